@@ -1,0 +1,1 @@
+"""Simulated providers and a sample shop. They share no code with the connectors that they check."""
