@@ -1,0 +1,1 @@
+"""The outside systems that Syncward reads and writes."""

@@ -1,0 +1,1 @@
+"""Brevo: declared actions, and contacts, products and orders as destinations."""

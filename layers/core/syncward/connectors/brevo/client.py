@@ -1,0 +1,128 @@
+"""Requests to Brevo: paced, and with every error sorted by what it is about."""
+
+import re
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import orjson
+
+from syncward.connectors.contract import Context
+from syncward.connectors.transport import Throttled, decode, encode, exchange, persist, wait_out_limit
+from syncward.core.clock import HOUR
+from syncward.core.config import BrevoConnection
+from syncward.core.errors import Fault, ProviderError, StoreUnavailable
+from syncward.records.pace import Pacer
+
+# The limits of Brevo's general plans: name, request, count, window in seconds. Its headers correct them.
+_LIMITS = (
+    ("contacts", r"\w+ /contacts(/.*)?", 10, 1),
+    ("email", r"POST /smtp/email", 1000, 1),
+    ("smtp", r"\w+ /smtp/.*", 300, HOUR),
+    ("sms", r"POST /transactionalSMS/.*", 150, 1),
+    ("events", r"POST /events", 10, 1),
+    ("orders", r"POST /orders/status", 5, 1),
+    ("products", r"POST /products", 2, 1),
+    ("other", r".*", 100, HOUR),
+)
+
+
+class BrevoError(ProviderError):
+    clashes: tuple[str, ...] = ()  # Identifiers that another contact holds, in capitals.
+
+
+def segment(value: object) -> str:
+    """Text as one path segment. Dots are escaped too where they would be read as a step up."""
+    text = quote(str(value), safe="")
+    return text.replace(".", "%2E") if set(text) == {"."} else text
+
+
+class Brevo:
+    """Writes in doubt are repeated only with `repeat_writes`, for callers whose writes are all idempotent."""
+
+    def __init__(self, context: Context, name: str, connection: BrevoConnection, *, repeat_writes: bool = False) -> None:
+        self.context = context
+        self._name = name
+        self._connection = connection
+        self._repeat_writes = repeat_writes
+        self._pacers: dict[str, Pacer] = {}
+
+    @property
+    def api_key(self) -> str:
+        return self.context.platform.secrets.resolve(self._connection.api_key)
+
+    def get(self, path: str, **query: Any) -> Any:
+        query = {name: value for name, value in query.items() if value is not None}
+        try:
+            return persist(self.context.budget, "Brevo", lambda: self._once("GET", path, query, None), repeatable=True)
+        except ProviderError as error:
+            if error.fault is Fault.IN_DOUBT:
+                error.fault = Fault.CONNECTION  # A read that fails leaves nothing in doubt.
+            raise
+
+    def find(self, path: str, **query: Any) -> Any:
+        """Like `get`, but None for something that does not exist."""
+        try:
+            return self.get(path, **query)
+        except BrevoError as error:
+            if error.status == 404 and error.fault is Fault.RECORD:
+                return None
+            raise
+
+    def send(self, method: str, path: str, body: object = None, *, repeat: bool = True, **query: Any) -> Any:
+        repeatable = repeat and self._repeat_writes
+        return persist(self.context.budget, "Brevo", lambda: self._once(method, path, query, body), repeatable=repeatable)
+
+    def _once(self, method: str, path: str, query: dict[str, Any], body: object) -> Any:
+        headers = {"api-key": self.api_key, "accept": "application/json", "content-type": "application/json"}
+        pacer = self._pacer(f"{method} {path}")
+        wait_out_limit(self.context.budget, "Brevo", pacer.seconds_to_next_turn(self.context.budget))
+        url, content = self._connection.base_url.rstrip("/") + path, None if body is None else encode(body)
+        response = exchange(self.context, "Brevo", method, url, params=query, content=content, headers=headers)
+        limit, remaining, reset = (_number(response, f"x-sib-ratelimit-{name}") for name in ("limit", "remaining", "reset"))
+        throttled = response.status_code in (425, 429)
+        with suppress(StoreUnavailable):  # The answer to a write must reach the caller, whatever the store does.
+            pacer.learn(limit, 0 if throttled else remaining, reset)
+        if throttled:
+            raise Throttled(reset or 1)
+        if response.is_success:
+            return decode(response, "Brevo")
+        raise self._error(method, response)
+
+    def _pacer(self, request: str) -> Pacer:
+        name, _, limit, window = next(entry for entry in _LIMITS if re.fullmatch(entry[1], request))
+        if name not in self._pacers:
+            shared = not self.context.read_only
+            self._pacers[name] = Pacer(self.context.table, f"{self._name}/{name}", limit, window, shared=shared)
+        return self._pacers[name]
+
+    def _error(self, method: str, response: httpx.Response) -> BrevoError:
+        body: Any = None
+        with suppress(orjson.JSONDecodeError):
+            body = orjson.loads(response.content)
+        from_brevo = isinstance(body, dict) and ("code" in body or "message" in body)
+        body = body if from_brevo else {}
+        status, detail = response.status_code, str(body.get("message", ""))
+        code = code if re.fullmatch(r"[a-z_]{1,40}", code := str(body.get("code", ""))) else "refused"
+        fault, advice = Fault.RECORD, "Correct the input."
+        if status == 401 and "unrecognised ip" in detail.lower():
+            code, fault = "address_blocked", Fault.CONNECTION
+            advice = "Brevo does not know this IP address. Allow it under Security, Authorised IPs."
+        elif status in (401, 403) or code in ("account_under_validation", "account_in_process"):
+            fault, advice = Fault.CONNECTION, f"Check the key at {self._connection.api_key}, and the account's standing."
+        elif status == 402 or code == "not_enough_credits":
+            fault, advice = Fault.CONNECTION, "Add credits or change the plan in Brevo, then try again."
+        elif status == 404 and not from_brevo:  # Some other server's page must not be read as "no such contact".
+            fault, advice = Fault.CONNECTION, "Check the connection's `base_url`."
+        elif (status == 404 and method == "DELETE") or (code == "duplicate_parameter" and "idempotency" in detail):
+            fault = Fault.ALREADY_DONE
+        message = f"Brevo refused the request (HTTP {status}, {code}). {advice}"
+        error = BrevoError(fault, message, status=status, reason=code, detail=detail)
+        error.clashes = tuple(str(name).upper() for name in (body.get("metadata") or {}).get("duplicate_identifiers", ()))
+        return error
+
+
+def _number(response: httpx.Response, header: str) -> float | None:
+    text = response.headers.get(header, "")
+    return float(text) if re.fullmatch(r"\d{1,7}(\.\d+)?", text) else None

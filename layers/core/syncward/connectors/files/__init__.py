@@ -1,0 +1,1 @@
+"""CSV and JSON Lines files, in a folder or in S3."""

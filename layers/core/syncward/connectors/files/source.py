@@ -1,0 +1,126 @@
+"""Files as a source. A file has no dates, so each new version is read whole and compared through the ledger."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from syncward.connectors.contract import Context, Page
+from syncward.connectors.files.formats import FileRow, read_header, read_rows
+from syncward.connectors.files.locations import is_data_file, locate, unreadable
+from syncward.core.config import FilesConnection
+from syncward.core.definition import SourceSettings
+from syncward.core.errors import BadValue, Refusal, suggest
+from syncward.core.values import to_text
+from syncward.records.cursor import Mark
+
+PAGE_ROWS = 1000
+MOST_FILES = 500
+
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
+
+
+class FileSource:
+    locator_name: Literal["line", "id"] = "line"
+
+    def __init__(
+        self, context: Context, connection: FilesConnection, settings: SourceSettings, fields: Sequence[str]
+    ) -> None:
+        self._budget = context.budget
+        self._location = locate(connection.url, context.platform.folder)
+        self._path = settings.path or "/"
+        self._encoding = settings.encoding
+        self._fields = fields
+
+    def scopes(self) -> list[str]:
+        """One per file. The last name comes first, so of dated exports the newest wins."""
+        if not self._path.endswith("/"):
+            return [self._path]
+        names = sorted(filter(is_data_file, self._location.names(self._path.lstrip("/"))), reverse=True)
+        if not names:
+            raise unreadable(self._path, "it holds no CSV or JSON Lines file. Check `source.path`.")
+        if len(names) > MOST_FILES:
+            raise Refusal("too_large", f"{self._path} holds over {MOST_FILES} files. Move old ones away.")
+        return names
+
+    def begin(self, scope: str, previous: Mark | None, floor: float | None) -> Mark | None:
+        try:
+            version = self._location.version(scope)
+        except Refusal as refusal:
+            raise Refusal(refusal.code, refusal.message + self._similar_file(scope)) from None
+        if previous and previous.version == version.tag:
+            return None if previous.done else previous
+        return Mark(version=version.tag, since=floor if floor and version.written_by <= floor else None)
+
+    def read(self, scope: str, start: Mark, page_size: int) -> Iterator[Page]:
+        # The marks keep the version that the pass began with, so a file replaced meanwhile is read again.
+        last_line = int(start.after[0]) if start.after else 0
+        baseline = start.since is not None and self._location.version(scope).tag == start.version
+        rows = (row for row in self._rows(scope) if row[0] > last_line)
+        chunk = list(itertools.islice(rows, page_size))
+        while True:
+            following = list(itertools.islice(rows, page_size))
+            page = _page(chunk)
+            page.baseline = baseline
+            page.mark = start.model_copy(update={"after": [str(chunk[-1][0])] if chunk else [], "done": not following})
+            yield page
+            if not (chunk := following):
+                return
+
+    def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
+        lines = set(map(int, locators))
+        last = max(lines)
+        rows = itertools.takewhile(lambda row: row[0] <= last, self._rows(scope))
+        return _pages(row for row in rows if row[0] in lines)
+
+    def everything(self, scope: str) -> Iterator[Page]:
+        version = self._location.version(scope)
+        yield from _pages(self._rows(scope))
+        if self._location.version(scope) != version:
+            raise unreadable(scope, "it changed while it was being read. The next run reads it again.")
+
+    def header(self, scope: str) -> list[str]:
+        with self._location.open(scope) as stream:
+            return read_header(scope, stream, self._encoding)
+
+    def warnings(self) -> list[str]:
+        return []
+
+    def close(self) -> None:
+        pass
+
+    def _rows(self, scope: str) -> Iterator[FileRow]:
+        """Of rows that share a key the first counts, on every reading, so they never take turns."""
+        seen: dict[int, int] = {}
+        with self._location.open(scope) as stream:
+            for count, (line, values, problem) in enumerate(read_rows(scope, stream, self._encoding, self._fields)):
+                if not count % PAGE_ROWS:
+                    self._budget.check()
+                if not problem and (key := to_text(values[0])):
+                    content = hash(repr(values))
+                    earlier = seen.get(hash(key))
+                    if earlier == content:
+                        continue
+                    if _ROUNDED.fullmatch(key):
+                        problem = BadValue("rounded_number", self._fields[0])
+                    elif earlier is not None:
+                        problem = BadValue("duplicate_key", self._fields[0])
+                    else:
+                        seen[hash(key)] = content
+                yield line, values, problem
+
+    def _similar_file(self, scope: str) -> str:
+        try:
+            return suggest(scope, filter(is_data_file, self._location.names(scope.rpartition("/")[0])))
+        except Refusal:
+            return ""
+
+
+def _page(rows: list[FileRow]) -> Page:
+    problems = {index: problem for index, (_, _, problem) in enumerate(rows) if problem}
+    return Page([values for _, values, _ in rows], [line for line, _, _ in rows], problems=problems)
+
+
+def _pages(rows: Iterator[FileRow]) -> Iterator[Page]:
+    while chunk := list(itertools.islice(rows, PAGE_ROWS)):
+        yield _page(chunk)

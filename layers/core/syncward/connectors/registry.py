@@ -1,0 +1,101 @@
+"""Which connector serves which connection. Each is imported only when a sync uses it."""
+
+from collections.abc import Sequence
+
+from syncward.connectors.contract import ADDRESS_FIELD, Context, Destination, Source
+from syncward.core.config import BrevoConnection, Config, Connection, FilesConnection
+from syncward.core.definition import SyncDefinition
+from syncward.core.errors import invalid, suggest
+
+# The settings that each kind of source takes, beside `connection`.
+_SOURCE_SETTINGS = {
+    "files": {"path", "encoding"},
+}
+
+
+def open_source(context: Context, config: Config, definition: SyncDefinition, fields: Sequence[str]) -> Source:
+    settings = definition.source
+    connection = config.connections[settings.connection]
+    assert isinstance(connection, FilesConnection)
+    from syncward.connectors.files.source import FileSource
+
+    return FileSource(context, connection, settings, fields)
+
+
+def open_destination(context: Context, config: Config, definition: SyncDefinition) -> Destination:
+    name = definition.destination.connection
+    connection = config.connections[name]
+    assert isinstance(connection, BrevoConnection)
+    from syncward.connectors.brevo.client import Brevo
+    from syncward.connectors.brevo.contacts import Contacts
+
+    return Contacts(Brevo(context, name, connection, repeat_writes=True), definition)
+
+
+def complete(config: Config, definition: SyncDefinition) -> SyncDefinition:
+    """Check a definition against its connections, without reaching them."""
+    _check_source(_connection(config, "source", definition.source.connection), definition)
+    _check_destination(_connection(config, "destination", definition.destination.connection), definition)
+    if not definition.key:
+        raise invalid('key: is required. Name the source field that identifies a record, such as "Customer ID".')
+    if not definition.fields:
+        raise invalid('fields: is required. Map at least one destination field, such as email = "Email".')
+    return definition
+
+
+def _connection(config: Config, side: str, name: str) -> Connection:
+    if name not in config.connections:
+        hint = suggest(name, config.connections) or " Use one from the configuration."
+        raise invalid(f"{side}.connection: there is no connection named {name[:64]!r}.{hint}")
+    return config.connections[name]
+
+
+def _check_source(connection: Connection, definition: SyncDefinition) -> None:
+    source = definition.source
+    if connection.type not in _SOURCE_SETTINGS:
+        raise invalid(f"source.connection: a {connection.type} connection cannot be a source.")
+    allowed = _SOURCE_SETTINGS[connection.type]
+    for setting in sorted(source.model_dump(exclude_none=True).keys() - allowed - {"connection"}):
+        raise invalid(f"source.{setting}: a {connection.type} source takes only {', '.join(sorted(allowed))}.")
+    if connection.type == "files":
+        from syncward.connectors.files.locations import check_path
+
+        if not source.path:
+            raise invalid('source.path: is required. Name a file, such as "customers.csv", or a folder that ends in /.')
+        check_path(source.path)
+
+
+def _check_destination(connection: Connection, definition: SyncDefinition) -> None:
+    destination = definition.destination
+    if connection.type not in ("brevo", "http"):
+        raise invalid(f"destination.connection: a {connection.type} connection cannot be a destination.")
+    if (connection.type == "brevo") != bool(destination.object):
+        raise invalid('destination.object: Brevo needs "contacts", "products" or "orders"; an http destination, none.')
+    if destination.object == "contacts":
+        return _check_contacts(definition)
+    only_for_contacts = {
+        "consent": definition.consent,
+        "destination.list_id": destination.list_id,
+        "on_missing": definition.on_missing != "keep",
+        "recreate": definition.recreate,
+        "reconcile": definition.reconcile.schedule,
+        'write = "if_empty"': any(rule.write == "if_empty" for rule in definition.fields.values()),
+    }
+    for setting in filter(only_for_contacts.get, only_for_contacts):
+        raise invalid(f"{setting}: only a sync to Brevo contacts has this setting. Remove it.")
+    return None
+
+
+def _check_contacts(definition: SyncDefinition) -> None:
+    if not definition.consent:
+        raise invalid(
+            'consent: a contacts sync must state it, as { field = "...", subscribed = ["yes"] }, '
+            'or as "assume" if every record is a subscriber.'
+        )
+    address = definition.fields.get(ADDRESS_FIELD)
+    if not address:
+        raise invalid('fields.email: is required, in lower case. Add email = "<the source field>".')
+    if not address.sources or address.default or address.clear or address.write != "always" or address.on_invalid != "fail":
+        raise invalid("fields.email: identifies the contact, so takes no `value`, `default`, `clear`, `write` or `on_invalid`.")
+    if definition.on_missing == "unlink" and not definition.destination.list_id:
+        raise invalid('on_missing: "unlink" needs `destination.list_id`.')

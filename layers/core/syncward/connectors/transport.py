@@ -1,0 +1,111 @@
+"""One HTTP exchange with a provider, and the retries that every connector shares."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, TypeVar
+
+import httpx
+import orjson
+
+from syncward.connectors.contract import Context
+from syncward.core.clock import Budget
+from syncward.core.errors import Fault, OutOfTime, ProviderError
+
+T = TypeVar("T")
+
+ATTEMPTS_IN_DOUBT = 3
+ATTEMPTS_THROTTLED = 10
+
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.LocalProtocolError, httpx.ProxyError)
+
+
+class Throttled(Exception):
+    """The provider did nothing, and asks us to wait."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(seconds)
+        self.seconds = seconds
+
+
+def encode(body: object) -> bytes:
+    return orjson.dumps(body, default=_json_for)
+
+
+def _json_for(value: object) -> object:
+    return orjson.Fragment(str(value)) if isinstance(value, Decimal) and value.is_finite() else str(value)
+
+
+def exchange(context: Context, provider: str, method: str, url: str, **request: Any) -> httpx.Response:
+    """Send once. The time-out ends before the budget and the lease do."""
+    timeout = context.budget.check()
+    try:
+        response = context.platform.http().request(method, url, timeout=timeout, **request)
+    except (*_NEVER_SENT, UnicodeEncodeError) as error:
+        message = f"{provider} cannot be reached ({type(error).__name__}). Check the connection's address and key."
+        raise ProviderError(Fault.CONNECTION, message, reason="unreachable") from error
+    except httpx.HTTPError as error:
+        message = f"{provider} did not answer ({type(error).__name__}). Try again later."
+        raise ProviderError(Fault.IN_DOUBT, message, reason="no_answer") from error
+    if (status := response.status_code) >= 500 or status == 408:
+        message = f"{provider} failed with HTTP {status}. Try again later."
+        if status == 503 and "retry-after" in response.headers:
+            raise ProviderError(Fault.IN_DOUBT, message, status=status, wait=retry_after(response))
+        raise ProviderError(Fault.IN_DOUBT, message, status=status, reason="server_error")
+    if response.is_redirect:
+        message = f"{provider} answered with a redirect, which is never followed. Configure the final address."
+        raise ProviderError(Fault.CONNECTION, message, status=status, reason="redirect")
+    return response
+
+
+def retry_after(response: httpx.Response) -> float:
+    """Seconds to wait. The header holds either those or a date, which is measured by the server's own clock."""
+    from email.utils import parsedate_to_datetime
+
+    asked = response.headers.get("retry-after", "")
+    try:
+        if asked.isdigit():
+            return float(asked)
+        return max(1.0, (parsedate_to_datetime(asked) - parsedate_to_datetime(response.headers["date"])).total_seconds())
+    except (ValueError, KeyError, TypeError):
+        return 1.0
+
+
+def decode(response: httpx.Response, provider: str) -> Any:
+    try:
+        return orjson.loads(response.content) if response.content else None
+    except orjson.JSONDecodeError as error:
+        message = f"{provider}'s answer is not JSON. Check the connection's address."
+        raise ProviderError(Fault.IN_DOUBT, message, status=response.status_code, reason="not_json") from error
+
+
+def wait_out_limit(budget: Budget, provider: str, seconds: float) -> None:
+    try:
+        budget.sleep(seconds)
+    except OutOfTime:
+        if seconds <= 2:
+            raise
+        raise _rate_limited(provider, seconds) from None
+
+
+def persist(budget: Budget, provider: str, attempt: Callable[[], T], *, repeatable: bool) -> T:
+    """Wait out throttling. Repeat an attempt that is in doubt only if it is `repeatable`."""
+    doubts = throttles = 0
+    while True:
+        try:
+            return attempt()
+        except Throttled as throttled:
+            if (throttles := throttles + 1) >= ATTEMPTS_THROTTLED:
+                raise _rate_limited(provider, throttled.seconds) from None
+            wait_out_limit(budget, provider, throttled.seconds)
+        except ProviderError as error:
+            if error.fault is not Fault.IN_DOUBT or not repeatable or (doubts := doubts + 1) >= ATTEMPTS_IN_DOUBT:
+                raise
+            try:
+                budget.sleep(error.wait or 0.25 * 2**doubts)
+            except OutOfTime:
+                raise error from None
+
+
+def _rate_limited(provider: str, seconds: float) -> ProviderError:
+    message = f"{provider}'s rate limit is used up. Try again in {max(1, round(seconds))} seconds."
+    return ProviderError(Fault.CONNECTION, message, status=429, reason="rate_limited")

@@ -1,0 +1,1 @@
+"""Configuration, errors, digests and time: what every other package builds on."""

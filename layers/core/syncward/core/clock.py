@@ -1,0 +1,69 @@
+"""Time, passed in so that tests can run years in milliseconds. Moments are seconds since the epoch."""
+
+import math
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Protocol
+
+from syncward.core.errors import OutOfTime
+
+MINUTE = 60
+HOUR = 3600
+DAY = 86_400
+
+LONGEST_CALL_SECONDS = 30.0
+SHORTEST_CALL_SECONDS = 2.0  # A shorter time-out would put writes in doubt for nothing.
+
+
+class Clock(Protocol):
+    def now(self) -> float: ...
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+class SystemClock:
+    def now(self) -> float:
+        return time.time()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+
+def iso(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Budget:
+    """How long one piece of work may take.
+
+    While the work holds a lease or a claim, `keep_alive` renews it and returns the seconds it has left.
+    """
+
+    def __init__(self, clock: Clock, seconds: float = math.inf) -> None:
+        self.clock = clock
+        self.keep_alive: Callable[[], float] | None = None
+        self._ends_at = clock.now() + seconds
+
+    def remaining(self) -> float:
+        return self._ends_at - self.clock.now()
+
+    def end_now(self) -> None:
+        self._ends_at = -math.inf
+
+    def check(self) -> float:
+        """Raise unless there is time for one more call. Return its time-out, which ends before the lease does."""
+        remaining = self.remaining()
+        if remaining < SHORTEST_CALL_SECONDS:
+            raise OutOfTime
+        held = self.keep_alive() if self.keep_alive else math.inf
+        return min(LONGEST_CALL_SECONDS, remaining, held * 0.8)
+
+    def sleep(self, seconds: float) -> None:
+        """Wait, keeping the lease alive. Raise at once if no call would fit in afterwards."""
+        if seconds > self.remaining() - SHORTEST_CALL_SECONDS:
+            raise OutOfTime
+        while seconds > 0:
+            step = min(seconds, self.check() / 2, 5.0)
+            self.clock.sleep(step)
+            seconds -= step

@@ -1,0 +1,168 @@
+"""What a sync is: written by the operator in the configuration, or proposed by an agent."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from syncward.core.errors import BadValue
+from syncward.core.filters import Condition, Scalar
+from syncward.core.models import Strict
+from syncward.core.values import comparable, to_moment
+
+
+def _checked_cron(expression: str) -> str:
+    from cronsim import CronSim, CronSimError
+
+    try:
+        if len(expression.split()) != 5:
+            raise CronSimError("five fields are needed")
+        CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC))
+    except CronSimError as error:
+        raise ValueError(f'is not a cron schedule such as "*/15 * * * *" ({error})') from None
+    return expression
+
+
+def _checked_zone(name: str) -> str:
+    from zoneinfo import ZoneInfo
+
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError('is not a time zone such as "Europe/Paris"') from None
+    return name
+
+
+def _checked_start(start: object) -> object:
+    if start in ("beginning", "now"):
+        return start
+    try:
+        return to_moment(start).isoformat()
+    except BadValue:
+        raise ValueError('must be "beginning", "now" or a time such as "2026-03-01T00:00:00Z"') from None
+
+
+def _checked_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError('is not an encoding such as "utf-8", "cp1252" or "utf-16"') from None
+    return name
+
+
+Cron = Annotated[str, AfterValidator(_checked_cron)]
+Zone = Annotated[str, AfterValidator(_checked_zone)]
+Start = Annotated[str, BeforeValidator(_checked_start)]
+FieldType = Literal["text", "number", "boolean", "date", "datetime", "email", "phone", "list"]
+
+
+class SourceSettings(Strict):
+    connection: str
+    path: str | None = Field(None, description="files: a file, or a folder that ends in /")
+    encoding: Annotated[str, AfterValidator(_checked_encoding)] | None = Field(None, description="files: UTF-8 if unset")
+    table: str | None = Field(None, description="postgres: a table or view")
+    query: str | None = Field(None, description="postgres: a SELECT; the operator's syncs only")
+    cursor: str | None = Field(None, description="postgres: the timestamp column that moves with each change")
+    deleted: str | None = Field(None, description="postgres: a column that is set or true on deleted rows")
+    object: Literal["customers", "products", "orders"] | None = Field(None, description="shopify")
+    lookback_seconds: int | None = Field(None, ge=0, description="How far each pass reads back; 600 if unset")
+
+
+class DestinationSettings(Strict):
+    connection: str
+    object: Literal["contacts", "products", "orders"] | None = Field(None, description="brevo")
+    list_id: int | None = Field(None, gt=0, description="The list that subscribed contacts join")
+
+
+class FieldRule(Strict):
+    """How one destination field gets its value. The steps run in the order of these settings."""
+
+    source: str | list[str] | None = Field(None, alias="from", description="A source field, or several to join")
+    value: Scalar | None = Field(None, description="A constant, instead of `from`")
+    join: str = " "
+    split: str | None = Field(None, min_length=1, description="Cut the text into a list at this separator")
+    part: Literal["first", "rest", "last"] | None = Field(None, description="Keep this part of what was split")
+    map: dict[str, Scalar] | None = Field(None, description="Replace these values; others pass as they are")
+    default: Scalar | None = Field(None, description="Used when the value is blank")
+    type: FieldType | None = Field(None, description="For a destination that declares no types")
+    date_format: str | None = Field(None, description='Such as "%d/%m/%Y"')
+    decimal: Literal[".", ","] | None = None
+    country: str | None = Field(None, pattern="^[A-Z]{2}$", description="For phone numbers without a country code")
+    clear: bool = Field(False, description="A blank erases the destination's value")
+    write: Literal["always", "if_empty"] = "always"
+    on_invalid: Literal["fail", "drop"] = Field("fail", description="Fail the record, or drop the field and report it")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _accept_field_name(cls, data: Any, validate: Any) -> Any:
+        return validate({"from": data} if isinstance(data, str) else data)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.source) == (self.value is not None):
+            raise ValueError("needs either `from` or `value`")
+        if self.part and not self.split:
+            raise ValueError("`part` needs `split`")
+        if self.clear and self.write == "if_empty":
+            raise ValueError('`clear` erases values and `write = "if_empty"` protects them; keep one')
+        return self
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.source] if isinstance(self.source, str) else self.source or []
+
+
+class ConsentRule(Strict):
+    field: str
+    subscribed: list[Scalar] = Field(min_length=1)
+    withdrawn: list[Scalar] = []
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if set(map(comparable, self.subscribed)) & set(map(comparable, self.withdrawn)):
+            raise ValueError("a value cannot be in both `subscribed` and `withdrawn`")
+        return self
+
+
+class Reconciliation(Strict):
+    schedule: Cron | None = None
+    repair: bool = Field(False, description="Put back values that were edited at the destination")
+
+
+class SyncDefinition(Strict):
+    source: SourceSettings
+    destination: DestinationSettings
+    key: str = Field("", description="The source field that identifies a record")
+    consent: ConsentRule | None = Field(None, description='Contacts only: a rule, or "assume"')
+    fields: dict[str, FieldRule] = Field({}, max_length=200, description="Destination field: source field, or a rule")
+    filter: list[Condition] = Field([], max_length=50)
+    schedule: Cron | None = None
+    time_zone: Zone = "UTC"
+    start: Start = "beginning"
+    batch_size: int | None = Field(None, ge=1, le=10_000)
+    lease_seconds: int = Field(900, ge=5, le=86_400)
+    drift_tolerance: float = Field(0.02, ge=0, le=1)
+    full_scan_hours: float = Field(24, gt=0)
+    on_failure: Literal["hold", "set_aside"] = "hold"
+    on_missing: Literal["keep", "unlink", "delete"] = "keep"
+    recreate: bool = Field(False, description="Create again a contact that someone deleted at the destination")
+    reconcile: Reconciliation = Field(default_factory=Reconciliation)
+
+    @field_validator("consent", mode="before")
+    @classmethod
+    def _accept_assume(cls, consent: object) -> object:
+        if consent == "assume":
+            return {"field": "", "subscribed": ["assume"]}
+        if isinstance(consent, str | date):
+            raise ValueError('must be "assume", or a table with `field`, `subscribed` and `withdrawn`')
+        return consent
+
+    def written(self) -> dict[str, Any]:
+        """The definition as its author would write it."""
+        settings = self.model_dump(mode="json", exclude_defaults=True)
+        for name, rule in settings.get("fields", {}).items():
+            if list(rule) == ["from"] and isinstance(rule["from"], str):
+                settings["fields"][name] = rule["from"]
+        if self.consent and not self.consent.field:
+            settings["consent"] = "assume"
+        return settings

@@ -1,0 +1,59 @@
+"""Keyed digests. Without the installation's secret, nobody can confirm an address by hashing it."""
+
+import base64
+import re
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import TYPE_CHECKING
+
+import orjson
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+
+SHORT_BYTES = 8
+
+_PLAIN_ID = re.compile(r"\d{1,20}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_SEALED = "sealed:"
+
+
+def canonical(value: object) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+
+
+class Digests:
+    def __init__(self, secret: str) -> None:
+        self._key = blake2b(secret.encode()).digest()
+
+    def of(self, *parts: object) -> str:
+        """A digest of JSON values, whatever the order of their keys."""
+        return blake2b(canonical(parts), key=self._key, digest_size=16).hexdigest()
+
+    def short(self, purpose: str, items: Iterable[bytes]) -> list[bytes]:
+        """Ledger-sized digests of many items. Those made for different purposes are unrelated."""
+        prepared = blake2b(purpose.encode() + b"\0", key=self._key, digest_size=SHORT_BYTES)
+        digests = []
+        for item in items:
+            hasher = prepared.copy()
+            hasher.update(item)
+            digests.append(hasher.digest())
+        return digests
+
+    def address(self, email: str) -> bytes:
+        return self.short("address", [email.strip().lower().encode()])[0]
+
+    def seal(self, source_id: str) -> str:
+        """Make a source's id fit to store. A number or UUID stays readable; other text may be an address."""
+        if _PLAIN_ID.fullmatch(source_id):
+            return source_id
+        return _SEALED + base64.b64encode(self._cipher().encrypt(b"=" + source_id.encode(), None)).decode()
+
+    def unseal(self, stored: str) -> str:
+        if not stored.startswith(_SEALED):
+            return stored
+        return self._cipher().decrypt(base64.b64decode(stored.removeprefix(_SEALED)), None)[1:].decode()
+
+    def _cipher(self) -> "AESSIV":
+        from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+
+        return AESSIV(blake2b(b"seal", key=self._key).digest())

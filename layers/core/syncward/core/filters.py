@@ -1,0 +1,69 @@
+"""The filter language of syncs and queries: a list of conditions, all of which must hold."""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from syncward.core.errors import BadValue
+from syncward.core.models import Strict
+from syncward.core.values import comparable, is_blank, to_date, to_moment, to_number, to_text
+
+Scalar = str | bool | int | float
+Test = Callable[[object], bool]
+
+_ORDERINGS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+_OPPOSITES = {"ne": "eq", "not_in": "in", "not_empty": "empty"}
+
+
+class Condition(Strict):
+    field: str
+    op: Literal["eq", "ne", "in", "not_in", "gt", "gte", "lt", "lte", "contains", "empty", "not_empty"] = "eq"
+    value: Scalar | list[Scalar] | None = None
+
+    @model_validator(mode="after")
+    def _value_fits_op(self) -> Self:
+        if (self.value is None) != self.op.endswith("empty"):
+            raise ValueError(f"op {self.op!r} {'needs a' if self.value is None else 'takes no'} `value`")
+        if isinstance(self.value, list) != (self.op in ("in", "not_in")):
+            raise ValueError("`value` is a list for `in` and `not_in`, and a single value otherwise")
+        if self.op in _ORDERINGS:
+            try:
+                _reader_for(self.value, ordered=True)(self.value)
+            except BadValue:
+                raise ValueError(f"op {self.op!r} needs a number or a date such as 2026-03-01") from None
+        return self
+
+    def compile(self) -> Test:
+        """The test for one value. It raises BadValue for one that cannot be read as the condition's type."""
+        if self.op in _OPPOSITES:
+            opposite = self.model_copy(update={"op": _OPPOSITES[self.op]}).compile()
+            return lambda value: not opposite(value)
+        if self.op == "empty":
+            return is_blank
+        if self.op == "contains":
+            part = to_text(self.value).casefold()
+            return lambda value: (
+                part in (to_text(item).casefold() for item in value)
+                if isinstance(value, list)
+                else part in to_text(value).casefold()
+            )
+        if self.op in _ORDERINGS:
+            read, holds = _reader_for(self.value, ordered=True), _ORDERINGS[self.op]
+            bound = read(self.value)
+            return lambda value: not is_blank(value) and holds(read(value), bound)
+        choices = self.value if isinstance(self.value, list) else [self.value]
+        read = _reader_for(*choices, ordered=False)
+        accepted = set(map(read, choices))
+        return lambda value: not is_blank(value) and read(value) in accepted
+
+
+def _reader_for(*examples: object, ordered: bool) -> Callable[[object], Any]:
+    """Values are compared as whatever the condition's own value is."""
+    if all(isinstance(example, int | float) and not isinstance(example, bool) for example in examples):
+        return to_number
+    if all(re.fullmatch(r"\d{4}-\d\d-\d\d", str(example)) for example in examples):
+        return to_date
+    return to_moment if ordered else comparable

@@ -1,0 +1,1 @@
+"""What Syncward needs from the place where it runs. Adapters move bytes and hold no rules."""

@@ -1,0 +1,38 @@
+"""Blobs in the stack's bucket."""
+
+from collections.abc import Sequence
+
+from botocore.exceptions import ClientError
+
+from syncward.platform.aws.clients import client, error_code, store_errors
+
+MOST_DELETES_PER_REQUEST = 1000
+
+
+class S3Blobs:
+    def __init__(self, bucket: str) -> None:
+        self._bucket = bucket
+
+    def get(self, name: str) -> bytes | None:
+        with store_errors("S3"):
+            try:
+                return bytes(client("s3").get_object(Bucket=self._bucket, Key=name)["Body"].read())
+            except ClientError as error:
+                if error_code(error) == "NoSuchKey":
+                    return None
+                raise
+
+    def put(self, name: str, content: bytes) -> None:
+        with store_errors("S3"):
+            client("s3").put_object(Bucket=self._bucket, Key=name, Body=content)
+
+    def names(self, folder: str) -> list[str]:
+        with store_errors("S3"):
+            pages = client("s3").get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=f"{folder}/")
+            return [entry["Key"] for page in pages for entry in page.get("Contents", [])]
+
+    def delete(self, names: Sequence[str]) -> None:
+        with store_errors("S3"):
+            for start in range(0, len(names), MOST_DELETES_PER_REQUEST):
+                objects = [{"Key": name} for name in names[start : start + MOST_DELETES_PER_REQUEST]]
+                client("s3").delete_objects(Bucket=self._bucket, Delete={"Objects": objects})

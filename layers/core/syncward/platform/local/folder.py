@@ -1,0 +1,93 @@
+"""Blobs, mail and the digest secret as files in the state folder."""
+
+import os
+import secrets
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from syncward.core.errors import Refusal, StoreUnavailable
+from syncward.platform.ports import MailError
+
+if TYPE_CHECKING:
+    from email.message import EmailMessage
+
+
+@contextmanager
+def disk_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreUnavailable(f"{path}: {error.strerror}") from error
+
+
+def write_once(path: Path, content: bytes) -> None:
+    """Make the file appear whole and durably, readable by its owner alone. An existing file is kept."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".") as draft:
+        draft.write(content)
+        draft.flush()
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            os.link(draft.name, path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+class FolderBlobs:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def get(self, name: str) -> bytes | None:
+        with disk_errors(self._root), suppress(FileNotFoundError):
+            return (self._root / name).read_bytes()
+        return None
+
+    def put(self, name: str, content: bytes) -> None:
+        with disk_errors(self._root):
+            write_once(self._root / name, content)
+
+    def names(self, folder: str) -> list[str]:
+        with disk_errors(self._root):
+            return sorted(f"{folder}/{path.name}" for path in (self._root / folder).glob("[!.]*"))
+
+    def delete(self, names: Sequence[str]) -> None:
+        with disk_errors(self._root):
+            for name in names:
+                (self._root / name).unlink(missing_ok=True)
+
+
+class Outbox:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def send(self, message: "EmailMessage") -> None:
+        try:
+            write_once(self.folder / f"{time.time_ns()}-{secrets.token_hex(3)}.eml", message.as_bytes())
+        except OSError as error:
+            raise MailError(error.strerror) from error
+
+
+class LocalSecrets:
+    def __init__(self, secret_file: Path) -> None:
+        self._secret_file = secret_file
+
+    def resolve(self, reference: str) -> str:
+        kind, _, name = reference.partition(":")
+        if kind != "env":
+            raise Refusal("invalid_config", f'"{reference}" works on AWS only. On this machine, write "env:{name}".')
+        if not (value := os.environ.get(name, "").strip()):
+            raise Refusal("invalid_config", f"The configuration needs the environment variable {name}. Set it.")
+        return value
+
+    def digest_secret(self) -> str:
+        with disk_errors(self._secret_file):
+            if not self._secret_file.exists():
+                write_once(self._secret_file, secrets.token_hex(32).encode())
+            return self._secret_file.read_text()

@@ -1,0 +1,1 @@
+"""All state between steps: cursor, lease, plan and proposal."""

@@ -1,0 +1,93 @@
+"""The cursor: how far a sync has got, and which ledger segments say what it has delivered."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from syncward.records.lease import Finding
+from syncward.records.table import Part, Record, Table
+
+Scan = Literal["full", "reconcile", "resync"]
+
+
+class Mark(Part):
+    """A place in one pass over a scope. The bounds are fixed when the pass begins, so it can be read again."""
+
+    version: str | None = None  # Of a file.
+    since: float | None = None  # None: the pass covers every record.
+    until: float | None = None
+    after: list[str] = []  # The source's own note of the last record read.
+    done: bool = False
+
+
+class ScopeState(Part):
+    position: Mark | None = None  # Everything up to here is delivered. It waits at a failure.
+    ahead: Mark | None = None  # Everything up to here has been tried. Reading goes on from here.
+
+
+class Segment(Part):
+    name: str
+    size: int
+    checksum: str
+
+
+class HeldRemovals(Part):
+    proposal_id: str
+    count: int
+
+
+class Cursor(Record):
+    partition = "cursor"
+
+    version: int = 0  # Grows whenever a plan made earlier would no longer be true.
+    started_at: float
+    floor: float | None = None  # Nothing older is ever read.
+    # Digests of what the position and the ledger were built for.
+    source: str = ""
+    destination: str = ""
+    mapping: str = ""
+    credential: str = ""
+    account: str = ""
+
+    scopes: dict[str, ScopeState] = {}
+    scan: Scan | None = None  # The kind of full scan that is under way.
+    scanned_at: float = 0
+    census_due: bool = False
+
+    segments: list[Segment] = []
+    in_flight: int = 0
+    job: str | None = None  # The destination's background job for the batch in flight.
+    failed: int = 0
+    set_aside: int = 0
+    failures: list[Finding] = []  # The first few; the ledger has them all.
+
+    removals: list[tuple[float, int]] = []  # When and how many, for the last day.
+    held_removals: HeldRemovals | None = None
+
+    swept_at: float = 0
+    segments_at_sweep: list[str] = []
+
+
+class Control(Record):
+    """The part of a cursor that is changed without the lease: what a sync is asked to do."""
+
+    partition = "control"
+
+    definition: dict[str, Any] | None = None  # Only for a sync that an agent defined.
+    paused: bool = False
+    request: str | None = None  # Names the latest request for a run, until a run has taken it up.
+    requested_by: str = ""
+    reconcile: bool = False
+    ticked_at: float | None = None
+    reported_health: str = "ok"
+
+
+def update_control(table: Table, name: str, change: Callable[[Control], object]) -> Control:
+    def attempt() -> Control:
+        control = table.get(Control, name) or Control(key=name)
+        before = control.model_dump()
+        change(control)
+        if control.model_dump() != before:
+            table.save(control)
+        return control
+
+    return table.retrying(attempt)

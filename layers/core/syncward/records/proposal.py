@@ -1,0 +1,121 @@
+"""The proposal: one write, from the moment it is asked for to the moment it ends."""
+
+from typing import Any, Literal, NamedTuple
+
+from syncward.core.clock import DAY
+from syncward.records.table import Part, Record
+
+Status = Literal[
+    "pending", "approved", "rejected", "cancelled", "expired", "applying", "applied", "failed", "unknown"
+]
+OPEN: tuple[Status, ...] = ("pending", "approved", "applying", "unknown")
+NEEDS_A_PERSON: tuple[Status, ...] = ("pending", "unknown")
+MOST_EVENTS = 500
+
+
+class Event(Part):
+    at: float
+    by: str
+    what: str
+    http_status: int | None = None
+    code: str | None = None
+
+
+class Proposal(Record):
+    partition = "proposal"
+
+    queue: str
+    number: int = 0  # Its turn in that queue.
+    kind: Literal["connection", "sync"]
+    target: str
+    connections: list[str]  # All that it touches, for keys that are limited to some.
+    action: str
+    digest: str
+    by: str
+    created_at: float
+    expires_at: float
+    depends_on: list[str] = []
+
+    status: Status = "pending"
+    history: list[Event] = []
+    approved_digest: str | None = None
+    approved_content: str | None = None  # Of what the input points at, as the approver saw it.
+    send_unasked: bool = False  # The worker sends it, without waiting for an apply call.
+
+    claim: str | None = None
+    claimed_until: float = 0
+    first_sent_at: float | None = None  # Set while an attempt may have reached the provider.
+    steps_done: int = 0
+
+    def record(self, event: Event, status: Status | None = None) -> None:
+        """History only grows. Past its limit, further tries and stops are left out so that the row stays small."""
+        if len(self.history) < MOST_EVENTS or event.what not in ("sending", "stopped", "in_doubt"):
+            self.history = [*self.history, event]
+        self.status = status or self.status
+
+    def status_at(self, now: float) -> Status:
+        """Expiry is a comparison: it holds before anyone has written it down."""
+        return "expired" if self.status in ("pending", "approved") and now >= self.expires_at else self.status
+
+
+class Input(Record):
+    """The part of a proposal that may hold customers' values. It is a row of its own so that it can be erased."""
+
+    partition = "input"
+
+    input: dict[str, Any]
+    reason: str | None = None
+    comment: str | None = None  # The approver's.
+
+
+class Place(NamedTuple):
+    """An open proposal's place in its queue, with enough to tell whether it needs attention."""
+
+    id: str
+    status: Status
+    due_at: float | None
+    has_dependencies: bool
+    mailed_at: float | None = None
+    mailed_to: tuple[str, ...] = ()  # Short digests of the approvers who were told of this status.
+
+
+class ProposalQueue(Record):
+    partition = "queue"
+
+    issued: int = 0
+    places: list[Place] = []
+
+
+class IdempotencyKey(Record):
+    partition = "idempotency"
+
+    proposal_id: str
+
+
+class InputExpiry(Record):
+    """Keyed by time, so the scheduler reads only those that are due."""
+
+    partition = "expiry"
+
+    proposal_id: str
+    due_at: float
+
+
+class ApprovalLink(Record):
+    """Keyed by a digest of the token. The token itself is only ever in the mail."""
+
+    partition = "link"
+
+    approver: str
+    expires_at: float
+
+    def discard_after(self) -> float:
+        return self.expires_at + DAY
+
+
+class LinkRequest(Record):
+    partition = "link_request"
+
+    proposal_id: str | None = None
+    requested_at: float = 0
+    mailed: bool = True

@@ -1,0 +1,130 @@
+"""Typed records on the store. Every save is conditional on the record being as it was read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import ClassVar, TypeVar
+
+import orjson
+from pydantic import BaseModel, ConfigDict, PrivateAttr
+
+from syncward.core.errors import Refusal, StoreUnavailable
+from syncward.platform.ports import Platform
+from syncward.platform.store import Conflict, Row, Write
+
+FORMAT = 1
+STAMPS_REMEMBERED = 16
+OUTAGE_ATTEMPTS = 4
+CONFLICT_ATTEMPTS = 40
+PAGE_ROWS = 500
+
+
+class Part(BaseModel):
+    """A piece of a record."""
+
+    model_config = ConfigDict(defer_build=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+
+class Record(Part):
+    partition: ClassVar[str]
+
+    format: int = FORMAT
+    key: str
+    # The latest writes, newest first. A writer whose reply was lost finds itself here, even after others wrote.
+    stamps: list[str] = []
+    _stored: bool = PrivateAttr(False)
+
+    def discard_after(self) -> float | None:
+        return None
+
+
+R = TypeVar("R", bound=Record)
+T = TypeVar("T")
+
+
+def require_known_format(version: object, what: str) -> None:
+    if version != FORMAT:
+        raise Refusal(
+            "newer_format",
+            f"The stored {what} has format {version}, and this version of Syncward reads format {FORMAT}. "
+            "Nothing was changed. Upgrade Syncward.",
+        )
+
+
+class Table:
+    def __init__(self, platform: Platform) -> None:
+        self.platform = platform
+        self.clock = platform.clock
+        self._store = platform.store
+
+    def get(self, kind: type[R], key: str) -> R | None:
+        row = self._store.get(kind.partition, key)
+        return _decode(kind, row) if row else None
+
+    def page(self, kind: type[R], *, after: str | None = None, limit: int, descending: bool = False) -> list[R]:
+        rows = self._store.query(kind.partition, after=after, limit=limit, descending=descending)
+        return [_decode(kind, row) for row in rows]
+
+    def all(self, kind: type[R], *, after: str | None = None) -> Iterator[R]:
+        while True:
+            records = self.page(kind, after=after, limit=PAGE_ROWS)
+            yield from records
+            if len(records) < PAGE_ROWS:
+                return
+            after = records[-1].key
+
+    def save(self, *records: Record, delete: Sequence[Record] = ()) -> None:
+        """Write all or none. Raise Conflict if any of them has changed since it was read."""
+        stamp = self.platform.random_hex(6)
+        writes = [Write(record.partition, record.key, _expected(record), _encode(record, stamp)) for record in records]
+        writes += [Write(record.partition, record.key, _expected(record), None) for record in delete]
+        try:
+            self._commit(writes)
+        except Conflict:
+            # An earlier attempt, ours or boto3's, may be the very write that we lost to.
+            stored = self.get(type(records[0]), records[0].key) if records else None
+            if not stored or stamp not in stored.stamps:
+                raise
+        for record in records:
+            record.stamps = _with_stamp(record, stamp)
+            record._stored = True
+
+    def retrying(self, attempt: Callable[[], T]) -> T:
+        """Repeat a read, change and save until no other writer comes between the read and the save."""
+        for number in range(CONFLICT_ATTEMPTS):
+            try:
+                return attempt()
+            except Conflict:
+                self._back_off(number)
+        raise StoreUnavailable("too many callers are changing one record")
+
+    def _commit(self, writes: list[Write]) -> None:
+        for number in range(OUTAGE_ATTEMPTS - 1):
+            try:
+                return self._store.commit(writes)
+            except StoreUnavailable:
+                self._back_off(number + 2)
+        return self._store.commit(writes)
+
+    def _back_off(self, number: int) -> None:
+        jitter = int(self.platform.random_hex(1), 16) / 255
+        self.clock.sleep(jitter * min(0.4, 0.01 * 2**number))
+
+
+def _expected(record: Record) -> str | None:
+    return record.stamps[0] if record._stored else None
+
+
+def _with_stamp(record: Record, stamp: str) -> list[str]:
+    return [stamp, *record.stamps[: STAMPS_REMEMBERED - 1]]
+
+
+def _encode(record: Record, stamp: str) -> Row:
+    body = record.model_copy(update={"stamps": _with_stamp(record, stamp)}).model_dump_json()
+    discard_after = record.discard_after()
+    return Row(record.key, stamp, body, int(discard_after) if discard_after else None)
+
+
+def _decode(kind: type[R], row: Row) -> R:
+    require_known_format(orjson.loads(row.body).get("format"), kind.partition)
+    record = kind.model_validate_json(row.body)
+    record._stored = True
+    return record

@@ -1,0 +1,1 @@
+"""One module per tool: an input model, an output model and a function."""
