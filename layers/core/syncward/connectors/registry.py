@@ -95,7 +95,15 @@ def _check_contacts(definition: SyncDefinition) -> None:
     address = definition.fields.get(ADDRESS_FIELD)
     if not address:
         raise invalid('fields.email: is required, in lower case. Add email = "<the source field>".')
-    if not address.sources or address.default or address.clear or address.write != "always" or address.on_invalid != "fail":
-        raise invalid("fields.email: identifies the contact, so takes no `value`, `default`, `clear`, `write` or `on_invalid`.")
+    if (
+        not address.sources
+        or address.default
+        or address.clear
+        or address.write != "always"
+        or address.on_invalid != "fail"
+    ):
+        raise invalid(
+            "fields.email: identifies the contact, so takes no `value`, `default`, `clear`, `write` or `on_invalid`."
+        )
     if definition.on_missing == "unlink" and not definition.destination.list_id:
         raise invalid('on_missing: "unlink" needs `destination.list_id`.')

@@ -65,7 +65,9 @@ def retry_after(response: httpx.Response) -> float:
     try:
         if asked.isdigit():
             return float(asked)
-        return max(1.0, (parsedate_to_datetime(asked) - parsedate_to_datetime(response.headers["date"])).total_seconds())
+        return max(
+            1.0, (parsedate_to_datetime(asked) - parsedate_to_datetime(response.headers["date"])).total_seconds()
+        )
     except (ValueError, KeyError, TypeError):
         return 1.0
 

@@ -22,7 +22,9 @@ def _checked_reference(reference: str) -> str:
 
 def _checked_url(url: str) -> str:
     parts = urlsplit(url)
-    if not parts.hostname or not (parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in LOOPBACK_HOSTS)):
+    if not parts.hostname or not (
+        parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in LOOPBACK_HOSTS)
+    ):
         raise ValueError("must be an https:// address (http:// is for this machine only)")
     if parts.username or parts.port == 0 or not url.isprintable():
         raise ValueError("must be a plain address, without a user name or password")

@@ -59,7 +59,9 @@ FieldType = Literal["text", "number", "boolean", "date", "datetime", "email", "p
 class SourceSettings(Strict):
     connection: str
     path: str | None = Field(None, description="files: a file, or a folder that ends in /")
-    encoding: Annotated[str, AfterValidator(_checked_encoding)] | None = Field(None, description="files: UTF-8 if unset")
+    encoding: Annotated[str, AfterValidator(_checked_encoding)] | None = Field(
+        None, description="files: UTF-8 if unset"
+    )
     table: str | None = Field(None, description="postgres: a table or view")
     query: str | None = Field(None, description="postgres: a SELECT; the operator's syncs only")
     cursor: str | None = Field(None, description="postgres: the timestamp column that moves with each change")

@@ -35,7 +35,14 @@ class ProviderError(Refusal):
     """`detail` is the provider's own text. It can quote a customer, so only the caller who asked may see it."""
 
     def __init__(
-        self, fault: Fault, message: str, *, status: int | None = None, reason: str = "", detail: str = "", wait: float = 0
+        self,
+        fault: Fault,
+        message: str,
+        *,
+        status: int | None = None,
+        reason: str = "",
+        detail: str = "",
+        wait: float = 0,
     ) -> None:
         super().__init__("provider_error", message)
         self.fault = fault

@@ -1,10 +1,10 @@
 """The rest of what a platform provides, and the bundle that holds it all."""
 
-import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from secrets import token_hex
 from typing import TYPE_CHECKING, Literal, Protocol, TypedDict
 
 from syncward.core.clock import Clock, SystemClock
@@ -71,7 +71,7 @@ class Platform:
     url: str
     folder: Path | None = None  # Where relative `files` connections start. There is none on AWS.
     clock: Clock = field(default_factory=SystemClock)
-    random_hex: Callable[[int], str] = secrets.token_hex
+    random_hex: Callable[[int], str] = token_hex
     http: Callable[[], "httpx.Client"] = shared_http_client
 
     def new_id(self, prefix: str) -> str:

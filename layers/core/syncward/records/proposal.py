@@ -5,9 +5,7 @@ from typing import Any, Literal, NamedTuple
 from syncward.core.clock import DAY
 from syncward.records.table import Part, Record
 
-Status = Literal[
-    "pending", "approved", "rejected", "cancelled", "expired", "applying", "applied", "failed", "unknown"
-]
+Status = Literal["pending", "approved", "rejected", "cancelled", "expired", "applying", "applied", "failed", "unknown"]
 OPEN: tuple[Status, ...] = ("pending", "approved", "applying", "unknown")
 NEEDS_A_PERSON: tuple[Status, ...] = ("pending", "unknown")
 MOST_EVENTS = 500

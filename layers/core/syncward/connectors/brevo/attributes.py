@@ -32,7 +32,9 @@ def writable_fields(brevo: Brevo) -> dict[str, FieldSpec]:
         if choices := attribute.get("enumeration"):
             stored = {choice["label"]: choice.get("value") or choice.get("valueStr", 0) for choice in choices}
             by_value = {str(value).casefold(): value for value in stored.values()}
-            fields[name] = FieldSpec("category", by_value | {label.casefold(): value for label, value in stored.items()})
+            fields[name] = FieldSpec(
+                "category", by_value | {label.casefold(): value for label, value in stored.items()}
+            )
         elif attribute.get("type") == "multiple-choice":
             options = attribute.get("multiCategoryOptions") or []
             fields[name] = FieldSpec("list", {option.casefold(): option for option in options})

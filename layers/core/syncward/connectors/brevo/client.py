@@ -41,7 +41,9 @@ def segment(value: object) -> str:
 class Brevo:
     """Writes in doubt are repeated only with `repeat_writes`, for callers whose writes are all idempotent."""
 
-    def __init__(self, context: Context, name: str, connection: BrevoConnection, *, repeat_writes: bool = False) -> None:
+    def __init__(
+        self, context: Context, name: str, connection: BrevoConnection, *, repeat_writes: bool = False
+    ) -> None:
         self.context = context
         self._name = name
         self._connection = connection
@@ -72,7 +74,9 @@ class Brevo:
 
     def send(self, method: str, path: str, body: object = None, *, repeat: bool = True, **query: Any) -> Any:
         repeatable = repeat and self._repeat_writes
-        return persist(self.context.budget, "Brevo", lambda: self._once(method, path, query, body), repeatable=repeatable)
+        return persist(
+            self.context.budget, "Brevo", lambda: self._once(method, path, query, body), repeatable=repeatable
+        )
 
     def _once(self, method: str, path: str, query: dict[str, Any], body: object) -> Any:
         headers = {"api-key": self.api_key, "accept": "application/json", "content-type": "application/json"}
@@ -80,7 +84,9 @@ class Brevo:
         wait_out_limit(self.context.budget, "Brevo", pacer.seconds_to_next_turn(self.context.budget))
         url, content = self._connection.base_url.rstrip("/") + path, None if body is None else encode(body)
         response = exchange(self.context, "Brevo", method, url, params=query, content=content, headers=headers)
-        limit, remaining, reset = (_number(response, f"x-sib-ratelimit-{name}") for name in ("limit", "remaining", "reset"))
+        limit, remaining, reset = (
+            _number(response, f"x-sib-ratelimit-{name}") for name in ("limit", "remaining", "reset")
+        )
         throttled = response.status_code in (425, 429)
         with suppress(StoreUnavailable):  # The answer to a write must reach the caller, whatever the store does.
             pacer.learn(limit, 0 if throttled else remaining, reset)
@@ -110,7 +116,10 @@ class Brevo:
             code, fault = "address_blocked", Fault.CONNECTION
             advice = "Brevo does not know this IP address. Allow it under Security, Authorised IPs."
         elif status in (401, 403) or code in ("account_under_validation", "account_in_process"):
-            fault, advice = Fault.CONNECTION, f"Check the key at {self._connection.api_key}, and the account's standing."
+            fault, advice = (
+                Fault.CONNECTION,
+                f"Check the key at {self._connection.api_key}, and the account's standing.",
+            )
         elif status == 402 or code == "not_enough_credits":
             fault, advice = Fault.CONNECTION, "Add credits or change the plan in Brevo, then try again."
         elif status == 404 and not from_brevo:  # Some other server's page must not be read as "no such contact".
@@ -119,7 +128,9 @@ class Brevo:
             fault = Fault.ALREADY_DONE
         message = f"Brevo refused the request (HTTP {status}, {code}). {advice}"
         error = BrevoError(fault, message, status=status, reason=code, detail=detail)
-        error.clashes = tuple(str(name).upper() for name in (body.get("metadata") or {}).get("duplicate_identifiers", ()))
+        error.clashes = tuple(
+            str(name).upper() for name in (body.get("metadata") or {}).get("duplicate_identifiers", ())
+        )
         return error
 
 

@@ -83,7 +83,9 @@ class ContactWriter:
             if error.fault is not Fault.RECORD:
                 raise
             named = re.search(r"indexes ([\d, ]+)", error.detail) if error.status == 404 else None
-            missing = {int(index) for index in re.findall(r"\d+", named[1])} & set(range(len(changes))) if named else None
+            missing = (
+                {int(index) for index in re.findall(r"\d+", named[1])} & set(range(len(changes))) if named else None
+            )
             if missing:
                 self._send_together([change for index, change in enumerate(changes) if index not in missing])
                 for index in sorted(missing):

@@ -98,7 +98,9 @@ class Contacts(BrevoAccount):
     def _match(self, change: Change) -> Contact | None:
         entry = change.entry
         # A creation in doubt may have left a contact under the address that the record had then.
-        created_elsewhere = entry and entry.flags & CREATING and entry.flags & IN_DOUBT and entry.address != change.address
+        created_elsewhere = (
+            entry and entry.flags & CREATING and entry.flags & IN_DOUBT and entry.address != change.address
+        )
         if entry and created_elsewhere and (contact := self._directory.by_digest(entry.address)):
             return contact
         return self._directory.by_address(change.values[ADDRESS_FIELD])

@@ -99,7 +99,8 @@ class Directory:
 
     def read_created(self, after: dict[str, Any] | None, addresses: Iterable[str]) -> dict[str, Contact]:
         """Those of the addresses that became contacts after that one."""
-        unread, found = set(addresses), {}
+        unread = set(addresses)
+        found: dict[str, Contact] = {}
         since = _timestamp(datetime.fromisoformat(after["createdAt"])) if after else None
         for replies, _ in self._pages(sort="desc", createdSince=since, overlap=0):
             for reply in replies:
@@ -139,7 +140,7 @@ class Directory:
             offset += PAGE - overlap
 
     def _replies_for(self, ids: Sequence[int]) -> list[dict[str, Any]]:
-        replies = []
+        replies: list[dict[str, Any]] = []
         for start in range(0, len(ids), IDS_PER_REQUEST):
             some = ids[start : start + IDS_PER_REQUEST]
             found = self._brevo.get("/contacts", ids=list(some), limit=IDS_PER_REQUEST).get("contacts") or []

@@ -52,12 +52,16 @@ def _lines(name: str, stream: BinaryIO, encoding: str | None) -> Iterator[str]:
     try:
         while line := text.readline(MOST_LINE_CHARACTERS + 1):
             if len(line) > MOST_LINE_CHARACTERS:
-                raise Refusal("too_large", f"{name} has a line of over {MOST_LINE_CHARACTERS:,} characters. Shorten it.")
+                raise Refusal(
+                    "too_large", f"{name} has a line of over {MOST_LINE_CHARACTERS:,} characters. Shorten it."
+                )
             if (total := total + len(line)) > MOST_FILE_CHARACTERS:
                 raise Refusal("too_large", f"{name} holds over {MOST_FILE_CHARACTERS:,} characters. Split it.")
             yield line
     except UnicodeError:
-        cause = f'it is not {encoding or "UTF-8"} text. Set `source.encoding` ("cp1252", "utf-16"), or save it as UTF-8.'
+        cause = (
+            f'it is not {encoding or "UTF-8"} text. Set `source.encoding` ("cp1252", "utf-16"), or save it as UTF-8.'
+        )
         raise unreadable(name, cause) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise unreadable(name, "it is cut off, or is not gzip. Copy or export it again.") from None
@@ -144,7 +148,9 @@ def _json_rows(name: str, lines: Iterator[str], fields: Sequence[str]) -> Iterat
         values = [_json_value(record, field) for field in fields]
         if unseen:
             names.update(itertools.islice(record, max(0, 500 - len(names))))
-            unseen -= {field for field, value in zip(fields, values, strict=True) if value is not None or field in record}
+            unseen -= {
+                field for field, value in zip(fields, values, strict=True) if value is not None or field in record
+            }
         yield line_number, values, None
     if unseen:  # A field may be absent from any record, so only the end of the file shows a misspelt one.
         field = min(unseen, key=fields.index)

@@ -58,7 +58,9 @@ class Folder:
         with self._errors(folder or "The connection's folder"):
             # A folder that cannot be listed must not look like one that is empty.
             found = os.walk(self._inside(folder), onerror=refuse)
-            return [Path(parent, name).relative_to(self._root).as_posix() for parent, _, names in found for name in names]
+            return [
+                Path(parent, name).relative_to(self._root).as_posix() for parent, _, names in found for name in names
+            ]
 
     def version(self, name: str) -> Version:
         with self._errors(name):
@@ -93,7 +95,9 @@ class Bucket:
 
     def names(self, folder: str) -> list[str]:
         with self._errors(folder or "The connection's prefix"):
-            pages = self._s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=self._prefix + folder)
+            pages = self._s3.get_paginator("list_objects_v2").paginate(
+                Bucket=self._bucket, Prefix=self._prefix + folder
+            )
             return [entry["Key"].removeprefix(self._prefix) for page in pages for entry in page.get("Contents", [])]
 
     def version(self, name: str) -> Version:
