@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Blobs(Protocol):
-    """Named bytes. A put is durable when it returns, and is never seen in part."""
+    """Named bytes. A put replaces what was there, is durable when it returns, and is never seen in part."""
 
     def get(self, name: str) -> bytes | None: ...
 

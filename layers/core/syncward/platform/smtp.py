@@ -31,5 +31,7 @@ class SmtpMailer:
                 if settings.smtp_user and settings.smtp_password:
                     server.login(settings.smtp_user, self._secrets.resolve(settings.smtp_password))
                 server.send_message(message)
+        except UnicodeError:  # Its text would quote the password.
+            raise MailError("the SMTP host is not valid, or the user or password is not ASCII") from None
         except OSError as error:
             raise MailError(type(error).__name__) from error

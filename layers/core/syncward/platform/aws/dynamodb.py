@@ -44,6 +44,8 @@ class DynamoStore:
             try:
                 if len(actions) > 1:
                     client("dynamodb").transact_write_items(TransactItems=actions)
+                elif not actions:
+                    return
                 elif "Put" in actions[0]:  # Half the price of a transaction.
                     client("dynamodb").put_item(**actions[0]["Put"])
                 else:

@@ -31,7 +31,9 @@ class SqsQueue:
 
 class SesMailer:
     def send(self, message: "EmailMessage") -> None:
+        # SES asks for CRLF and 7-bit text, and a message has neither by default.
+        raw = message.as_bytes(policy=message.policy.clone(linesep="\r\n", cte_type="7bit"))
         try:
-            client("ses").send_raw_email(RawMessage={"Data": message.as_bytes()})
+            client("ses").send_raw_email(RawMessage={"Data": raw})
         except (BotoCoreError, ClientError) as error:
             raise MailError(error_code(error)) from error

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from botocore.exceptions import ClientError
 
+from syncward.core.errors import StoreUnavailable
 from syncward.platform.aws.clients import client, error_code, store_errors
 
 MOST_DELETES_PER_REQUEST = 1000
@@ -35,4 +36,6 @@ class S3Blobs:
         with store_errors("S3"):
             for start in range(0, len(names), MOST_DELETES_PER_REQUEST):
                 objects = [{"Key": name} for name in names[start : start + MOST_DELETES_PER_REQUEST]]
-                client("s3").delete_objects(Bucket=self._bucket, Delete={"Objects": objects})
+                reply = client("s3").delete_objects(Bucket=self._bucket, Delete={"Objects": objects})
+                if errors := reply.get("Errors"):  # They come with HTTP 200.
+                    raise StoreUnavailable(f"S3: {errors[0].get('Code')}")

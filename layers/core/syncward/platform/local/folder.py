@@ -26,13 +26,23 @@ def disk_errors(path: Path) -> Iterator[None]:
 
 def write_once(path: Path, content: bytes) -> None:
     """Make the file appear whole and durably, readable by its owner alone. An existing file is kept."""
+    with _draft(path, content) as draft, suppress(FileExistsError):
+        os.link(draft, path)
+
+
+@contextmanager
+def _draft(path: Path, content: bytes) -> Iterator[str]:
+    """A hidden file with the content, for the caller to put in place."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".") as draft:
-        draft.write(content)
-        draft.flush()
-        os.fsync(draft.fileno())
-        with suppress(FileExistsError):
-            os.link(draft.name, path)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with open(descriptor, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(descriptor)
+        yield draft
+    finally:
+        Path(draft).unlink(missing_ok=True)
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)
@@ -50,12 +60,13 @@ class FolderBlobs:
         return None
 
     def put(self, name: str, content: bytes) -> None:
-        with disk_errors(self._root):
-            write_once(self._root / name, content)
+        with disk_errors(self._root), _draft(self._root / name, content) as draft:
+            os.replace(draft, self._root / name)
 
     def names(self, folder: str) -> list[str]:
         with disk_errors(self._root):
-            return sorted(f"{folder}/{path.name}" for path in (self._root / folder).glob("[!.]*"))
+            paths = filter(Path.is_file, (self._root / folder).rglob("[!.]*"))
+            return sorted(path.relative_to(self._root).as_posix() for path in paths)
 
     def delete(self, names: Sequence[str]) -> None:
         with disk_errors(self._root):
@@ -90,4 +101,7 @@ class LocalSecrets:
         with disk_errors(self._secret_file):
             if not self._secret_file.exists():
                 write_once(self._secret_file, secrets.token_hex(32).encode())
-            return self._secret_file.read_text()
+            # A newline that came with a restore must not change every digest.
+            if not (secret := self._secret_file.read_text().strip()):
+                raise StoreUnavailable(f"{self._secret_file} is empty; restore it from a backup")
+            return secret
