@@ -73,7 +73,8 @@ class Ledger:
         self._folder = f"ledger/{cursor.key}"
         self._new_rows: dict[bytes, bytes] = {}
         self._new_notes: dict[str, Note | None] = {}
-        self._claims: PackedRows | None = None
+        self._claims: PackedRows | None = None  # By address or id: the first key seen with it.
+        self._rivals: dict[bytes, set[bytes]] = {}  # The rare others.
 
     def get(self, key: bytes) -> Entry | None:
         if (row := self._rows.get(key)) is None:
@@ -85,22 +86,22 @@ class Ledger:
         row = self._new_rows[key] = _ROW.pack(key, values, address, destination_id, scope, flags)
         self._rows.put(row)
         if self._claims:
-            self._claim(self._claims, key, address, destination_id, flags)
+            self._claim(self._claims, key, address, destination_id)
 
     def forget(self, key: bytes) -> None:
-        self.put(key, b"", b"", 0, b"", FORGOTTEN)
+        self.put(key, b"", NO_ADDRESS, 0, b"", FORGOTTEN)
 
     def __iter__(self) -> Iterator[Entry]:
         entries = map(Entry._make, _ROW.iter_unpack(self._rows.packed()))
         return (entry for entry in entries if not entry.flags & FORGOTTEN)
 
     def owner_of_address(self, address: bytes) -> Entry | None:
-        entry = self._claimant(address)
-        return entry if entry and entry.address == address else None
+        """Of several, one that is not RELEASED, then one that has a contact, then the lowest key."""
+        return _owner(entry for entry in self._claimants(address) if entry.address == address)
 
     def owner_of_id(self, destination_id: int) -> Entry | None:
-        entry = self._claimant(_ID.pack(destination_id))
-        return entry if entry and entry.destination_id == destination_id else None
+        claimants = self._claimants(_ID.pack(destination_id))
+        return _owner(entry for entry in claimants if entry.destination_id == destination_id)
 
     @cached_property
     def notes(self) -> dict[bytes, Note]:
@@ -124,6 +125,8 @@ class Ledger:
 
         The new segment swallows each earlier one that is not twice its size, so there are only ever a few.
         """
+        if not self.changed:
+            return  # An empty segment would swallow nothing, so they would pile up.
         content = _Content(b"".join(self._new_rows.values()), self._new_notes)
         kept = len(self._contents)
         while kept and _weight(self._contents[kept - 1]) < 2 * _weight(content):
@@ -185,20 +188,29 @@ class Ledger:
             rows = b"".join(_ROW.pack(*entry) for entry in self)
         return _Content(rows, {key.hex(): note for key, note in self.notes.items()})
 
-    def _claimant(self, claim: bytes) -> Entry | None:
+    def _claimants(self, claim: bytes) -> Iterator[Entry]:
+        """Every entry that has had this address or id since the ledger was loaded."""
         if not self._claims:
-            self._claims = PackedRows(16)
+            claims = PackedRows(16)
             for entry in self:
-                self._claim(self._claims, entry.key, entry.address, entry.destination_id, entry.flags)
-        found = self._claims.get(claim)
-        return self.get(found[8:]) if found else None
+                self._claim(claims, entry.key, entry.address, entry.destination_id)
+            self._claims = claims
+        first = self._claims.get(claim)
+        return filter(None, map(self.get, [first[8:], *self._rivals.get(claim, ())] if first else []))
 
-    @staticmethod
-    def _claim(claims: PackedRows, key: bytes, address: bytes, destination_id: int, flags: int) -> None:
-        if not flags & FORGOTTEN and address != NO_ADDRESS:
-            claims.put(address + key)
-        if destination_id:
-            claims.put(_ID.pack(destination_id) + key)
+    def _claim(self, claims: PackedRows, key: bytes, address: bytes, destination_id: int) -> None:
+        for claim in (address, _ID.pack(destination_id)):
+            if claim == NO_ADDRESS:  # Which is also the id 0.
+                continue
+            if (first := claims.get(claim)) is None:
+                claims.put(claim + key)
+            elif first[8:] != key:
+                self._rivals.setdefault(claim, set()).add(key)
+
+
+def _owner(entries: Iterator[Entry]) -> Entry | None:
+    # Not by the order of writing, which a reload forgets.
+    return min(entries, key=lambda entry: (entry.flags & RELEASED, not entry.destination_id, entry.key), default=None)
 
 
 def _weight(content: _Content) -> int:

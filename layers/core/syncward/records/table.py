@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 import orjson
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
-from syncward.core.errors import Refusal, StoreUnavailable
+from syncward.core.errors import Refusal, StoreUnavailable, invalid
 from syncward.platform.ports import Platform
 from syncward.platform.store import Conflict, Row, Write
 
@@ -15,12 +15,18 @@ STAMPS_REMEMBERED = 16
 OUTAGE_ATTEMPTS = 4
 CONFLICT_ATTEMPTS = 40
 PAGE_ROWS = 500
+# DynamoDB's limits, held to on every store. It would answer with an error that looks like an outage.
+MOST_KEY_BYTES = 1024
+MOST_BODY_BYTES = 400_000
 
 
 class Part(BaseModel):
     """A piece of a record."""
 
-    model_config = ConfigDict(defer_build=True, ser_json_bytes="base64", val_json_bytes="base64")
+    # By default infinity is written as null, and the record could never be read again.
+    model_config = ConfigDict(
+        defer_build=True, ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="strings"
+    )
 
 
 class Record(Part):
@@ -56,10 +62,12 @@ class Table:
         self._store = platform.store
 
     def get(self, kind: type[R], key: str) -> R | None:
-        row = self._store.get(kind.partition, key)
+        row = self._store.get(kind.partition, key) if _can_be_key(key) else None
         return _decode(kind, row) if row else None
 
     def page(self, kind: type[R], *, after: str | None = None, limit: int, descending: bool = False) -> list[R]:
+        if after and not _can_be_key(after):
+            raise invalid("That is not a place in this list. Start from the top.")
         rows = self._store.query(kind.partition, after=after, limit=limit, descending=descending)
         return [_decode(kind, row) for row in rows]
 
@@ -72,7 +80,10 @@ class Table:
             after = records[-1].key
 
     def save(self, *records: Record, delete: Sequence[Record] = ()) -> None:
-        """Write all or none. Raise Conflict if any of them has changed since it was read."""
+        """Write all or none. Raise Conflict if any of them has changed since it was read.
+
+        Deletes alone leave no stamp behind, so if their reply is lost they raise Conflict though they took effect.
+        """
         stamp = self.platform.random_hex(6)
         writes = [Write(record.partition, record.key, _expected(record), _encode(record, stamp)) for record in records]
         writes += [Write(record.partition, record.key, _expected(record), None) for record in delete]
@@ -80,7 +91,7 @@ class Table:
             self._commit(writes)
         except Conflict:
             # An earlier attempt, ours or boto3's, may be the very write that we lost to.
-            stored = self.get(type(records[0]), records[0].key) if records else None
+            stored = next(filter(None, (self.get(type(record), record.key) for record in records)), None)
             if not stored or stamp not in stored.stamps:
                 raise
         for record in records:
@@ -109,6 +120,13 @@ class Table:
         self.clock.sleep(jitter * min(0.4, 0.01 * 2**number))
 
 
+def _can_be_key(key: str) -> bool:
+    try:
+        return 0 < len(key.encode()) <= MOST_KEY_BYTES
+    except UnicodeEncodeError:
+        return False
+
+
 def _expected(record: Record) -> str | None:
     return record.stamps[0] if record._stored else None
 
@@ -119,6 +137,12 @@ def _with_stamp(record: Record, stamp: str) -> list[str]:
 
 def _encode(record: Record, stamp: str) -> Row:
     body = record.model_copy(update={"stamps": _with_stamp(record, stamp)}).model_dump_json()
+    if len(record.key.encode()) > MOST_KEY_BYTES or len(body.encode()) > MOST_BODY_BYTES:
+        raise Refusal(
+            "too_large",
+            f"The {record.partition} is too large to store: the limit is {MOST_BODY_BYTES:,} bytes, and "
+            f"{MOST_KEY_BYTES:,} for its name. Nothing was saved. Ask for less at a time.",
+        )
     discard_after = record.discard_after()
     return Row(record.key, stamp, body, int(discard_after) if discard_after else None)
 
