@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from syncward.core.errors import Refusal, invalid
+
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
@@ -18,7 +20,12 @@ _SEALED = "sealed:"
 
 
 def canonical(value: object) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:
+        raise invalid(
+            "A value cannot be written as JSON. Look for a number over 64 bits, broken Unicode or very deep nesting."
+        ) from None
 
 
 class Digests:
@@ -51,7 +58,13 @@ class Digests:
     def unseal(self, stored: str) -> str:
         if not stored.startswith(_SEALED):
             return stored
-        return self._cipher().decrypt(base64.b64decode(stored.removeprefix(_SEALED)), None)[1:].decode()
+        from cryptography.exceptions import InvalidTag
+
+        try:
+            return self._cipher().decrypt(base64.b64decode(stored.removeprefix(_SEALED)), None)[1:].decode()
+        except (InvalidTag, ValueError):
+            message = "A stored id was sealed with another digest secret, or is damaged. Restore the original secret."
+            raise Refusal("ledger_damaged", message) from None
 
     def _cipher(self) -> "AESSIV":
         from cryptography.hazmat.primitives.ciphers.aead import AESSIV

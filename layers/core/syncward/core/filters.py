@@ -3,9 +3,10 @@
 import operator
 import re
 from collections.abc import Callable
+from datetime import date
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from syncward.core.errors import BadValue
 from syncward.core.models import Strict
@@ -23,17 +24,25 @@ class Condition(Strict):
     op: Literal["eq", "ne", "in", "not_in", "gt", "gte", "lt", "lte", "contains", "empty", "not_empty"] = "eq"
     value: Scalar | list[Scalar] | None = None
 
+    @field_validator("value", mode="before")
+    @classmethod
+    def _accept_toml_dates(cls, value: object) -> object:
+        if isinstance(value, list):
+            return [item.isoformat() if isinstance(item, date) else item for item in value]
+        return value.isoformat() if isinstance(value, date) else value
+
     @model_validator(mode="after")
     def _value_fits_op(self) -> Self:
         if (self.value is None) != self.op.endswith("empty"):
             raise ValueError(f"op {self.op!r} {'needs a' if self.value is None else 'takes no'} `value`")
         if isinstance(self.value, list) != (self.op in ("in", "not_in")):
             raise ValueError("`value` is a list for `in` and `not_in`, and a single value otherwise")
-        if self.op in _ORDERINGS:
-            try:
-                _reader_for(self.value, ordered=True)(self.value)
-            except BadValue:
-                raise ValueError(f"op {self.op!r} needs a number or a date such as 2026-03-01") from None
+        if self.value == []:
+            raise ValueError(f"op {self.op!r} needs at least one value in its list")
+        try:
+            self.compile()
+        except BadValue:
+            raise ValueError(f"op {self.op!r} needs a number or a real date such as 2026-03-01") from None
         return self
 
     def compile(self) -> Test:
@@ -66,4 +75,5 @@ def _reader_for(*examples: object, ordered: bool) -> Callable[[object], Any]:
         return to_number
     if all(re.fullmatch(r"\d{4}-\d\d-\d\d", str(example)) for example in examples):
         return to_date
-    return to_moment if ordered else comparable
+    moments = all(re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d", str(example)) for example in examples)
+    return to_moment if ordered or moments else comparable

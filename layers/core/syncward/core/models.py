@@ -1,5 +1,6 @@
 """The base for everything that people and agents write: settings, tool arguments and action inputs."""
 
+import re
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
@@ -10,6 +11,14 @@ from syncward.core.values import to_email
 M = TypeVar("M", bound=BaseModel)
 
 MOST_PROBLEMS_SHOWN = 5
+
+_UNION_MEMBER = re.compile(r"str|bool|int|float|(list|dict|literal)\[.*\]")
+# In place of the messages in which pydantic speaks of its own workings.
+_ADVICE = {
+    "missing": "is required; add it",
+    "model_type": "Input should be a table or object",
+    "union_tag_not_found": "needs a `type`; add it",
+}
 
 
 class Strict(BaseModel):
@@ -46,11 +55,25 @@ def parse(model: type[M], data: object, *, where: str = "", code: str = "invalid
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        problems = []
-        for problem in error.errors(include_input=False)[:MOST_PROBLEMS_SHOWN]:
-            path = ".".join(str(part)[:60] for part in (where, *problem["loc"]) if part != "")
-            text = problem["msg"].removeprefix("Value error, ")
-            if problem["type"] == "missing":
-                text = "is required; add it"
-            problems.append(f"{path}: {text}" if path else text)
-        raise Refusal(code, " ".join(text if text[-1] in ".?" else f"{text}." for text in problems)) from None
+        problems: dict[str, list[str]] = {}
+        for problem in error.errors(include_input=False):
+            place = list(map(str, problem["loc"]))
+            text = _ADVICE.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+            # pydantic reports a union once per member, each under a name that the input does not have.
+            while place[1:] and (place[-1] == "[key]" or _is_union_member(place[-1], problem["type"])):
+                if place.pop() == "[key]":
+                    text = f"is not a valid name. {text}"
+            path = ".".join(part[:60] for part in (where, *place) if part)
+            problems.setdefault(path, []).append(text)
+        shown = [_sentence(path, texts) for path, texts in problems.items()][:MOST_PROBLEMS_SHOWN]
+        raise Refusal(code, " ".join(shown)) from None
+
+
+def _is_union_member(name: str, problem_type: str) -> bool:
+    return problem_type != "missing" and bool(_UNION_MEMBER.fullmatch(name))
+
+
+def _sentence(path: str, texts: list[str]) -> str:
+    others = [text.removeprefix("Input should be ") for text in texts[1:] if text != texts[0]]
+    text = ", or ".join([texts[0], *dict.fromkeys(others)])
+    return (f"{path}: {text}" if path else text) + ("" if text.endswith((".", "?")) else ".")
