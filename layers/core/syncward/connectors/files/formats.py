@@ -5,8 +5,11 @@ import gzip
 import io
 import itertools
 import re
+import unicodedata
 import zlib
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import orjson
@@ -18,6 +21,8 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 30
 MOST_LINE_CHARACTERS = 1_000_000
 MOST_FILE_CHARACTERS = 4_000_000_000
+MOST_NAMES_OFFERED = 500
+LINES_PER_TICK = 1000
 
 # Its line, its values in the order asked for, and what is wrong with it.
 FileRow = tuple[int, list[Any], BadValue | None]
@@ -30,7 +35,7 @@ _PROTECTED = re.compile(r"""'(?=[\d+=@-])(.*)|="([^"]*)\"""", re.DOTALL)
 
 def read_rows(name: str, stream: BinaryIO, encoding: str | None, fields: Sequence[str]) -> Iterator[FileRow]:
     lines = _lines(name, stream, encoding)
-    return _json_rows(name, lines, fields) if _is_json(name) else _csv_rows(name, lines, fields)
+    return _json_rows(lines, fields) if _is_json(name) else _csv_rows(name, lines, fields)
 
 
 def read_header(name: str, stream: BinaryIO, encoding: str | None) -> list[str]:
@@ -38,7 +43,39 @@ def read_header(name: str, stream: BinaryIO, encoding: str | None) -> list[str]:
     head = list(itertools.islice(_lines(name, stream, encoding), HEADER_WITHIN_LINES))
     if _is_json(name):
         return list(dict.fromkeys(field for line in head for field in _json_object(line) or ()))
-    return [cell.strip() for cell in max((cells for _, _, cells in _candidates(head)), key=_filled, default=[]) if cell]
+    # The header is the first line of the table's shape. The fullest line may be a customer's.
+    rows = [(separator, cells) for _, separator, cells in _candidates(head) if _filled(cells)]
+    shapes = Counter((len(cells), separator) for separator, cells in rows if len(cells) > 1)
+    shape = max(shapes, key=lambda shape: (shapes[shape], shape[0]), default=(1, ","))
+    table = [cells for separator, cells in rows if (len(cells), separator) == shape]
+    header = next((cells for cells in table if _filled(cells) > 1), table[0] if table else [])
+    return [cell.strip() for cell in header if cell.strip()]
+
+
+def check_fields(
+    name: str, stream: BinaryIO, encoding: str | None, fields: Sequence[str], tick: Callable[[], object]
+) -> None:
+    """Refuse JSON Lines in which no record has one of the fields, and rewind. It stops once it has seen them all.
+
+    This comes before the first row, or a misspelt field would be delivered as blank until the file's end showed it.
+    """
+    if not _is_json(name):
+        return
+    unseen, names, empty = list(fields), set[str](), True
+    for count, line in enumerate(filter(str.strip, _lines(name, stream, encoding))):
+        if not count % LINES_PER_TICK:
+            tick()
+        record, empty = _json_object(line) or {}, False
+        names.update(itertools.islice(record, max(0, MOST_NAMES_OFFERED - len(names))))
+        if not (unseen := [field for field in unseen if not _has_field(record, field)]):
+            stream.seek(0)
+            return
+    if empty:
+        raise unreadable(name, "it is empty. Export it again.")
+    if not names:
+        raise unreadable(name, "no line is a JSON object. Write one object on each line, with no array around them.")
+    hint = suggest(unseen[0], names) or " Correct the name in the sync."
+    raise unreadable(name, f"no record has the field {unseen[0]!r}.{hint}")
 
 
 def _is_json(name: str) -> bool:
@@ -57,7 +94,7 @@ def _lines(name: str, stream: BinaryIO, encoding: str | None) -> Iterator[str]:
                 )
             if (total := total + len(line)) > MOST_FILE_CHARACTERS:
                 raise Refusal("too_large", f"{name} holds over {MOST_FILE_CHARACTERS:,} characters. Split it.")
-            yield line
+            yield line.removeprefix("\ufeff")  # Files that were joined have one before each part.
     except UnicodeError:
         cause = (
             f'it is not {encoding or "UTF-8"} text. Set `source.encoding` ("cp1252", "utf-16"), or save it as UTF-8.'
@@ -65,10 +102,13 @@ def _lines(name: str, stream: BinaryIO, encoding: str | None) -> Iterator[str]:
         raise unreadable(name, cause) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise unreadable(name, "it is cut off, or is not gzip. Copy or export it again.") from None
+    finally:
+        if not text.closed:
+            text.detach()  # Or it would close the caller's stream.
 
 
 def _plain(header: str) -> str:
-    return " ".join(header.replace("\ufeff", "").replace("_", " ").strip().strip('"').split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", header).replace("_", " ").strip().strip('"').split()).casefold()
 
 
 def _filled(cells: list[str]) -> int:
@@ -76,9 +116,13 @@ def _filled(cells: list[str]) -> int:
 
 
 def _candidates(head: list[str]) -> Iterator[tuple[int, str, list[str]]]:
-    for index, line in enumerate(head):
+    """Each way to read a row that starts on one of these lines: its last line's index, the separator, the cells."""
+    for index in range(len(head)):
         for separator in SEPARATORS:
-            yield index, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            reader = csv.reader(head[index:], delimiter=separator, skipinitialspace=True)
+            with suppress(csv.Error):
+                cells = next(reader)
+                yield index + reader.line_num - 1, separator, cells
 
 
 def _find_header(name: str, head: list[str], fields: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -87,25 +131,31 @@ def _find_header(name: str, head: list[str], fields: Sequence[str]) -> tuple[int
         raise unreadable(name, "it is empty. Export it again.")
     wanted = set(map(_plain, fields))
     index, separator, cells = max(
-        _candidates(head), key=lambda found: (len(wanted & set(map(_plain, found[2]))), _filled(found[2]))
+        _candidates(head),
+        key=lambda found: (len(wanted & set(map(_plain, found[2]))), _filled(found[2]), -found[0]),
+        default=(0, ",", []),
     )
-    headers = list(map(_plain, cells))
     for field in fields:
-        if _plain(field) not in headers:
+        if not (columns := _columns_named(field, cells)):
             # With no field found, this line may be a customer's, and must not be quoted.
-            hint = suggest(field, cells) if wanted & set(headers) else " Check its header row and `source.encoding`."
+            found = wanted & set(map(_plain, cells))
+            hint = suggest(field, cells) if found else " Check its header row and `source.encoding`."
             raise unreadable(name, f"it has no column {field!r}.{hint or ' Correct the name in the sync.'}")
-        if headers.count(_plain(field)) > 1:
+        if len(columns) > 1:
             raise unreadable(name, f"it has two columns named {field!r}. Rename one.")
     return index, separator, cells
+
+
+def _columns_named(field: str, header: list[str]) -> list[int]:
+    exact = [column for column, cell in enumerate(header) if cell.strip() == field]
+    return exact or [column for column, cell in enumerate(header) if _plain(cell) == _plain(field)]
 
 
 def _csv_rows(name: str, lines: Iterator[str], fields: Sequence[str]) -> Iterator[FileRow]:
     head = list(itertools.islice(lines, HEADER_WITHIN_LINES))
     index, separator, header = _find_header(name, head, fields)
-    headers = list(map(_plain, header))
-    columns = [headers.index(_plain(field)) for field in fields]
-    width = max(number for number, cell in enumerate(headers, 1) if cell)
+    columns = [_columns_named(field, header)[0] for field in fields]
+    width = max((number for number, cell in enumerate(header, 1) if cell.strip()), default=0)
     body = itertools.chain(head[index + 1 :], lines)
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
     next_line = index + 2
@@ -131,30 +181,29 @@ def _unprotected(value: str) -> str:
 
 def _json_object(line: str) -> dict[str, Any] | None:
     try:
-        record = orjson.loads(line.lstrip("\ufeff"))
+        record = orjson.loads(line)
     except orjson.JSONDecodeError:
         return None
     return record if isinstance(record, dict) else None
 
 
-def _json_rows(name: str, lines: Iterator[str], fields: Sequence[str]) -> Iterator[FileRow]:
-    unseen, names = set(fields), set[str]()
+def _json_rows(lines: Iterator[str], fields: Sequence[str]) -> Iterator[FileRow]:
     for line_number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         if (record := _json_object(line)) is None:
             yield line_number, [""] * len(fields), BadValue("invalid_json")
-            continue
-        values = [_json_value(record, field) for field in fields]
-        if unseen:
-            names.update(itertools.islice(record, max(0, 500 - len(names))))
-            unseen -= {
-                field for field, value in zip(fields, values, strict=True) if value is not None or field in record
-            }
-        yield line_number, values, None
-    if unseen:  # A field may be absent from any record, so only the end of the file shows a misspelt one.
-        field = min(unseen, key=fields.index)
-        raise unreadable(name, f"no record has the field {field!r}.{suggest(field, names)}")
+        else:
+            yield line_number, [_json_value(record, field) for field in fields], None
+
+
+def _has_field(record: dict[str, Any], field: str) -> bool:
+    value: Any = record
+    for step in [field] if field in record else field.split("."):
+        if not isinstance(value, dict) or step not in value:
+            return value is None  # What a null would have held cannot be told.
+        value = value[step]
+    return True
 
 
 def _json_value(record: dict[str, Any], field: str) -> Any:

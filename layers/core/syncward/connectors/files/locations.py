@@ -1,6 +1,7 @@
 """Where files are: a folder or an S3 prefix. Neither lets a path lead outside it."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
@@ -10,6 +11,8 @@ from typing import Any, BinaryIO, NamedTuple, Protocol
 from syncward.core.errors import Refusal, invalid
 
 DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
+
+_MAKING_CLIENT = threading.Lock()  # boto3's shared session is not safe for threads; the clients that it makes are.
 
 
 class Version(NamedTuple):
@@ -35,7 +38,7 @@ def check_path(path: str) -> None:
     if path.startswith("/") and path != "/":
         raise invalid("source.path: must be relative to the connection's `url`.")
     if not path.isprintable() or "\\" in path or any(part.startswith(".") for part in path.split("/")):
-        raise invalid("source.path: must stay inside the connection, with no `..`, backslash or hidden folder.")
+        raise invalid("source.path: must stay inside the connection, with no `./`, `..`, backslash or hidden folder.")
     if not path.endswith("/") and not is_data_file(path):
         raise invalid(
             f"source.path: must be a folder that ends in /, or a file that ends in {', '.join(DATA_SUFFIXES)} "
@@ -57,10 +60,11 @@ class Folder:
 
         with self._errors(folder or "The connection's folder"):
             # A folder that cannot be listed must not look like one that is empty.
-            found = os.walk(self._inside(folder), onerror=refuse)
-            return [
-                Path(parent, name).relative_to(self._root).as_posix() for parent, _, names in found for name in names
-            ]
+            found: list[str] = []
+            for parent, folders, names in os.walk(self._inside(folder), onerror=refuse):
+                folders[:] = [name for name in folders if not name.startswith(".")]
+                found += (Path(parent, name).relative_to(self._root).as_posix() for name in names)
+            return found
 
     def version(self, name: str) -> Version:
         with self._errors(name):
@@ -70,11 +74,15 @@ class Folder:
 
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:
-        with self._errors(name), self._inside(name).open("rb") as stream:
-            yield stream
+        with self._errors(name):
+            path = self._inside(name)
+            if path.exists() and not path.is_file():  # Opening a pipe would wait for ever.
+                raise unreadable(name, "it is not a plain file. Check `source.path`; a folder's must end in /.")
+            with path.open("rb") as stream:
+                yield stream
 
     def _inside(self, name: str) -> Path:
-        path = (self._root / name).resolve()
+        path = Path(os.path.realpath(self._root / name))  # Before 3.13, `resolve` crashes on a loop of links.
         if not path.is_relative_to(self._root):
             raise unreadable(name, "it is a link to a place outside the connection's folder. Copy the file in.")
         return path
@@ -121,7 +129,8 @@ class Bucket:
         import boto3
         from botocore.config import Config
 
-        return boto3.client("s3", config=Config(connect_timeout=3, read_timeout=10, retries={"mode": "standard"}))
+        with _MAKING_CLIENT:
+            return boto3.client("s3", config=Config(connect_timeout=3, read_timeout=10, retries={"mode": "standard"}))
 
     @contextmanager
     def _errors(self, name: str) -> Iterator[None]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from syncward.connectors.contract import Context, Page
-from syncward.connectors.files.formats import FileRow, read_header, read_rows
+from syncward.connectors.files.formats import FileRow, check_fields, read_header, read_rows
 from syncward.connectors.files.locations import is_data_file, locate, unreadable
 from syncward.core.config import FilesConnection
 from syncward.core.definition import SourceSettings
@@ -41,6 +41,9 @@ class FileSource:
             raise unreadable(self._path, "it holds no CSV or JSON Lines file. Check `source.path`.")
         if len(names) > MOST_FILES:
             raise Refusal("too_large", f"{self._path} holds over {MOST_FILES} files. Move old ones away.")
+        for name in names:
+            if not name.isprintable():
+                raise unreadable(ascii(name), "its name holds a character that is not plain text. Rename it.")
         return names
 
     def begin(self, scope: str, previous: Mark | None, floor: float | None) -> Mark | None:
@@ -55,9 +58,10 @@ class FileSource:
     def read(self, scope: str, start: Mark, page_size: int) -> Iterator[Page]:
         # The marks keep the version that the pass began with, so a file replaced meanwhile is read again.
         last_line = int(start.after[0]) if start.after else 0
-        baseline = start.since is not None and self._location.version(scope).tag == start.version
         rows = (row for row in self._rows(scope) if row[0] > last_line)
         chunk = list(itertools.islice(rows, page_size))
+        # Asked once the file is open, or one that replaced it just before would be remembered and never sent.
+        baseline = start.since is not None and self._location.version(scope).tag == start.version
         while True:
             following = list(itertools.islice(rows, page_size))
             page = _page(chunk)
@@ -69,6 +73,8 @@ class FileSource:
 
     def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
         lines = set(map(int, locators))
+        if not lines:
+            return iter(())
         last = max(lines)
         rows = itertools.takewhile(lambda row: row[0] <= last, self._rows(scope))
         return _pages(row for row in rows if row[0] in lines)
@@ -93,6 +99,7 @@ class FileSource:
         """Of rows that share a key the first counts, on every reading, so they never take turns."""
         seen: dict[int, int] = {}
         with self._location.open(scope) as stream:
+            check_fields(scope, stream, self._encoding, self._fields, self._budget.check)
             for count, (line, values, problem) in enumerate(read_rows(scope, stream, self._encoding, self._fields)):
                 if not count % PAGE_ROWS:
                     self._budget.check()
