@@ -115,3 +115,22 @@ def aws_platform(local_platform, aws):
 @pytest.fixture(params=["sqlite", "dynamodb"])
 def platform(request):
     return request.getfixturevalue("local_platform" if request.param == "sqlite" else "aws_platform")
+
+
+@pytest.fixture
+def make_world(monkeypatch):
+    from tests.support.world import World
+
+    monkeypatch.setenv("BREVO_API_KEY", "sandbox-key")
+    return World
+
+
+@pytest.fixture
+def world(make_world, local_platform):
+    return make_world(local_platform)
+
+
+@pytest.fixture
+def each_world(make_world, platform):
+    """For rules that rest on the store, and so are tested on both."""
+    return make_world(platform)

@@ -1,1 +1,3 @@
-"""Syncward. Its public surface is the command line, the configuration and the tools; these modules are internal."""
+"""Syncward: customer data into Brevo, with every step on record and every write approved."""
+
+VERSION = "0.1.0"

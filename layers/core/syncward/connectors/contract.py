@@ -94,6 +94,10 @@ class Change:
     problem: BadValue | None = None
     dropped: tuple[BadValue, ...] = ()
     skipped_because: str = ""
+    left_out: bool = False  # The sync no longer takes this record, and only its withdrawal is sent.
+    replaces: bytes | None = None  # The key of a record that has left the source, whose contact this one takes over.
+    edited: tuple[str, ...] = ()  # Fields that a reconciliation found changed at the destination.
+    marked: bool = False  # Stored as in doubt.
 
     destination_id: int = 0
     flags: int = 0

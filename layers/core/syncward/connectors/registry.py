@@ -1,11 +1,15 @@
 """Which connector serves which connection. Each is imported only when a sync uses it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
 
 from syncward.connectors.contract import ADDRESS_FIELD, Context, Destination, Source
 from syncward.core.config import BrevoConnection, Config, Connection, FilesConnection
 from syncward.core.definition import SyncDefinition
-from syncward.core.errors import invalid, suggest
+from syncward.core.errors import Refusal, invalid, suggest
+
+OBJECTS_DESCRIBED = 20
 
 # The settings that each kind of source takes, beside `connection`.
 _SOURCE_SETTINGS = {
@@ -107,3 +111,27 @@ def _check_contacts(definition: SyncDefinition) -> None:
         )
     if definition.on_missing == "unlink" and not definition.destination.list_id:
         raise invalid('on_missing: "unlink" needs `destination.list_id`.')
+
+
+def check_agent_definition(config: Config, definition: SyncDefinition) -> None:
+    """An agent names what a connection offers, and writes no query of its own."""
+    source = definition.source
+    if source.query is not None:
+        raise Refusal("forbidden", "source.query: only the operator may write SQL. Name a `table` instead.")
+
+
+def describe(context: Context, config: Config, name: str, skip: int) -> tuple[list[dict[str, Any]], bool]:
+    """Some of a connection's objects with their fields, and whether more follow. No record's values."""
+    connection = config.connections[name]
+    objects: Iterator[dict[str, Any]] = iter(())
+    if isinstance(connection, FilesConnection):
+        from syncward.connectors.files.describe import describe_files
+
+        objects = describe_files(context, connection, skip)
+    elif isinstance(connection, BrevoConnection):
+        from syncward.connectors.brevo.client import Brevo
+        from syncward.connectors.brevo.describe import describe_account
+
+        objects = islice(describe_account(Brevo(context, name, connection)), skip, None)
+    found = list(islice(objects, OBJECTS_DESCRIBED + 1))
+    return found[:OBJECTS_DESCRIBED], len(found) > OBJECTS_DESCRIBED

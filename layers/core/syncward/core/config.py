@@ -21,13 +21,17 @@ def _checked_reference(reference: str) -> str:
 
 
 def _checked_url(url: str) -> str:
-    parts = urlsplit(url)
-    if not parts.hostname or not (
-        parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in LOOPBACK_HOSTS)
+    try:
+        parts = urlsplit(url)
+        plain = "@" not in parts.netloc and parts.port != 0 and url.isprintable()
+    except ValueError:  # Its text would quote the address, password and all.
+        plain = False
+    if not plain:
+        raise ValueError("must be a plain address, without a user name or password")
+    if not (parts.hostname and parts.scheme == "https") and not (
+        parts.scheme == "http" and parts.hostname in LOOPBACK_HOSTS
     ):
         raise ValueError("must be an https:// address (http:// is for this machine only)")
-    if parts.username or parts.port == 0 or not url.isprintable():
-        raise ValueError("must be a plain address, without a user name or password")
     return url
 
 
@@ -81,9 +85,15 @@ Connection = BrevoConnection | FilesConnection | PostgresConnection | ShopifyCon
 class MailSettings(Strict):
     sender: Email = "syncward@localhost.localdomain"
     smtp_host: str | None = None
-    smtp_port: int = Field(587, description="465 means TLS from the start; any other, STARTTLS")
+    smtp_port: int = Field(587, ge=1, le=65535, description="465 means TLS from the start; any other, STARTTLS")
     smtp_user: str | None = None
     smtp_password: SecretReference | None = None
+
+    @model_validator(mode="after")
+    def _whole_login(self) -> Self:
+        if bool(self.smtp_user) != bool(self.smtp_password):
+            raise ValueError("needs both `smtp_user` and `smtp_password`, or neither")
+        return self
 
 
 class OAuthSettings(Strict):

@@ -18,6 +18,7 @@ REASONS = {
     "invalid_boolean": "This is neither yes nor no. Correct it, or translate it with `map` on the field.",
     "unknown_option": "The destination has no such option. Add it there, or translate it with `map` on the field.",
     "invalid_value": "The value does not fit the field's type. Correct it in the source.",
+    "value_too_long": "The value has over 100,000 characters. Shorten it, or leave the field out of the sync.",
     "duplicate_address": "Another record of this sync has the same address and keeps the contact. Merge the two.",
     "address_taken": "Another contact already has the new address. Merge the two at the destination.",
     "phone_taken": 'Another contact has this number. Correct it, or set `on_invalid = "drop"` on the field.',
@@ -28,4 +29,16 @@ REASONS = {
     "other_file": "The record moved to another file. The next run or plan takes it.",
     "edited_at_destination": "Someone changed this field at the destination.",
     "removed_at_destination": "Someone deleted this contact at the destination.",
+}
+
+SKIPS = {
+    "no_address": "It has no email address.",
+    "not_subscribed": "It is not subscribed, so no contact is created for it.",
+    "filtered": "The sync's filter leaves it out.",
+    "deleted": "The source marks it as deleted.",
+    "before_start": "It has not changed since the sync's `start`.",
+    "set_aside": "It failed and was set aside. It is tried again when it changes.",
+    "in_newer_file": "A newer file has the same key.",
+    "removed_at_destination": "Someone deleted its contact, and `recreate` is off.",
+    "erased": "This person asked to be erased.",
 }

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
+from syncward.core.errors import Refusal
 from syncward.records.lease import Finding
 from syncward.records.table import Part, Record, Table
 
-Scan = Literal["full", "reconcile", "resync"]
+Scan = Literal["full", "reconcile"]
 
 
 class Mark(Part):
@@ -40,11 +41,13 @@ class Cursor(Record):
 
     version: int = 0  # Grows whenever a plan made earlier would no longer be true.
     started_at: float
+    start: str = ""  # The setting that the floor was made from.
     floor: float | None = None  # Nothing older is ever read.
     # Digests of what the position and the ledger were built for.
     source: str = ""
     destination: str = ""
     mapping: str = ""
+    keyed_by: str = ""
     credential: str = ""
     account: str = ""
 
@@ -58,6 +61,8 @@ class Cursor(Record):
     job: str | None = None  # The destination's background job for the batch in flight.
     failed: int = 0
     set_aside: int = 0
+    deferred: int = 0
+    waiting_scopes: list[str] = []  # Those that have a failed or deferred record.
     failures: list[Finding] = []  # The first few; the ledger has them all.
 
     removals: list[tuple[float, int]] = []  # When and how many, for the last day.
@@ -78,6 +83,7 @@ class Control(Record):
     requested_by: str = ""
     reconcile: bool = False
     ticked_at: float | None = None
+    scheduled_since: float | None = None
     reported_health: str = "ok"
 
 
@@ -91,3 +97,19 @@ def update_control(table: Table, name: str, change: Callable[[Control], object])
         return control
 
     return table.retrying(attempt)
+
+
+def request_run(table: Table, name: str, by: str, *, reconcile: bool = False) -> None:
+    """Put the request on record first, so that it outlives a job that gets lost."""
+
+    def ask(control: Control) -> None:
+        control.request, control.requested_by = table.platform.random_hex(6), by
+        control.reconcile |= reconcile
+
+    update_control(table, name, ask)
+    table.platform.queue.send({"kind": "sync", "name": name})
+
+
+def require_not_paused(control: Control | None) -> None:
+    if control and control.paused:
+        raise Refusal("sync_paused", f'{control.key!r} is paused. Ask to go on with syncs_propose, action "resume".')

@@ -42,6 +42,7 @@ class RunSummary(Part):
     findings: list[Finding] = []  # The first few of those.
     accepted: int = 0  # Written, but the destination offers no way to read them back.
     warnings: list[str] = []
+    removals_wait: bool = False  # The source could not be read whole, so none was looked for.
     error_code: str | None = None
     error: str | None = None
 

@@ -1,11 +1,13 @@
 """The plan: what a dry run found, as digests, and what became of it."""
 
+import re
 from typing import Literal
 
 from syncward.core.clock import DAY
+from syncward.core.errors import Refusal
 from syncward.records.cursor import Mark
 from syncward.records.lease import Counts, RunSummary
-from syncward.records.table import Record
+from syncward.records.table import Record, Table
 
 PlanStatus = Literal["ready", "applying", "applied", "superseded"]
 
@@ -28,8 +30,10 @@ class Plan(Record):
     scope: str
     start: Mark
     size: int  # Records read from `start`.
+    reaches_end: bool
     more: bool
-    retried: list[str]  # Locators of the earlier failures that the window includes.
+    advances: bool  # False when the sync had caught up, and the window is one that it has read before.
+    retried: bytes  # Key digests of the earlier failures that the window includes.
     records: bytes  # Per record: key digest, values digest, and a letter for what will be done.
     removals: bytes  # Key digests.
     counts: Counts
@@ -40,3 +44,10 @@ class Plan(Record):
 
     def discard_after(self) -> float | None:
         return self.expires_at + UNUSED_PLAN_KEPT_SECONDS if self.status == "ready" else None
+
+
+def get_plan(table: Table, plan_id: str) -> Plan:
+    plan = table.get(Plan, plan_id) if re.fullmatch(r"plan_[0-9a-f]{23}", plan_id) else None
+    if not plan:
+        raise Refusal("not_found", "There is no plan with that id. Make one with syncs_dryRun.")
+    return plan

@@ -1,15 +1,14 @@
 """How an action is declared: its input model, and what to do with that input."""
 
+import re
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from syncward.connectors.brevo.client import Brevo, segment
 from syncward.core.models import Strict
-
-if TYPE_CHECKING:
-    from syncward.connectors.brevo.client import Brevo
 
 WhenInDoubt = Literal["repeat", "repeat_with_key", "ask"]
 
@@ -28,13 +27,31 @@ class Read(Action):
 
     path: ClassVar[str]
     records: ClassVar[str | None] = None  # The key under which the reply lists them.
+    ours: ClassVar[tuple[str, ...]] = ()  # Fields that Brevo is not sent.
 
     fields: list[str] | None = Field(None, description='Return only these, such as ["email", "attributes.CITY"]')
+
+    def fetch(self, brevo: Brevo) -> dict[str, Any]:
+        query = self.body("fields", *self.ours)
+        path = re.sub(r"\{(\w+)\}", lambda named: segment(query.pop(named[1])), self.path)
+        return dict(brevo.get(path, **query) or {})
+
+    def skipped(self) -> int:
+        """How many of the reply's records an earlier call has shown."""
+        return 0
+
+    def following(self, shown: int, was_cut: bool, received: int, total: int | None) -> dict[str, int] | None:
+        """What to change in the input to read on, if there is more."""
+        return None
 
 
 class PagedRead(Read):
     limit: int = Field(50, ge=1, le=50)
     offset: int = Field(0, ge=0)
+
+    def following(self, shown: int, was_cut: bool, received: int, total: int | None) -> dict[str, int] | None:
+        has_more = self.offset + received < total if total is not None else received >= self.limit
+        return {"offset": self.offset + shown} if shown and (was_cut or has_more) else None
 
 
 @dataclass
@@ -69,8 +86,8 @@ class Write(Action):
         return 1
 
     @abstractmethod
-    def send(self, brevo: "Brevo", attempt: Attempt) -> Any:
+    def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         """Make this step's write, and return Brevo's answer."""
 
-    def preview(self, brevo: "Brevo") -> Preview:
+    def preview(self, brevo: Brevo) -> Preview:
         return Preview()

@@ -150,7 +150,8 @@ class ContactWriter:
         return None
 
     def _decide_again(self, change: Change, contact: Contact | None) -> None:
-        if contact := contact or self._directory.read(change.values[ADDRESS_FIELD]):
+        address = change.values.get(ADDRESS_FIELD)
+        if contact := contact or (self._directory.read(address) if address else None):
             self._rules.decide_present(change, contact)
         else:
             self._rules.decide_absent(change)

@@ -103,7 +103,8 @@ class Contacts(BrevoAccount):
         )
         if entry and created_elsewhere and (contact := self._directory.by_digest(entry.address)):
             return contact
-        return self._directory.by_address(change.values[ADDRESS_FIELD])
+        address = change.values.get(ADDRESS_FIELD)
+        return self._directory.by_address(address) if address else None
 
     def _check_phones(self, change: Change, taken: set[str], changing: set[int]) -> None:
         """Show in the plan the clashes that can be foreseen. Brevo reports any others when they are written."""

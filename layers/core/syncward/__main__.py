@@ -1,0 +1,3 @@
+from syncward.cli.main import main
+
+main()

@@ -1,0 +1,88 @@
+"""`syncward keys`: the bearer keys that agents call with."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from syncward.cli.console import print_json, say
+from syncward.cli.options import (
+    DEFAULT_CONFIG,
+    DEFAULT_STATE,
+    AsJson,
+    ConfigFile,
+    StackName,
+    StateFolder,
+    open_installation,
+)
+from syncward.core.callers import AGENT_SCOPES, SCOPES, Caller
+from syncward.core.errors import invalid, suggest
+
+app = typer.Typer(help="Create, list and revoke the keys that agents call with.", no_args_is_help=True)
+
+
+@app.command()
+def create(
+    owner: Annotated[str, typer.Argument(metavar="OWNER", help="Who holds it. Approvers and the log see this.")],
+    scope: Annotated[
+        list[str] | None, typer.Option(help="read, propose, apply or admin. The first three if unset.")
+    ] = None,
+    connection: Annotated[list[str] | None, typer.Option(help="Limit it to this connection.")] = None,
+    sync: Annotated[list[str] | None, typer.Option(help="Limit it to this sync.")] = None,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+    state: StateFolder = DEFAULT_STATE,
+    stack: StackName = None,
+) -> None:
+    """Make a key, and print it this once. Repeat an option to give several values."""
+    from syncward.web import keys
+
+    scopes = [name for text in scope or AGENT_SCOPES for name in text.split(",")]
+    for name in scopes:
+        if name not in SCOPES:
+            raise invalid(f"--scope: there is no scope {name!r}.{suggest(name, SCOPES)} No scope can approve.")
+    if not (0 < len(owner) <= 64 and owner.isprintable()) or owner.startswith(("oauth:", "cli:")):
+        raise invalid("OWNER: must be a plain name of 64 characters at most, such as support-agent.")
+    caller = Caller(owner, scopes, connection or [], sync or [])
+    key = keys.create_key(open_installation(None, state, stack).platform, caller)
+    key_id = keys.fingerprint(key)[: keys.ID_LENGTH]
+    if as_json:
+        return print_json({"id": key_id, "key": key} | asdict(caller))
+    say(f"Key {key_id} for {owner}. It is stored as a hash, and cannot be shown again.", stderr=True)
+    return say(key)
+
+
+@app.command("list")
+def list_(
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+    state: StateFolder = DEFAULT_STATE,
+    stack: StackName = None,
+) -> None:
+    """Show each key's id, owner, scopes and limits."""
+    from syncward.web import keys
+
+    found = keys.list_keys(open_installation(None, state, stack).platform)
+    if as_json:
+        return print_json([{"id": key.id, "created_at": key.created_at} | asdict(key.caller) for key in found])
+    for key in found:
+        limits = ", ".join(key.caller.connections + key.caller.syncs)
+        say(
+            f"{key.id}  {key.created_at}  {key.caller.owner}  {','.join(key.caller.scopes)}"
+            + f"  only {limits}" * bool(limits)
+        )
+    return None if found else say("There are no keys. Make one with `syncward keys create OWNER`.")
+
+
+@app.command()
+def revoke(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="From `syncward keys list`.")],
+    config: ConfigFile = DEFAULT_CONFIG,
+    state: StateFolder = DEFAULT_STATE,
+    stack: StackName = None,
+) -> None:
+    """End a key at once."""
+    from syncward.web import keys
+
+    keys.revoke_key(open_installation(None, state, stack).platform, key_id)
+    say(f"Key {key_id} is revoked.")

@@ -1,0 +1,60 @@
+"""The `syncward` command. Each command imports what it needs when it runs, so that all of them start quickly."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from syncward import VERSION
+from syncward.cli import keys
+from syncward.cli.call import call
+from syncward.cli.console import Exit, log_to_standard_error, print_json, say
+from syncward.cli.run import run
+from syncward.cli.serve import serve
+from syncward.core.errors import Refusal
+from syncward.core.logs import log_crash
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def syncward(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Sync customer data into Brevo, with every step on record and every write approved."""
+    log_to_standard_error(logging.WARNING)
+    if version:
+        say(f"syncward {VERSION}")
+        raise typer.Exit
+
+
+@app.command()
+def demo() -> None:
+    """Tell the whole story on a simulated Brevo, through a real MCP client."""
+    from syncward.cli.demo.story import tell_story
+
+    tell_story()
+
+
+for command in (run, serve, call):
+    app.command()(command)
+app.add_typer(keys.app, name="keys")
+
+
+def main() -> None:
+    try:
+        app(prog_name="syncward")
+    except Refusal as refusal:
+        _fail(refusal.code, refusal.message)
+    except OSError as error:
+        _fail("system_error", f"{error.filename or 'The system refused'}: {error.strerror}.")
+    except Exception as error:
+        log_crash(error)
+        _fail("internal_error", "Syncward failed unexpectedly. The line above says where; nothing is lost.")
+
+
+def _fail(code: str, message: str) -> None:
+    if "--json" in sys.argv:
+        print_json({"error": {"code": code, "message": message}})
+    else:
+        say(f"Error ({code}): {message}", "red", stderr=True)
+    sys.exit(Exit.REFUSED)

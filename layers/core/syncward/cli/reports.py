@@ -1,0 +1,63 @@
+"""Runs, changes and failures, put into words for a terminal."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import orjson
+
+from syncward.cli.console import say
+
+_DONE = {"insert": "inserted", "update": "updated", "delete": "removed"}
+
+
+def counts_line(counts: Mapping[str, int], *, done: bool = True) -> str:
+    words = _DONE if done else {"insert": "to insert", "update": "to update", "delete": "to remove"}
+    return ", ".join(f"{count:,} {words.get(op, op)}" for op, count in counts.items() if count) or "nothing new"
+
+
+def tally_line(reasons: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in reasons.items())
+
+
+def print_run(status: dict[str, Any], run: dict[str, Any]) -> None:
+    troubled = run["outcome"] != "complete" or run["counts"]["failed"]
+    say(f"{status['sync']}: {counts_line(run['counts'])}", "bold yellow" if troubled else "bold green")
+    if skipped := run.get("skipped_because"):
+        say(f"  Skipped: {tally_line(skipped)}")
+    if accepted := run.get("accepted"):
+        say(f"  {accepted:,} were accepted by a destination that cannot be read back.")
+    if noticed := run.get("noticed"):
+        say(f"  Noticed: {tally_line(noticed)}", "yellow")
+        print_problems(run.get("findings", []), "yellow")
+    if run["counts"]["failed"] or status["failed"]:
+        say("  Failed:", "red")
+        print_problems(status["failures"], "red")
+    for warning in run.get("warnings", []):
+        say(f"  {warning}", "yellow")
+    if error := run.get("error"):
+        say(f"Error ({error['code']}): {error['message']}", "red", stderr=True)
+    elif run["outcome"] == "unfinished":
+        say("  It stopped before the end. Run it again to go on.")
+    elif status["health"] != "ok":
+        say(f"  {status['next']}")
+
+
+def print_problems(problems: Iterable[dict[str, Any]], style: str) -> None:
+    for problem in problems:
+        where = ", ".join(filter(None, (problem.get("scope"), problem["at"], problem.get("field"))))
+        say(f"    {where}: {problem['advice']} ({problem['reason']})", style)
+
+
+def print_sample(sample: Mapping[str, Any]) -> None:
+    is_insert = sample["op"] == "insert"
+    say(
+        f"  {'+' if is_insert else '~'} {sample.get('address') or ''} ({sample['at']})",
+        "green" if is_insert else "yellow",
+    )
+    for name, change in sample["fields"].items():
+        before = f"{_quoted(change['from'])} -> " if "from" in change else ""
+        say(f"      {name}: {before}{_quoted(change['to'])}", "green" if is_insert else "yellow")
+
+
+def _quoted(value: object) -> str:
+    return "(empty)" if value is None else orjson.dumps(value, default=str).decode()

@@ -1,0 +1,115 @@
+"""`syncward run`: one sync, until it has caught up."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from syncward.cli.console import Exit, print_json, rich_console
+from syncward.cli.options import (
+    DEFAULT_CONFIG,
+    DEFAULT_STATE,
+    AsJson,
+    ConfigFile,
+    StackName,
+    StateFolder,
+    SyncName,
+    open_local,
+    open_stack,
+    operator,
+)
+from syncward.cli.reports import counts_line, print_run
+from syncward.core.errors import Refusal, invalid
+
+if TYPE_CHECKING:
+    from syncward.records.lease import RunSummary
+    from syncward.wiring.aws import Stack
+    from syncward.wiring.local import LocalInstallation
+
+POLL_SECONDS = 2
+
+
+def run(
+    sync: SyncName,
+    limit: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Write N records at most, and remove none.")
+    ] = None,
+    reconcile: Annotated[
+        bool, typer.Option("--reconcile", help="Also find contacts edited or deleted in Brevo.")
+    ] = False,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+    state: StateFolder = DEFAULT_STATE,
+    stack: StackName = None,
+) -> None:
+    """Run a sync until it has caught up. Exits 0 only if nothing failed and nothing waits."""
+    if stack and limit:
+        raise invalid("--limit is for a run on this machine. On a stack, use syncs_dryRun and syncs_apply.")
+    if stack:
+        status, interrupted = _run_on_stack(open_stack(stack), sync, reconcile), False
+    else:
+        status, interrupted = _run_here(open_local(config, state), sync, limit, reconcile)
+    last = status["runs"][0]
+    if as_json:
+        print_json(last | {key: status.get(key) for key in ("sync", "failures", "held_removals", "next")})
+    else:
+        print_run(status, last)
+    waits = last["outcome"] != "complete" or last["counts"]["failed"] or status["failed"] or status.get("held_removals")
+    code = Exit.REFUSED if last.get("error") else Exit.WAITING if waits or last.get("removals_wait") else Exit.OK
+    raise typer.Exit(Exit.INTERRUPTED if interrupted else code)
+
+
+def _run_here(
+    installation: "LocalInstallation", name: str, limit: int | None, reconcile: bool
+) -> tuple[dict[str, Any], bool]:
+    from syncward.cli.work import finish_queued_work, stopping_gently
+    from syncward.core.clock import Budget
+    from syncward.sync.run import RunOptions, run_sync
+    from syncward.tools import syncs_status
+    from syncward.tools.tool import Call
+
+    services, caller = installation.services(), operator()
+    sync, budget = services.syncs.get(name), Budget(services.clock)
+    if reconcile and sync.definition.destination.object != "contacts":
+        raise invalid("--reconcile: only a sync to Brevo contacts can be reconciled.")
+    with stopping_gently(budget) as stopped:
+        with progress(name) as show:
+            run_sync(services.context(budget), sync, caller.owner, RunOptions(reconcile, limit, False, show))
+        status = syncs_status.syncs_status(Call(services, caller, budget), syncs_status.Input(sync=name))
+        finish_queued_work(installation, budget)
+    return status.model_dump(exclude_none=True), stopped.is_set()
+
+
+def _run_on_stack(stack: "Stack", name: str, reconcile: bool) -> dict[str, Any]:
+    def call(tool: str, **arguments: object) -> dict[str, Any]:
+        reply = stack.call_tool(tool, operator(), {"sync": name, **arguments})
+        if "error" in reply:
+            raise Refusal(**reply["error"])
+        return dict(reply["result"])
+
+    call("syncs_run", reconcile=reconcile)
+    with progress(name):
+        while True:
+            stack.platform.clock.sleep(POLL_SECONDS)
+            status = call("syncs_status")
+            if status["health"] == "paused":
+                raise Refusal("sync_paused", status["next"])
+            at_rest = status["runs"] and not (status["queued"] or status["lease"]["held"])
+            if at_rest and status["runs"][0]["outcome"] != "unfinished":
+                return status
+
+
+@contextmanager
+def progress(name: str) -> Iterator["Callable[[RunSummary], None] | None"]:
+    """A source does not say how many records it has, so the bar pulses beside the counts so far."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn(name), BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=rich_console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda summary: bar.update(task, description=counts_line(summary.counts.model_dump()))

@@ -1,0 +1,51 @@
+"""A state folder that belongs to a sandbox. Whatever opens it reaches the simulators and no real provider."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import orjson
+
+from syncward.cli.console import say
+from syncward.cli.options import DEFAULT_CONFIG
+from syncward.core.config import Config
+from syncward.wiring.local import LocalInstallation
+
+SANDBOX_KEY = "sandbox-key"
+_KEY_VARIABLE = "SYNCWARD_SANDBOX_KEY"
+
+
+def sandbox_marker(state: Path) -> Path:
+    return state / "sandbox.json"
+
+
+def sample_folder(state: Path) -> Path:
+    """Beside the state folder, which never holds a customer's values, even made-up ones."""
+    return state.absolute().with_name(f"{state.absolute().name}-sandbox")
+
+
+def uses_sample(config: Path) -> bool:
+    return config == DEFAULT_CONFIG and not config.exists()
+
+
+def open_sandbox(config: Path, state: Path, urls: dict[str, str] | None = None) -> LocalInstallation:
+    if urls is None:
+        urls = orjson.loads(sandbox_marker(state).read_bytes())["urls"]
+        say(
+            f"{state} belongs to a sandbox, so providers are simulated. For real ones, use another --state.",
+            stderr=True,
+        )
+    os.environ[_KEY_VARIABLE] = SANDBOX_KEY
+    config = sample_folder(state) / "syncward.toml" if uses_sample(config) else config
+    return LocalInstallation(config, state, partial(_redirected, urls or {}))
+
+
+def _redirected(urls: dict[str, str], config: Config) -> Config:
+    key = f"env:{_KEY_VARIABLE}"
+    changes: dict[str, dict[str, object]] = {
+        "brevo": {"base_url": f"{urls['brevo']}/v3", "api_key": key},
+        "shopify": {"url": urls.get("shopify"), "access_token": key, "client_id": None, "client_secret": None},
+        "http": {"url": urls["http"], "headers": {}},
+    }
+    connections = {name: found.model_copy(update=changes.get(found.type)) for name, found in config.connections.items()}
+    return config.model_copy(update={"connections": connections})

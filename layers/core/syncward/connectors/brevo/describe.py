@@ -1,0 +1,24 @@
+"""What a Brevo connection offers to a sync."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from syncward.connectors.brevo.attributes import writable_fields
+from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.contract import FieldSpec
+
+
+def describe_account(brevo: Brevo) -> Iterator[dict[str, Any]]:
+    lists = brevo.get("/contacts/lists", limit=50).get("lists") or []
+    yield {
+        "object": "contacts",
+        "fields": described(writable_fields(brevo)),
+        "lists": [{"list_id": found["id"], "name": found["name"]} for found in lists],
+    }
+
+
+def described(fields: dict[str, FieldSpec]) -> dict[str, str]:
+    return {
+        name: spec.type + (f" of {', '.join(spec.options)}" if spec.options else "") + ", required" * spec.required
+        for name, spec in fields.items()
+    }

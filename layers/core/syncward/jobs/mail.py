@@ -1,0 +1,53 @@
+"""The notifier's two jobs: mail to approvers, and mail to operators when a sync's health changes."""
+
+from syncward.core.clock import MINUTE
+from syncward.core.errors import Refusal
+from syncward.core.logs import log
+from syncward.platform.ports import Job, MailError
+from syncward.proposals import mail
+from syncward.proposals.notifier import Notifier
+from syncward.records.cursor import Control, Cursor, update_control
+from syncward.records.lease import HeldLease, Lease
+from syncward.services import Services
+from syncward.sync.health import Health, health_of, next_step
+
+_HEADLINES = {"failed": "has failed", "held": "is held", "stale": "has gone stale", "ok": "has recovered"}
+
+
+def send_mail(services: Services, job: Job) -> None:
+    if job["name"] == "approvals":
+        Notifier(services.proposals, services.config).send_mail()
+        return
+    try:
+        turn = HeldLease(services.table, "~health-mail", "notifier", 2 * MINUTE)
+    except Refusal as refusal:
+        if refusal.code == "lease_held":
+            return
+        raise
+    leases = {lease.key: lease for lease in services.table.all(Lease)}
+    for sync, control in services.syncs.all():
+        health = health_of(sync.written, control, leases.get(sync.name), services.clock.now())
+        if health not in (control.reported_health, "paused"):
+            turn.keep_alive()
+            _report(services, control, leases.get(sync.name), health)
+    turn.release()
+
+
+def _report(services: Services, control: Control, lease: Lease | None, health: Health) -> None:
+    # The step is the one for a sync at rest, whether or not a run happens to be under way just now.
+    at_rest = control.model_copy(update={"request": None}), lease and lease.model_copy(update={"token": None})
+    step = next_step(health, *at_rest, services.table.get(Cursor, control.key), services.clock.now())
+    letter = mail.Letter(
+        f"The sync {control.key} {_HEADLINES[health]}",
+        ["Its last run delivered every record." if health == "ok" else step],
+        footer="You hear again when this changes. `syncward status` shows every sync.",
+    )
+    reached = False
+    for operator in services.config.operators or services.config.approvers:
+        try:
+            mail.send(services.platform, services.config, operator, letter)
+            reached = True
+        except MailError as error:
+            log("mail_failed", cause=str(error))
+    if reached:
+        update_control(services.table, control.key, lambda stored: setattr(stored, "reported_health", health))

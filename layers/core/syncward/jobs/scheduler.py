@@ -1,0 +1,101 @@
+"""The scheduler: once a minute, it reads the records and asks for whatever they say is due."""
+
+from syncward.core.logs import log
+from syncward.platform.ports import Job
+from syncward.proposals.notifier import Notifier
+from syncward.records.cursor import Control, update_control
+from syncward.records.lease import Lease
+from syncward.records.proposal import NEEDS_A_PERSON, ProposalQueue
+from syncward.services import Services
+from syncward.sync.catalog import Sync
+from syncward.sync.health import health_of, next_tick
+
+SCHEDULE = "schedule"
+
+
+def tick(services: Services) -> list[Job]:
+    syncs, leases = services.syncs.all(), _leases(services)
+    jobs = [*_sync_jobs(services, syncs, leases), *_health_jobs(services, syncs, leases), *_proposal_jobs(services)]
+    for job in jobs:
+        services.platform.queue.send(job)
+    if jobs:
+        log("tick", jobs=len(jobs))
+    return jobs
+
+
+def upkeep_jobs(services: Services) -> list[Job]:
+    """A tick without the syncs, for a command that runs where no scheduler does."""
+    return [*_health_jobs(services, services.syncs.all(), _leases(services)), *_proposal_jobs(services)]
+
+
+def _leases(services: Services) -> dict[str, Lease]:
+    return {lease.key: lease for lease in services.table.all(Lease)}
+
+
+def _health_jobs(services: Services, syncs: list[tuple[Sync, Control]], leases: dict[str, Lease]) -> list[Job]:
+    now = services.clock.now()
+    changed = any(
+        health_of(sync.written, control, leases.get(sync.name), now) not in (control.reported_health, "paused")
+        for sync, control in syncs
+    )
+    has_readers = services.config.operators or services.config.approvers
+    return [{"kind": "mail", "name": "health"}] if changed and has_readers else []
+
+
+def _proposal_jobs(services: Services) -> list[Job]:
+    """Also writes down expiries, and erases inputs whose time has come."""
+    now, proposals = services.clock.now(), services.proposals
+    queues = list(services.table.all(ProposalQueue))
+    jobs: list[Job] = []
+    for queue in queues:
+        due = [place for place in queue.places if place.due_at and place.due_at <= now]
+        for place in due:
+            if place.status == "pending":
+                proposals.expire(place.id)
+        blocked = queue.places and queue.places[0].status in NEEDS_A_PERSON
+        for place in [place for place in due if place.status != "pending"]:
+            if not blocked:
+                jobs.append({"kind": "apply", "name": queue.key})
+                break
+            proposals.expire(place.id)
+    proposals.erase_old_inputs()
+    if Notifier(proposals, services.config).has_mail(queues):
+        jobs.append({"kind": "mail", "name": "approvals"})
+    return jobs
+
+
+def _sync_jobs(services: Services, syncs: list[tuple[Sync, Control]], leases: dict[str, Lease]) -> list[Job]:
+    now = services.clock.now()
+    jobs: list[Job] = []
+    for sync, control in syncs:
+        if _schedule_needs_attention(sync, control, now):
+            control = update_control(services.table, sync.name, lambda stored: _follow_schedule(sync, stored, now))  # noqa: B023
+        lease = leases.get(sync.name)
+        resumable = lease and lease.unfinished and lease.resume_at <= now
+        if (control.request or resumable) and not control.paused and not (lease and lease.is_held(now)):
+            jobs.append({"kind": "sync", "name": sync.name})
+    return jobs
+
+
+def _schedule_needs_attention(sync: Sync, control: Control, now: float) -> bool:
+    followed = control.model_copy()
+    _follow_schedule(sync, followed, now)
+    return followed != control
+
+
+def _follow_schedule(sync: Sync, control: Control, now: float) -> None:
+    """However many ticks were missed, they make one request."""
+    definition = sync.written
+    if control.paused or not (definition.schedule or definition.reconcile.schedule):
+        control.ticked_at = control.scheduled_since = None
+        return
+    if control.ticked_at is None:
+        control.ticked_at = control.scheduled_since = now - 60  # So that a tick in this very minute counts.
+    since = control.ticked_at
+    run_due, reconcile_due = (
+        bool(schedule and next_tick(schedule, definition.time_zone, since) <= now)
+        for schedule in (definition.schedule, definition.reconcile.schedule)
+    )
+    if run_due or reconcile_due:
+        control.ticked_at, control.request, control.requested_by = now, f"{SCHEDULE}-{now}", SCHEDULE
+        control.reconcile |= reconcile_due

@@ -1,0 +1,22 @@
+"""A tool's function. The caller was authenticated by the `mcp` function; scopes and limits are checked here."""
+
+from typing import Any
+
+from syncward.core.callers import Caller
+from syncward.lambdas.runtime import Handler, count, lambda_handler, stack
+from syncward.tools.dispatch import invoke, load
+
+
+def tool_handler(name: str) -> Handler:
+    load(name)  # During Lambda's start-up, which a snapshot keeps.
+
+    @lambda_handler
+    def handler(event: dict[str, Any], context: Any) -> Any:
+        reply = invoke(stack().services, name, Caller(**event["caller"]), event["arguments"])
+        code = reply.get("error", {}).get("code")
+        count("ToolCalls")
+        count("ToolRefusals", code is not None)
+        count("ToolFailures", code in ("internal_error", "store_unavailable"))
+        return reply
+
+    return handler

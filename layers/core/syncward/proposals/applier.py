@@ -1,0 +1,227 @@
+"""Running a queue's approved writes in order, each at most once."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from syncward.core.clock import MINUTE, Budget, iso
+from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal
+from syncward.proposals.book import SYSTEM, Proposals
+from syncward.records.proposal import OPEN, Input, Proposal, Status
+
+CLAIM_SECONDS = 60
+SECONDS_NEEDED_TO_CLAIM = 10  # With less, a slow answer would leave the write in doubt.
+KEY_TRUSTED_SECONDS = 10 * MINUTE  # Brevo has stated both 15 and 30.
+TRIES_IN_DOUBT = 3
+
+
+class Work(Protocol):
+    """One proposal's write, as whoever executes it sees it."""
+
+    @property
+    def when_in_doubt(self) -> Literal["repeat", "repeat_with_key", "ask"]: ...
+
+    def steps(self) -> int: ...
+
+    def content(self) -> object:
+        """What the input points at, as it is now."""
+
+    def send(self, step: int, idempotency_key: str, in_doubt: bool) -> Any:
+        """Any Refusal but a ProviderError that is in doubt means that this call wrote nothing."""
+
+
+Executor = Callable[[Proposal, dict[str, Any]], Work]
+
+
+class Stop(Exception):
+    def __init__(self, proposal: Proposal, reason: str, message: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.proposal, self.reason, self.message, self.detail = proposal, reason, message, detail
+
+
+class ClaimLost(Refusal):
+    def __init__(self) -> None:
+        super().__init__("claim_lost", "This call was too slow, and its claim lapsed. Follow it with proposals_get.")
+
+
+@dataclass
+class Report:
+    applied: list[tuple[Proposal, Any]] = field(default_factory=list)  # With the provider's response.
+    passed_over: list[Proposal] = field(default_factory=list)
+    stop: Stop | None = None
+
+
+class Applier:
+    def __init__(self, proposals: Proposals, executor: Executor, budget: Budget, by: str) -> None:
+        self._proposals = proposals
+        self._executor = executor
+        self._budget = budget
+        self._by = by
+        self._clock = proposals.table.clock
+        self._claim = ""
+        self._claimed_until = 0.0
+
+    def apply(self, queue: str, up_to: int | None = None) -> Report:
+        report = Report()
+        try:
+            while places := self._proposals.queue(queue).places:
+                head = self._proposals.get(places[0].id)
+                if up_to is not None and head.number > up_to:
+                    break
+                self._advance(head, report)
+        except Stop as stop:
+            report.stop = stop
+        except Refusal as refusal:
+            if not report.applied:
+                raise
+            # The caller must still get the responses to what was sent.
+            report.stop = Stop(report.applied[-1][0], refusal.code, refusal.message)
+        return report
+
+    def _advance(self, head: Proposal, report: Report) -> None:
+        status = head.status_at(self._clock.now())
+        if head.status not in OPEN:
+            return  # Another caller ended it since the queue was read.
+        if self._budget.remaining() < SECONDS_NEEDED_TO_CLAIM and status != "pending":
+            raise Stop(head, "out_of_time", "This call's time is up. Call again to go on.")
+        if status == "expired":
+            report.passed_over.append(self._proposals.expire(head.key))
+        elif status in ("pending", "approved") and not self._dependencies_applied(head):
+            report.passed_over.append(self._proposals.cancel(head.key, SYSTEM, "dependency_not_applied"))
+        elif status == "pending":
+            raise Stop(head, "pending", "It waits for a person. Call again once proposals_get shows it approved.")
+        elif status == "unknown":
+            raise _unknown(head)
+        elif status == "applying" and self._clock.now() < head.claimed_until:
+            raise Stop(head, "claimed", f"Another call is sending it, until {iso(head.claimed_until)} at the latest.")
+        else:
+            self._claim_and_send(head, report)
+
+    def _dependencies_applied(self, proposal: Proposal) -> bool:
+        return all(self._proposals.get(dependency).status == "applied" for dependency in proposal.depends_on)
+
+    def _claim_and_send(self, head: Proposal, report: Report) -> None:
+        stored = self._proposals.table.get(Input, head.key)
+        approved = stored and self._proposals.digest_of(head, stored.input) == head.approved_digest
+        work = self._executor(head, stored.input) if stored and approved else None
+        self._claim = self._proposals.table.platform.random_hex(8)
+
+        def claim(proposal: Proposal) -> None:
+            if proposal.stamps != head.stamps:
+                return  # It changed since it was judged, so it is judged again.
+            if proposal.first_sent_at and not (work and self._may_repeat(proposal, work)):
+                proposal.record(self._proposals.event(SYSTEM, "unknown"), "unknown")
+            elif not work:
+                proposal.record(self._proposals.event(SYSTEM, "failed", code="input_changed"), "failed")
+            else:
+                proposal.claim, proposal.claimed_until = self._claim, self._clock.now() + CLAIM_SECONDS
+                proposal.first_sent_at = proposal.first_sent_at or self._clock.now()
+                proposal.record(self._proposals.event(self._by, "sending"), "applying")
+
+        proposal = self._proposals.change(head.key, claim)
+        if not work and proposal.status == "failed":
+            raise Stop(proposal, "input_changed", "Its input is not the one that was approved. Propose it again.")
+        if work and proposal.claim == self._claim:
+            self._claimed_until = proposal.claimed_until
+            self._budget.keep_alive = lambda: self._keep_alive(head.key)
+            try:
+                report.applied.append(self._send(proposal, work, in_doubt=head.first_sent_at is not None))
+            finally:
+                self._budget.keep_alive = None
+
+    def _may_repeat(self, proposal: Proposal, work: Work) -> bool:
+        now = self._clock.now()
+        if work.when_in_doubt == "repeat_with_key":
+            return now < min(proposal.expires_at, (proposal.first_sent_at or 0) + KEY_TRUSTED_SECONDS)
+        return work.when_in_doubt == "repeat" and now < proposal.expires_at
+
+    def _send(self, proposal: Proposal, work: Work, in_doubt: bool) -> tuple[Proposal, Any]:
+        responses, doubts = [], 0
+        while proposal.status != "applied":
+            # A new attempt gets a new key, because Brevo counts even a refused one as used.
+            key = uuid.UUID(self._proposals.digests.of(proposal.key, proposal.first_sent_at), version=4)
+            try:
+                self._check_content(proposal, work)
+                responses.append(work.send(proposal.steps_done, str(key), in_doubt))
+            except ProviderError as error:
+                if error.fault is Fault.IN_DOUBT:
+                    in_doubt, doubts = True, doubts + 1
+                    if doubts < TRIES_IN_DOUBT and self._may_repeat(proposal, work):
+                        self._clock.sleep(0.25 * doubts)
+                        continue
+                if error.fault is not Fault.ALREADY_DONE:
+                    raise self._stop(proposal, work, error, in_doubt) from error
+            except Refusal as refusal:
+                raise self._stop(proposal, work, refusal, in_doubt) from refusal
+            except OutOfTime:
+                out_of_time = Refusal("out_of_time", "This call's time is up. Call again to go on.")
+                raise self._stop(proposal, work, out_of_time, in_doubt) from None
+            proposal, in_doubt = self._finish_step(proposal, work), False
+        return proposal, responses if work.steps() > 1 else next(iter(responses), None)
+
+    def _check_content(self, proposal: Proposal, work: Work) -> None:
+        bound = proposal.approved_content
+        if bound and self._proposals.digests.of("content", work.content()) != bound:
+            message = "What it points at has changed since it was approved, so nothing was sent. Propose it again."
+            raise ProviderError(Fault.RECORD, message, reason="content_changed")
+
+    def _finish_step(self, sent: Proposal, work: Work) -> Proposal:
+        def edit(proposal: Proposal) -> None:
+            # Even if the claim has lapsed and the write is marked unknown: this call knows how it ended.
+            if proposal.claim != self._claim:
+                raise ClaimLost
+            proposal.steps_done = sent.steps_done + 1
+            if proposal.steps_done >= work.steps():
+                proposal.claim = proposal.first_sent_at = None
+                proposal.record(self._proposals.event(self._by, "applied"), "applied")
+
+        return self._proposals.change(sent.key, edit)
+
+    def _stop(self, sent: Proposal, work: Work, error: Refusal, in_doubt: bool) -> Stop:
+        provider = error if isinstance(error, ProviderError) else None
+        refused = provider.fault is Fault.RECORD if provider else error.code == "invalid_input"
+        code = provider.reason if provider else error.code
+        status: Status = "approved"
+        if refused:
+            # A refused repeat says nothing of whether the first send arrived.
+            status = "unknown" if in_doubt and work.when_in_doubt != "repeat" else "failed"
+        elif in_doubt:
+            status = "applying" if self._may_repeat(sent, work) else "unknown"
+        what = {"approved": "stopped", "applying": "in_doubt"}.get(status, status)
+
+        def edit(proposal: Proposal) -> None:
+            if proposal.claim == self._claim and proposal.status in ("applying", "unknown"):
+                proposal.claimed_until = 0
+                if status in ("approved", "failed"):
+                    proposal.claim = proposal.first_sent_at = None
+                proposal.record(
+                    self._proposals.event(self._by, what, provider.status if provider else None, code), status
+                )
+
+        proposal = self._proposals.change(sent.key, edit)
+        if proposal.status == "unknown":
+            return _unknown(proposal)
+        kept = "" if refused else " The approval is kept."
+        reason = "failed" if refused else "in_doubt" if in_doubt else code
+        return Stop(proposal, reason, error.message + kept, provider.detail if provider else "")
+
+    def _keep_alive(self, proposal_id: str) -> float:
+        def renew(proposal: Proposal) -> None:
+            if proposal.claim != self._claim or proposal.status != "applying":
+                raise ClaimLost
+            proposal.claimed_until = self._clock.now() + CLAIM_SECONDS
+
+        if self._claimed_until - self._clock.now() < CLAIM_SECONDS * 0.7:
+            self._claimed_until = self._proposals.change(proposal_id, renew).claimed_until
+        if (left := self._claimed_until - self._clock.now()) <= 0:
+            raise ClaimLost
+        return left
+
+
+def _unknown(proposal: Proposal) -> Stop:
+    message = (
+        "Nobody can tell whether it was sent, so it is not sent again. The approvers are asked to settle it, "
+        "and later writes wait. Do not propose it again."
+    )
+    return Stop(proposal, "unknown", message)

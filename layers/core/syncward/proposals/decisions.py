@@ -1,0 +1,78 @@
+"""What a person may decide."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from syncward.core.clock import HOUR
+from syncward.core.config import BrevoConnection, Config
+from syncward.core.errors import Refusal
+from syncward.proposals.book import Proposals
+from syncward.records.proposal import NEEDS_A_PERSON, Input, Proposal, Status
+from syncward.records.table import Record
+
+Verdict = Literal["approve", "reject", "was_sent", "send_again", "give_up"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+# The status that each verdict is for, what history calls it, and the status that it leads to.
+_OUTCOMES: dict[Verdict, tuple[Status, str, Status]] = {
+    "approve": ("pending", "approved", "approved"),
+    "reject": ("pending", "rejected", "rejected"),
+    "was_sent": ("unknown", "settled_as_sent", "applied"),
+    "send_again": ("unknown", "settled_as_not_sent", "approved"),
+    "give_up": ("unknown", "given_up", "failed"),
+}
+
+
+@dataclass(frozen=True)
+class Decision:
+    approver: str
+    verdict: Verdict
+    shown: str  # From `shown_digest`, as it was on the approver's page.
+    content: str | None = None  # The digest of what the input points at, as it was on that page.
+    comment: str | None = None
+
+
+def shown_digest(proposals: Proposals, proposal: Proposal, stored: Input) -> str:
+    """Made from the input itself. For an unknown write it names the attempt too, so a form settles only that one."""
+    digest = proposals.digest_of(proposal, stored.input)
+    return proposals.digests.of(digest, proposal.claim) if proposal.status == "unknown" else digest
+
+
+def decide(proposals: Proposals, config: Config, proposal_id: str, decision: Decision) -> Proposal:
+    applies_to, what, outcome = _OUTCOMES[decision.verdict]
+
+    def edit(proposal: Proposal) -> list[Record]:
+        status = proposal.status_at(proposals.table.clock.now())
+        if status != applies_to:
+            waits = " Open it again to see what it needs." if status in NEEDS_A_PERSON else ""
+            raise Refusal("already_decided", f"This proposal is {status}, so nothing was changed.{waits}")
+        stored = proposals.table.get(Input, proposal.key)
+        if not stored or decision.shown != shown_digest(proposals, proposal, stored):
+            raise Refusal("input_changed", "This is not the proposal that the page showed. Open it again.")
+        if decision.verdict == "approve":
+            proposal.approved_digest, proposal.approved_content = decision.shown, decision.content
+            proposal.send_unasked = _sends_on_approval(config, proposal)
+        elif decision.verdict == "send_again":
+            proposal.send_unasked, proposal.expires_at = (
+                True,
+                max(proposal.expires_at, proposals.table.clock.now() + HOUR),
+            )
+        if applies_to == "unknown":
+            proposal.claim = proposal.first_sent_at = None
+        proposal.record(proposals.event(decision.approver, what), outcome)
+        stored.comment = decision.comment or stored.comment
+        return [stored] if decision.comment else []
+
+    proposal = proposals.change(proposal_id, edit)
+    if any(
+        place.due_at and place.due_at <= proposals.table.clock.now() for place in proposals.queue(proposal.queue).places
+    ):
+        proposals.table.platform.queue.send({"kind": "apply", "name": proposal.queue})
+    return proposal
+
+
+def _sends_on_approval(config: Config, proposal: Proposal) -> bool:
+    if proposal.kind == "sync":
+        return proposal.action == "remove"  # No agent asked for it, so none would come back to apply it.
+    connection = config.connections.get(proposal.target)
+    return isinstance(connection, BrevoConnection) and connection.apply_on_approval

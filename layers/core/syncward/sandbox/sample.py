@@ -1,0 +1,41 @@
+"""The sample shop's folder: an export, and a configuration that syncs it."""
+
+from pathlib import Path
+
+from .shop import write_export
+
+CONFIGURATION = """\
+approvers = ["ops@shop.example"]
+
+[connections.brevo]
+type = "brevo"
+api_key = "env:BREVO_API_KEY"
+{base_url}
+[connections.exports]
+type = "files"
+url = "exports"
+
+[syncs.customers]
+source = {{ connection = "exports", path = "customers.csv" }}
+destination = {{ connection = "brevo", object = "contacts", list_id = 2 }}
+key = "Customer ID"
+consent = {{ field = "Accepts Email Marketing", subscribed = ["yes"], withdrawn = [] }}
+
+[syncs.customers.fields]
+email = "Email"
+FIRSTNAME = "First Name"
+LASTNAME = "Last Name"
+CITY = "Default Address City"
+TOTAL_SPENT = "Total Spent"
+SMS = {{ from = "Phone", on_invalid = "drop" }}
+"""
+
+
+def write_sample(folder: Path, brevo_url: str | None = None) -> None:
+    """Files that are there already are kept, with whatever was changed in them."""
+    export, configuration = folder / "exports" / "customers.csv", folder / "syncward.toml"
+    export.parent.mkdir(parents=True, exist_ok=True)
+    if not export.exists():
+        write_export(export)
+    if not configuration.exists():
+        configuration.write_text(CONFIGURATION.format(base_url=f'base_url = "{brevo_url}/v3"\n' if brevo_url else ""))

@@ -1,0 +1,80 @@
+"""The syncs that exist: the operator's, and those that an agent defined and a person approved."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from syncward.connectors.registry import check_agent_definition, complete
+from syncward.core.callers import Caller, out_of_reach
+from syncward.core.config import Config
+from syncward.core.definition import SyncDefinition
+from syncward.core.errors import Refusal, unknown
+from syncward.core.models import parse
+from syncward.records.cursor import Control
+from syncward.records.table import Table
+
+
+@dataclass(frozen=True)
+class Sync:
+    name: str
+    written: SyncDefinition
+    config: Config
+
+    @cached_property
+    def definition(self) -> SyncDefinition:
+        """Checked against its connections, with ready-made settings filled in."""
+        try:
+            return complete(self.config, self.written)
+        except Refusal as refusal:
+            if self.by_operator:
+                raise Refusal("invalid_config", f"syncs.{self.name}.{refusal.message}") from None
+            raise Refusal(refusal.code, f"definition.{refusal.message}") from None
+
+    @property
+    def by_operator(self) -> bool:
+        return self.config.syncs.get(self.name) is self.written
+
+    @property
+    def connections(self) -> list[str]:
+        return [self.written.source.connection, self.written.destination.connection]
+
+    def is_open_to(self, caller: Caller) -> bool:
+        return caller.may_use_sync(self.name, self.connections)
+
+
+def draft_sync(config: Config, name: str, written: SyncDefinition) -> Sync:
+    """An agent's definition, held to what agents may do."""
+    if name in config.syncs:
+        raise Refusal("forbidden", f"{name!r} is in the operator's configuration. Give your sync another name.")
+    sync = Sync(name, written, config)
+    check_agent_definition(config, sync.definition)
+    return sync
+
+
+class Syncs:
+    def __init__(self, table: Table, config: Config) -> None:
+        self._table = table
+        self._config = config
+
+    def find(self, name: str) -> Sync | None:
+        """Where both define a name, the operator's definition counts."""
+        if name in self._config.syncs:
+            return Sync(name, self._config.syncs[name], self._config)
+        control = self._table.get(Control, name)
+        return self._defined_by_agent(control) if control and control.definition else None
+
+    def get(self, name: str, caller: Caller | None = None) -> Sync:
+        sync = self.find(name)
+        if not sync:
+            raise unknown("sync", name, (sync.name for sync, _ in self.all() if not caller or sync.is_open_to(caller)))
+        if caller and not sync.is_open_to(caller):
+            raise out_of_reach()
+        return sync
+
+    def all(self) -> list[tuple[Sync, Control]]:
+        controls = {control.key: control for control in self._table.all(Control)}
+        syncs = {name: self._defined_by_agent(control) for name, control in controls.items() if control.definition}
+        syncs |= {name: Sync(name, written, self._config) for name, written in self._config.syncs.items()}
+        return [(syncs[name], controls.get(name) or Control(key=name)) for name in sorted(syncs)]
+
+    def _defined_by_agent(self, control: Control) -> Sync:
+        return Sync(control.key, parse(SyncDefinition, control.definition), self._config)

@@ -1,0 +1,54 @@
+from pydantic import Field
+
+from syncward.core.errors import invalid
+from syncward.core.models import Strict
+from syncward.jobs.writes import apply_queue
+from syncward.records.proposal import Status
+from syncward.tools.proposal_views import Applied, Stopped, applied_in, next_step_for, reachable_proposal, stopped_in
+from syncward.tools.tool import Call, ConnectionName, Id, Result, Tool
+
+
+class Input(Strict):
+    connection: ConnectionName = None
+    proposal_id: Id | None = Field(None, description="Stop after this one")
+
+
+class Output(Result):
+    applied: list[Applied] = Field(description="Sent by this call. Each response is returned only this once.")
+    passed_over: list[str]
+    stopped: Stopped | None = None
+    status: Status | None = Field(None, description="Of the proposal that was named")
+
+
+def brevo_apply(call: Call, arguments: Input) -> Output:
+    """Send the approved Brevo writes in the order proposed, stopping at one that waits for a person. Safe to repeat."""
+    last = reachable_proposal(call, arguments.proposal_id) if arguments.proposal_id else None
+    if last and last.kind == "sync":
+        raise invalid("proposal_id: this proposal is about a sync. Use syncs_apply for it.")
+    if last and arguments.connection not in (None, last.target):
+        raise invalid(f"connection: this proposal is for {last.target!r}. Leave `connection` out.")
+    name, _ = call.brevo_connection(last.target if last else arguments.connection)
+    up_to = last.number if last else None
+    report = apply_queue(call.services, f"connection:{name}", call.budget, call.caller.owner, up_to)
+    stopped = stopped_in(report)
+    if last:
+        ended = (proposal for proposal, _ in report.applied if proposal.key == last.key)
+        last = next(ended, None) or call.services.proposals.get(last.key)
+    step = next_step_for(call, last) if last else "No approved write is left."
+    return Output(
+        applied=applied_in(call, report),
+        passed_over=[proposal.key for proposal in report.passed_over],
+        stopped=stopped,
+        status=last.status_at(call.services.clock.now()) if last else None,
+        next=f"It stopped at {stopped.proposal_id}. {stopped.message}" if stopped else step,
+    )
+
+
+TOOL = Tool(
+    Input,
+    Output,
+    brevo_apply,
+    changes="provider",
+    reaches_provider=True,
+    when_cut="proposals_list shows all that were applied.",
+)

@@ -1,0 +1,51 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from syncward.connectors.brevo.actions import write_named
+from syncward.core.errors import BadValue, invalid
+from syncward.core.models import Strict, parse
+from syncward.core.values import to_moment
+from syncward.proposals.book import Draft, require_small
+from syncward.tools.proposal_views import Proposed, propose
+from syncward.tools.tool import Call, ConnectionName, FromJson, Id, Object, Reason, Tool
+
+
+class Input(Strict):
+    connection: ConnectionName = None
+    action: Id = Field(description="A write from brevo_actions, such as contacts.upsert")
+    input: Object
+    reason: Reason = None
+    idempotency_key: Id | None = Field(None, description="Repeating it returns the same proposal")
+    depends_on: Annotated[list[Id], FromJson] = Field(
+        [], max_length=20, description="Proposal ids; this one is cancelled unless they are applied"
+    )
+    not_after: Id | None = Field(None, description="An ISO time at which it expires unsent")
+
+
+def brevo_propose(call: Call, arguments: Input) -> Proposed:
+    """Record a Brevo write for a person to approve. Nothing is sent until brevo_apply."""
+    name, connection = call.brevo_connection(arguments.connection)
+    require_small(arguments.input)
+    write = parse(write_named(arguments.action), arguments.input, where="input")
+    try:
+        not_after = to_moment(arguments.not_after).timestamp() if arguments.not_after else None
+    except BadValue:
+        raise invalid("not_after: must be a time such as 2026-03-01T18:00:00Z.") from None
+    draft = Draft(
+        kind="connection",
+        target=name,
+        connections=[name],
+        action=write.action,
+        input=write.model_dump(mode="json", exclude_defaults=True),
+        by=call.caller.owner,
+        reason=arguments.reason,
+        approved_in_advance=write.action in connection.auto_approve,
+        idempotency_key=arguments.idempotency_key,
+        depends_on=arguments.depends_on,
+        not_after=not_after,
+    )
+    return propose(call, draft)
+
+
+TOOL = Tool(Input, Proposed, brevo_propose, changes="records", idempotent=False)

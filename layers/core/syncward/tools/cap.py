@@ -1,0 +1,36 @@
+"""Keeping a result within its cap. It is cut at a whole record, and says so."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import orjson
+
+T = TypeVar("T")
+
+ENVELOPE_BYTES = 1200  # Left for a result's small fields and its next step.
+
+
+def size_of(value: object) -> int:
+    return len(orjson.dumps(value, default=str))
+
+
+def that_fit(records: Sequence[T], room: int) -> list[T]:
+    for count, record in enumerate(records):
+        if (room := room - size_of(record) - 1) < 0:
+            return list(records[:count])
+    return list(records)
+
+
+def capped(result: dict[str, Any], cap: int, when_cut: str) -> dict[str, Any]:
+    """The last resort, after a tool's own paging: shorten the largest list, or leave out the largest object."""
+    cut: dict[str, None] = {}
+    step = result["next"]
+    while (excess := size_of(result) - cap) > 0:
+        name = max((name for name in result if name != "next"), key=lambda name: size_of(result[name]))
+        if isinstance(result[name], list) and result[name]:
+            result[name] = that_fit(result[name], size_of(result[name]) - excess - 2)
+        else:
+            del result[name]
+        cut[name] = None
+        result |= {"truncated": True, "next": f"{step} `{'`, `'.join(cut)}` did not fit and was cut. {when_cut}"}
+    return result

@@ -1,0 +1,127 @@
+"""Proposals as the tools show them."""
+
+from typing import Any
+
+from syncward.core.callers import Caller, out_of_reach
+from syncward.core.clock import iso
+from syncward.core.errors import Refusal
+from syncward.proposals.applier import Report
+from syncward.proposals.book import Draft
+from syncward.proposals.links import page_url
+from syncward.records.proposal import NEEDS_A_PERSON, Proposal, Status
+from syncward.tools.cap import ENVELOPE_BYTES, size_of
+from syncward.tools.tool import Call, Result, Shown
+
+_NEXT_STEPS: dict[Status, str] = {
+    "pending": "A person must decide, and is being mailed a link. Once proposals_get shows it approved, call {apply}.",
+    "approved": "It is approved and not yet sent. Call {apply}.",
+    "applying": "It is being sent, or its answer was lost. Call {apply} to find out.",
+    "applied": "It is done.",
+    "rejected": "A person rejected it. Read any `comment` in proposals_get before you propose anything like it.",
+    "cancelled": "It was cancelled, and will not be sent.",
+    "expired": "It expired unsent. Propose it again if it is still wanted.",
+    "failed": "It failed; its history has the code. Correct the input and propose it again.",
+    "unknown": "Nobody can tell whether it was sent. The approvers are asked to settle it. Do not propose it again.",
+}
+
+
+class ProposalView(Shown):
+    proposal_id: str
+    status: Status
+    action: str
+    connection: str | None = None
+    sync: str | None = None
+    by: str
+    created_at: str
+    expires_at: str
+    approval_url: str | None = None
+
+
+class Proposed(Result, ProposalView):
+    existing: bool  # An earlier call had already made it.
+
+
+class Event(Shown):
+    at: str
+    by: str
+    what: str
+    http_status: int | None = None
+    code: str | None = None
+
+
+class Applied(Shown):
+    proposal_id: str
+    action: str
+    response: Any = None
+
+
+class Stopped(Shown):
+    proposal_id: str
+    status: Status
+    reason: str
+    message: str
+
+
+def is_open_to(caller: Caller, proposal: Proposal) -> bool:
+    if proposal.kind == "sync":
+        return caller.may_use_sync(proposal.target, proposal.connections)
+    return caller.may_use_connection(proposal.target)
+
+
+def reachable_proposal(call: Call, proposal_id: str) -> Proposal:
+    proposal = call.services.proposals.get(proposal_id)
+    if not is_open_to(call.caller, proposal):
+        raise out_of_reach()
+    return proposal
+
+
+def view_of(call: Call, proposal: Proposal) -> dict[str, Any]:
+    status = proposal.status_at(call.services.clock.now())
+    return {
+        "proposal_id": proposal.key,
+        "status": status,
+        "action": proposal.action,
+        proposal.kind: proposal.target,
+        "by": proposal.by,
+        "created_at": iso(proposal.created_at),
+        "expires_at": iso(proposal.expires_at),
+        "approval_url": page_url(call.services.platform.url, proposal.key) if status in NEEDS_A_PERSON else None,
+    }
+
+
+def history_of(proposal: Proposal) -> list[Event]:
+    return [Event(**event.model_dump() | {"at": iso(event.at)}) for event in proposal.history]
+
+
+def next_step_for(call: Call, proposal: Proposal) -> str:
+    apply = "brevo_apply" if proposal.kind == "connection" else "syncs_apply with its proposal_id"
+    return _NEXT_STEPS[proposal.status_at(call.services.clock.now())].format(apply=apply)
+
+
+def propose(call: Call, draft: Draft) -> Proposed:
+    if not (draft.approved_in_advance or call.services.config.approvers):
+        message = "This needs a person, and the configuration has no `approvers`. Ask the operator to add one."
+        raise Refusal("invalid_config", message)
+    proposal, is_new = call.services.proposals.submit(draft)
+    return Proposed(**view_of(call, proposal), existing=not is_new, next=next_step_for(call, proposal))
+
+
+def applied_in(call: Call, report: Report) -> list[Applied]:
+    """Every write is named. A response is left out where it would crowd the names out."""
+    room = call.services.config.result_bytes - ENVELOPE_BYTES - 100 * len(report.applied)
+    applied = []
+    for proposal, response in report.applied:
+        fits = size_of(response) <= room
+        room -= size_of(response) * fits
+        response = response if fits else "Too large to return; read the result with brevo_read."
+        applied.append(Applied(proposal_id=proposal.key, action=proposal.action, response=response))
+    return applied
+
+
+def stopped_in(report: Report) -> Stopped | None:
+    if not (stop := report.stop):
+        return None
+    said = f" The provider said: {stop.detail[:300]}" if stop.detail else ""
+    return Stopped(
+        proposal_id=stop.proposal.key, status=stop.proposal.status, reason=stop.reason, message=stop.message + said
+    )

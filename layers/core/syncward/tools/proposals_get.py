@@ -1,0 +1,54 @@
+from typing import Any
+
+from pydantic import Field
+
+from syncward.core.digests import canonical
+from syncward.core.models import Strict
+from syncward.records import proposal as records
+from syncward.tools.cap import size_of
+from syncward.tools.proposal_views import Event, ProposalView, history_of, next_step_for, reachable_proposal, view_of
+from syncward.tools.tool import Call, Id, Result, Tool
+
+
+class Input(Strict):
+    proposal_id: Id
+    input_from: int = Field(0, ge=0, description="To page through a long input")
+
+
+class Output(Result, ProposalView):
+    digest: str
+    depends_on: list[str]
+    history: list[Event]
+    input: dict[str, Any] | None = Field(None, description="Erased 30 days after the proposal ends")
+    input_text: str | None = Field(None, description="Part of an input that is too long, as JSON text")
+    reason: str | None = None
+    comment: str | None = Field(None, description="The approver's")
+
+
+def proposals_get(call: Call, arguments: Input) -> Output:
+    """One proposal: its status, input and history, and any comment from the approver."""
+    proposal = reachable_proposal(call, arguments.proposal_id)
+    result = Output(
+        **view_of(call, proposal),
+        digest=proposal.digest,
+        depends_on=proposal.depends_on,
+        history=history_of(proposal),
+        next=next_step_for(call, proposal),
+    )
+    if stored := call.services.table.get(records.Input, proposal.key):
+        result.reason, result.comment = stored.reason, stored.comment
+        room = max(1000, call.services.config.result_bytes - size_of(result.model_dump()) - 200)
+        if size_of(stored.input) <= room and not arguments.input_from:
+            result.input = stored.input
+        else:
+            text, start = canonical(stored.input).decode(), arguments.input_from
+            result.input_text = text[start : start + room]
+            while size_of(result.input_text) > room:
+                result.input_text = result.input_text[: len(result.input_text) * 9 // 10]
+            if (end := start + len(result.input_text)) < len(text):
+                result.truncated = True
+                result.next += f" Its input is long; for the rest, call again with `input_from` {end}."
+    return result
+
+
+TOOL = Tool(Input, Output, proposals_get, changes="nothing", when_cut="`status` is its latest state.")

@@ -1,0 +1,50 @@
+"""JSON Schemas from models, in the flat form that every common client accepts."""
+
+import inspect
+from typing import Any
+
+from pydantic import BaseModel
+
+_NOISE = ("title", "$defs")
+
+
+def description_of(declared: object) -> str:
+    return " ".join((inspect.getdoc(declared) or "").split())
+
+
+def input_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """An optional argument is shown by its own type alone: some clients send anything under `anyOf` as text."""
+    schema = model.model_json_schema()
+    schema.pop("description", None)
+    return dict(_flattened(schema, schema.get("$defs", {}), hide_null=True))
+
+
+def output_schema(model: type[BaseModel]) -> dict[str, Any]:
+    schema = model.model_json_schema()
+    return dict(_flattened(schema, schema.get("$defs", {}), hide_null=False))
+
+
+def _flattened(node: Any, definitions: dict[str, Any], hide_null: bool) -> Any:
+    if isinstance(node, list):
+        return [_flattened(item, definitions, hide_null) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = dict(node)
+    if hide_null and "anyOf" in node:
+        choices = [choice for choice in node.pop("anyOf") if choice != {"type": "null"}]
+        node |= choices[0] if len(choices) == 1 else {"anyOf": choices}
+    if "$ref" in node:
+        node = definitions[node.pop("$ref").rpartition("/")[2]] | node
+    flat = {}
+    for key, value in node.items():
+        if key == "properties":
+            flat[key] = {name: _flattened(field, definitions, hide_null) for name, field in value.items()}
+        elif (
+            key in _NOISE
+            or (key == "default" and value in (None, [], {}))
+            or (key, value) == ("additionalProperties", True)
+        ):
+            continue
+        elif not (hide_null and key in ("minLength", "maxLength") and value in (1, 200)):
+            flat[key] = _flattened(value, definitions, hide_null)
+    return flat

@@ -1,0 +1,57 @@
+from typing import Literal
+
+from pydantic import Field
+
+from syncward.core.callers import out_of_reach
+from syncward.core.models import Name, Strict, parse
+from syncward.proposals.book import Draft
+from syncward.records.lease import Lease
+from syncward.sync.catalog import draft_sync
+from syncward.sync.controls import SYNC_ACTIONS, Define, ReleaseLease
+from syncward.tools.proposal_views import Proposed, propose
+from syncward.tools.tool import Call, Object, Reason, Tool
+
+
+class Input(Strict):
+    sync: Name
+    action: Literal["define", "pause", "resume", "rewind", "resync", "set_aside", "release_lease"]
+    input: Object = Field(
+        {}, description="define: {definition}. rewind: {to?}. resync: {rebuild?}. set_aside: {locators?}. Others: {}"
+    )
+    reason: Reason = None
+
+
+def syncs_propose(call: Call, arguments: Input) -> Proposed:
+    """Propose a change to a sync itself, then carry it out with syncs_apply. All but pause need a person."""
+    services, content = call.services, arguments.input
+    if arguments.action == "define" and "definition" not in content:
+        content = {"definition": content}
+    action = parse(SYNC_ACTIONS[arguments.action], content, where="input")
+    if isinstance(action, Define):
+        connections = [action.definition.source.connection, action.definition.destination.connection]
+        replaced = services.syncs.find(arguments.sync)
+        reaches_name = call.caller.may_use_sync(arguments.sync, replaced.connections if replaced else connections)
+        if not (reaches_name and all(map(call.caller.may_use_connection, connections))):
+            raise out_of_reach()
+        draft_sync(services.config, arguments.sync, action.definition)
+        content = {"definition": action.definition.written()}
+    else:
+        connections = services.syncs.get(arguments.sync, call.caller).connections
+        if isinstance(action, ReleaseLease) and action.generation is None:
+            # The approval is for this holder, and must not end a later one's lease.
+            action.generation = lease.generation if (lease := services.table.get(Lease, arguments.sync)) else 0
+        content = action.model_dump(mode="json", exclude_defaults=True)
+    draft = Draft(
+        kind="sync",
+        target=arguments.sync,
+        connections=connections,
+        action=action.action,
+        input=content,
+        by=call.caller.owner,
+        reason=arguments.reason,
+        approved_in_advance=action.action == "pause",
+    )
+    return propose(call, draft)
+
+
+TOOL = Tool(Input, Proposed, syncs_propose, changes="records", idempotent=False)

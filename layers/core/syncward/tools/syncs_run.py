@@ -1,0 +1,31 @@
+from pydantic import Field
+
+from syncward.core.errors import invalid
+from syncward.core.models import Strict
+from syncward.records.cursor import Control, request_run, require_not_paused
+from syncward.tools.tool import Call, Id, Result, Tool
+
+
+class Input(Strict):
+    sync: Id
+    reconcile: bool = Field(False, description="Also look for contacts edited or deleted in Brevo")
+
+
+class Output(Result):
+    sync: str
+    status: str
+    queued: bool
+
+
+def syncs_run(call: Call, arguments: Input) -> Output:
+    """Queue a run that sends every change, with no preview. Follow it with syncs_status."""
+    services = call.services
+    sync = services.syncs.get(arguments.sync, call.caller)
+    if sync.definition.destination.object != "contacts" and arguments.reconcile:
+        raise invalid("reconcile: only a sync to Brevo contacts can be reconciled. Leave it out.")
+    require_not_paused(services.table.get(Control, sync.name))
+    request_run(services.table, sync.name, call.caller.owner, reconcile=arguments.reconcile)
+    return Output(sync=sync.name, status="queued", queued=True, next="A run is queued. Follow it with syncs_status.")
+
+
+TOOL = Tool(Input, Output, syncs_run, changes="provider", reaches_provider=True)

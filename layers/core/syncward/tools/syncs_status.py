@@ -1,0 +1,101 @@
+from typing import Any
+
+from pydantic import Field
+
+from syncward.core.digests import Digests
+from syncward.core.models import Strict
+from syncward.records.cursor import Control, Cursor, Mark
+from syncward.records.lease import Lease
+from syncward.sync.health import Health, health_of, next_step
+from syncward.tools.sync_views import Problem, RunView, optional_time, problem_of, run_view
+from syncward.tools.tool import Call, Id, Result, Shown, Tool
+
+RUNS_SHOWN = 5
+
+
+class Input(Strict):
+    sync: Id
+
+
+class CursorView(Shown):
+    scope: str
+    position: dict[str, Any] | None = Field(None, description="Everything up to here is delivered")
+    read_ahead: dict[str, Any] | None = Field(None, description="Where reading goes on, if the position waits")
+
+
+class LeaseView(Shown):
+    held: bool
+    generation: int
+    holder: str | None = None
+    until: str | None = None
+
+
+class Output(Result):
+    sync: str
+    health: Health
+    definition: dict[str, Any] | None = None
+    cursors: list[CursorView]
+    starts_at: str | None = Field(None, description="Nothing older is read")
+    lease: LeaseView
+    queued: bool
+    last_complete_at: str | None = None
+    runs: list[RunView] = Field(description="Newest first")
+    failed: int
+    set_aside: int
+    failures: list[Problem] = Field(description="The first few")
+    held_removals: dict[str, Any] | None = None
+
+
+def syncs_status(call: Call, arguments: Input) -> Output:
+    """One sync: definition, position, lease, recent runs, failed records, and the next step."""
+    services, now = call.services, call.services.clock.now()
+    sync = services.syncs.get(arguments.sync, call.caller)
+    control = services.table.get(Control, sync.name) or Control(key=sync.name)
+    lease = services.table.get(Lease, sync.name) or Lease(key=sync.name)
+    stored = services.table.get(Cursor, sync.name)
+    cursor = stored or Cursor(key=sync.name, started_at=now)
+    health, held = health_of(sync.written, control, lease, now), lease.is_held(now)
+    digests, in_file = services.digests, sync.written.source.path is not None
+    return Output(
+        sync=sync.name,
+        health=health,
+        definition=sync.written.written(),
+        cursors=[
+            CursorView(
+                scope=scope,
+                position=_place(digests, state.position),
+                read_ahead=_place(digests, state.ahead) if state.ahead != state.position else None,
+            )
+            for scope, state in cursor.scopes.items()
+        ],
+        starts_at=optional_time(cursor.floor),
+        lease=LeaseView(
+            held=held,
+            generation=lease.generation,
+            holder=lease.holder if held else None,
+            until=optional_time(lease.expires_at * held),
+        ),
+        queued=bool(control.request),
+        last_complete_at=optional_time(lease.last_complete_at),
+        runs=[run_view(digests, run, in_file, with_findings=not n) for n, run in enumerate(lease.runs[:RUNS_SHOWN])],
+        failed=cursor.failed,
+        set_aside=cursor.set_aside,
+        failures=[problem_of(digests, finding, in_file) for finding in cursor.failures],
+        held_removals=cursor.held_removals.model_dump() if cursor.held_removals else None,
+        next=next_step(health, control, lease, stored, now),
+    )
+
+
+def _place(digests: Digests, mark: Mark | None) -> dict[str, Any] | None:
+    if not mark:
+        return None
+    place = {
+        "file_version": mark.version,
+        "changed_from": optional_time(mark.since),
+        "changed_until": optional_time(mark.until),
+        "after": list(map(digests.unseal, mark.after)),
+    }
+    return {name: value for name, value in place.items() if value} | {"complete": mark.done}
+
+
+TOOL = Tool(Input, Output, syncs_status, changes="nothing", when_cut="`syncward status` shows all of it.")

@@ -1,0 +1,143 @@
+"""The approval pages. A GET changes nothing, and a decision needs a mailed token, a ticked box and a POST."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import parse_qsl
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MultiDict
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from syncward.core.errors import Refusal
+from syncward.core.logs import log, log_crash
+from syncward.proposals.decisions import VERDICTS, Decision, decide
+from syncward.proposals.links import approver_with, request_fresh_link
+from syncward.records.proposal import NEEDS_A_PERSON, ProposalQueue
+from syncward.services import Services
+from syncward.web.bodies import read_body
+from syncward.web.pages import render
+from syncward.web.review import add_live_preview, review_of
+
+MOST_FORM_BYTES = 100_000
+MOST_COMMENT_CHARACTERS = 2000
+INBOX_PAGE = 50
+
+_STATUSES = {"not_found": 404, "too_large": 413, "already_decided": 409, "input_changed": 409, "invalid_input": 400}
+
+
+def approval_routes(open_services: Callable[[], Services]) -> list[Route]:
+    async def handle(request: Request) -> Response:
+        try:
+            body = await read_body(request, MOST_FORM_BYTES) if request.method == "POST" else b""
+            form = MultiDict(parse_qsl(body.decode(errors="replace")))
+            return await run_in_threadpool(lambda: _Visit(open_services(), request, form).answer())
+        except Refusal as refusal:
+            status = _STATUSES.get(refusal.code, 503)
+            # Anyone can get here, and the cause of an outage may name the operator's files and settings.
+            text = "Syncward cannot answer just now. Try again shortly." if status == 503 else refusal.message
+            log("page_refused", code=refusal.code)
+            return render("notice.html", status, text="There is no such proposal." if status == 404 else text)
+        except Exception as error:
+            log_crash(error, page="approvals")
+            return render("notice.html", 500, text="Something went wrong. Open the link again to see where it stands.")
+
+    return [Route(path, handle, methods=["GET", "POST"]) for path in ("/approvals", "/approvals/{proposal_id}")]
+
+
+class _Visit:
+    def __init__(self, services: Services, request: Request, form: MultiDict) -> None:
+        self._services = services
+        self._request = request
+        self._form = form
+        self._proposal_id: str | None = request.path_params.get("proposal_id")
+        self._token = str(form.get("token") or request.query_params.get("token", ""))
+        self._approver = approver_with(services.proposals, services.config, self._token)
+
+    def answer(self) -> Response:
+        if not self._approver:
+            return self._without_authority()
+        notes, problems, status = list[str](), list[str](), 200
+        if self._request.method == "POST":
+            try:
+                self._decide(self._approver, notes, problems)
+            except Refusal as refusal:
+                if refusal.code not in _STATUSES:
+                    raise
+                problems.append(refusal.message)
+                status = _STATUSES[refusal.code]
+        values = {"token": self._token, "approver": self._approver, "notes": notes, "problems": problems}
+        values["comment"] = self._form.get("comment", "") if problems else ""
+        return self._proposal(self._proposal_id, status, values) if self._proposal_id else self._inbox(status, values)
+
+    def _without_authority(self) -> Response:
+        proposals = self._services.proposals
+        proposal = proposals.get(self._proposal_id) if self._proposal_id else None
+        state = proposal.status_at(self._services.clock.now()) if proposal else None
+        can_ask = state is None or state in NEEDS_A_PERSON
+        status, asked = (403 if self._token or self._request.method == "POST" else 200), None
+        if can_ask and self._request.method == "POST" and "decision" not in self._form:
+            asked = request_fresh_link(proposals, self._proposal_id)
+            status = 200 if asked else 429
+        return render("locked.html", status, state=state, can_ask=can_ask, asked=asked, stale=bool(self._token))
+
+    def _decide(self, approver: str, notes: list[str], problems: list[str]) -> None:
+        services, form = self._services, self._form
+        verdict = next((verdict for verdict in VERDICTS if verdict == form.get("decision")), None)
+        if not verdict or not form.get("confirm"):
+            raise Refusal("invalid_input", "Nothing was decided. Tick the box, then press a button.")
+        comment = str(form.get("comment", "")).strip() or None
+        if comment and len(comment) > MOST_COMMENT_CHARACTERS:
+            raise Refusal("invalid_input", f"Shorten the comment to {MOST_COMMENT_CHARACTERS:,} characters.")
+        chosen = [str(choice).partition(":")[::2] for choice in form.getlist("proposal")[:INBOX_PAGE]]
+        if self._proposal_id:
+            chosen = [(self._proposal_id, str(form.get("digest", "")))]
+        elif not chosen:
+            raise Refusal("invalid_input", "Nothing was decided. Tick at least one write.")
+        decided = 0
+        # Last first: a rejection cancels what depends on it, and those should get the person's own verdict.
+        for proposal_id, digest in reversed(chosen) if verdict == "reject" else chosen:
+            try:
+                review = review_of(services, services.proposals.get(proposal_id))
+                content = str(form.get("content", "")) if review.binds_content and self._proposal_id else ""
+                if verdict == "approve" and review.binds_content and not content:
+                    raise Refusal("invalid_input", "This can be approved only on a page that shows its content.")
+                decision = Decision(approver, verdict, digest, content or None, comment)
+                decide(services.proposals, services.config, proposal_id, decision)
+            except Refusal as refusal:
+                if self._proposal_id or refusal.code not in _STATUSES:
+                    raise
+                problems.append(f"{proposal_id[:40]}: {refusal.message}")
+            else:
+                decided += 1
+                log("decision", proposal_id=proposal_id, verdict=verdict)
+        if decided and not self._proposal_id:
+            notes.append(f"{decided} {'approved' if verdict == 'approve' else 'rejected'}.")
+
+    def _proposal(self, proposal_id: str, status: int, values: dict[str, Any]) -> Response:
+        review = review_of(self._services, self._services.proposals.get(proposal_id))
+        if review.status == "pending":
+            add_live_preview(self._services, review)
+        queues = self._services.table.all(ProposalQueue)
+        others = sum(p.status in NEEDS_A_PERSON and p.id != proposal_id for queue in queues for p in queue.places)
+        return render("proposal.html", status, review=review, others=others, **values)
+
+    def _inbox(self, status: int, values: dict[str, Any]) -> Response:
+        services, now = self._services, self._services.clock.now()
+        waiting = []  # Each id, with how many later writes it holds up.
+        for queue in services.table.all(ProposalQueue):
+            places = [p for p in queue.places if p.status != "pending" or (p.due_at or 0) > now]
+            turns = [turn for turn, place in enumerate(places) if place.status in NEEDS_A_PERSON]
+            waiting += [(places[turn].id, (len(places) - turn - 1) * (turn == turns[0])) for turn in turns]
+        query = self._request.query_params
+        start = int(query["from"]) if query.get("from", "").isdecimal() and len(query["from"]) < 8 else 0
+        start = start if start < len(waiting) else 0
+        rows = [
+            (review_of(services, services.proposals.get(proposal_id)), blocks)
+            for proposal_id, blocks in waiting[start : start + INBOX_PAGE]
+        ]
+        following = start + INBOX_PAGE if start + INBOX_PAGE < len(waiting) else None
+        tick_all = "all" in query and self._request.method == "GET"
+        page = {"rows": rows, "total": len(waiting), "start": start, "following": following, "tick_all": tick_all}
+        return render("inbox.html", status, **page, **values)

@@ -1,0 +1,84 @@
+"""Who a request comes from, and whether they are calling too often."""
+
+import hmac
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from syncward.core.callers import AGENT_SCOPES, Caller
+from syncward.platform.ports import Platform
+from syncward.web import keys
+
+if TYPE_CHECKING:
+    from syncward.core.config import Config
+    from syncward.web.oauth import TokenVerifier
+
+CALLS_PER_SECOND = 50
+BURST_CALLS = 2000
+MOST_CALLERS_TRACKED = 10_000
+
+
+class Gate:
+    """The configuration is read only for OAuth, so a call with a key needs one read."""
+
+    def __init__(
+        self, platform: Platform, read_config: Callable[[], "Config"], standing_key: str | None = None
+    ) -> None:
+        self.platform = platform
+        self._read_config = read_config
+        self._standing_key = standing_key
+        self._busy_until: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def identify(self, authorization: str) -> Caller | None:
+        scheme, _, token = authorization.strip().partition(" ")
+        if scheme.lower() != "bearer" or not (token := token.strip()):
+            return None
+        if self._standing_key and hmac.compare_digest(token.encode(), self._standing_key.encode()):
+            return Caller("agent", list(AGENT_SCOPES))
+        if token.startswith(keys.PREFIX):
+            return key.caller if (key := keys.find_key(self.platform, token)) else None
+        config = self._read_config()
+        return self._verifier.verify(config.oauth, self._resource(config), token) if config.oauth else None
+
+    def admits(self, caller: Caller) -> bool:
+        """Counted per process. On AWS, the API's own throttling is the limit over all of them."""
+        now = self.platform.clock.now()
+        with self._lock:
+            if len(self._busy_until) > MOST_CALLERS_TRACKED:
+                self._busy_until.clear()
+            busy_until = max(now, self._busy_until.get(caller.owner, 0)) + 1 / CALLS_PER_SECOND
+            if admitted := busy_until - now <= BURST_CALLS / CALLS_PER_SECOND:
+                self._busy_until[caller.owner] = busy_until
+            return admitted
+
+    def resource_metadata(self) -> dict[str, Any] | None:
+        config = self._read_config()
+        if not config.oauth:
+            return None
+        return {
+            "resource": self._resource(config),
+            "resource_name": "Syncward",
+            "authorization_servers": [config.oauth.issuer],
+            "scopes_supported": [config.oauth.scope_prefix + scope for scope in AGENT_SCOPES],
+            "bearer_methods_supported": ["header"],
+        }
+
+    def challenge(self, error: str | None, scopes: list[str] | None = None) -> str:
+        config = self._read_config()
+        fields = {"realm": "syncward", "error": error}
+        if config.oauth:
+            base = self._resource(config).removesuffix("/mcp")
+            fields["resource_metadata"] = f"{base}/.well-known/oauth-protected-resource/mcp"
+            fields["scope"] = " ".join(config.oauth.scope_prefix + scope for scope in scopes or AGENT_SCOPES)
+        return "Bearer " + ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
+
+    def _resource(self, config: "Config") -> str:
+        return f"{(config.public_url or self.platform.url).rstrip('/')}/mcp"
+
+    @cached_property
+    def _verifier(self) -> "TokenVerifier":
+        from syncward.web.oauth import TokenVerifier
+
+        return TokenVerifier(self.platform)

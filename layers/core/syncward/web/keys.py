@@ -1,0 +1,63 @@
+"""Bearer keys. Only a hash is stored, so the store can confirm a key and never give one away."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+
+import orjson
+
+from syncward.core.callers import Caller
+from syncward.core.clock import iso
+from syncward.core.errors import Refusal
+from syncward.platform.ports import Platform
+from syncward.records.table import FORMAT, require_known_format
+
+PREFIX = "sw_"
+ID_LENGTH = 12
+_FOLDER = "keys"
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    caller: Caller
+    created_at: str
+
+
+def fingerprint(key: str) -> str:
+    """A key is 256 random bits, so a fast hash is as safe as a slow one."""
+    return hashlib.sha256(key.encode()).hexdigest()
+
+
+def create_key(platform: Platform, caller: Caller) -> str:
+    key = PREFIX + platform.random_hex(32)
+    stored = {"format": FORMAT, "caller": asdict(caller), "created_at": iso(platform.clock.now())}
+    platform.blobs.put(f"{_FOLDER}/{fingerprint(key)}", orjson.dumps(stored))
+    return key
+
+
+def find_key(platform: Platform, key: str) -> Key | None:
+    return _read(platform, f"{_FOLDER}/{fingerprint(key)}")
+
+
+def list_keys(platform: Platform) -> list[Key]:
+    keys = filter(None, (_read(platform, name) for name in platform.blobs.names(_FOLDER)))
+    return sorted(keys, key=lambda key: key.created_at)
+
+
+def revoke_key(platform: Platform, key_id: str) -> None:
+    names = [name for name in platform.blobs.names(_FOLDER) if _id_of(name) == key_id]
+    if not names:
+        raise Refusal("not_found", "There is no key with that id. `syncward keys list` shows them.")
+    platform.blobs.delete(names)
+
+
+def _id_of(name: str) -> str:
+    return name.removeprefix(f"{_FOLDER}/")[:ID_LENGTH]
+
+
+def _read(platform: Platform, name: str) -> Key | None:
+    if not (content := platform.blobs.get(name)):
+        return None
+    stored = orjson.loads(content)
+    require_known_format(stored.get("format"), "key")
+    return Key(_id_of(name), Caller(**stored["caller"]), stored["created_at"])

@@ -1,0 +1,72 @@
+"""Rendering the approval pages. Whatever an agent or a provider wrote stays text."""
+
+import base64
+import hashlib
+import re
+from datetime import UTC, datetime
+from functools import cache
+from html import unescape
+from pathlib import Path
+from typing import Any
+
+import nh3
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.responses import HTMLResponse
+
+from syncward.core.text import visible
+from syncward.core.values import to_text
+
+_STYLE = (Path(__file__).parent / "templates" / "style.css").read_text(encoding="utf-8")
+_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+
+HEADERS = {
+    # Style attributes are for a previewed message, whose frame inherits this policy. They can load nothing.
+    "content-security-policy": f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; style-src-attr 'unsafe-inline'; "
+    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "x-frame-options": "DENY",
+    "referrer-policy": "no-referrer",
+    "cache-control": "no-store",
+    "x-content-type-options": "nosniff",
+    "x-robots-tag": "noindex",
+}
+
+_LAYOUT_ATTRIBUTES = {"style", "align", "valign", "width", "height", "bgcolor", "colspan", "rowspan", "alt"}
+
+
+def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_templates().get_template(template).render(style=Markup(_STYLE), **values), status, HEADERS)
+
+
+def inert(html: str) -> str:
+    """The message's text and layout, without anything that runs, loads or leads anywhere."""
+    return nh3.clean(html, attributes={"*": _LAYOUT_ATTRIBUTES}, link_rel=None)
+
+
+def addresses_in(html: str) -> list[str]:
+    """Where its links and images point, which the preview cannot show."""
+    found = re.findall(r"""\b(?:href|src|action)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""", html, re.IGNORECASE)
+    return list(dict.fromkeys(unescape("".join(groups))[:300] for groups in found))
+
+
+def _shown(value: object) -> object:
+    return value if isinstance(value, Markup) else visible(to_text(value))
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("syncward.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "when": lambda moment: f"{datetime.fromtimestamp(moment, UTC):%d %b %Y, %H:%M} UTC",
+        "inert": inert,
+        "addresses": addresses_in,
+        "text": to_text,
+    }
+    return environment

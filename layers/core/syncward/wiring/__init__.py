@@ -1,0 +1,1 @@
+"""Builds the services for one platform. Nothing else imports the platforms' adapters."""

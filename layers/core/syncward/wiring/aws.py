@@ -1,0 +1,100 @@
+"""Syncward as a deployed stack, seen from one of its functions or from the command line."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Self
+
+import orjson
+from botocore.exceptions import BotoCoreError, ClientError
+
+from syncward.core.callers import Caller
+from syncward.core.errors import Refusal
+from syncward.core.logs import log
+from syncward.platform.aws.clients import client, error_code
+from syncward.platform.aws.dynamodb import DynamoStore
+from syncward.platform.aws.messaging import SesMailer, SqsQueue
+from syncward.platform.aws.s3 import S3Blobs
+from syncward.platform.aws.secrets import AwsSecrets
+from syncward.platform.ports import Platform
+
+if TYPE_CHECKING:
+    from syncward.core.config import Config
+    from syncward.services import Services
+
+CONFIG_BLOB = "config/syncward.toml"
+
+# The template gives each to its functions as a variable, and to the command line as an output.
+_SETTINGS = {
+    "SYNCWARD_TABLE": "TableName",
+    "SYNCWARD_BUCKET": "BucketName",
+    "SYNCWARD_WORK_QUEUE": "WorkQueueUrl",
+    "SYNCWARD_MAIL_QUEUE": "MailQueueUrl",
+    "SYNCWARD_DIGEST_SECRET": "DigestSecretArn",
+    "SYNCWARD_URL": "BaseUrl",
+}
+
+
+class Stack:
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self.name = variables["SYNCWARD_STACK"]
+        self._variables = variables
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        try:
+            described = client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
+            outputs = {output["OutputKey"]: output["OutputValue"] for output in described.get("Outputs", [])}
+            return cls({"SYNCWARD_STACK": name} | {variable: outputs[key] for variable, key in _SETTINGS.items()})
+        except (BotoCoreError, ClientError, KeyError) as error:
+            cause = "it is not a deployed Syncward" if isinstance(error, KeyError) else error_code(error)
+            advice = "Check its name, and your AWS credentials and region."
+            raise Refusal("not_found", f"The stack {name!r} cannot be used ({cause}). {advice}") from None
+
+    @cached_property
+    def platform(self) -> Platform:
+        variables = self._variables
+        return Platform(
+            store=DynamoStore(variables["SYNCWARD_TABLE"]),
+            blobs=S3Blobs(variables["SYNCWARD_BUCKET"]),
+            queue=SqsQueue(variables["SYNCWARD_WORK_QUEUE"], variables["SYNCWARD_MAIL_QUEUE"]),
+            mailer=SesMailer(),
+            secrets=AwsSecrets(self.name, variables["SYNCWARD_DIGEST_SECRET"]),
+            url=variables["SYNCWARD_URL"].rstrip("/"),
+        )
+
+    def read_config(self) -> "Config":
+        """Read for every call, so that a removed approver is removed at once. It was checked when it was pushed."""
+        return _parsed(self.platform.blobs.get(CONFIG_BLOB) or b"")
+
+    def services(self) -> "Services":
+        from syncward.services import Services
+
+        return Services(self.platform, self.read_config())
+
+    def call_tool(self, name: str, caller: Caller, arguments: object) -> dict[str, Any]:
+        """Invoke the tool's own function. Only the `mcp` function and the operator have the right to."""
+        try:
+            payload = orjson.dumps({"caller": asdict(caller), "arguments": arguments})
+        except TypeError:
+            message = "The arguments are nested too deep, or hold broken Unicode or a number of over 64 bits."
+            return {"error": {"code": "invalid_input", "message": message}}
+        try:
+            reply = client("lambda").invoke(FunctionName=self._function(name), Payload=payload)
+            if not (cause := reply.get("FunctionError")):
+                return dict(orjson.loads(reply["Payload"].read()))
+        except (BotoCoreError, ClientError) as error:
+            cause = error_code(error)
+        log("tool_not_reached", tool=name, cause=cause)
+        message = f"The tool's function did not answer ({cause}). Every call is safe to repeat."
+        return {"error": {"code": "unavailable", "message": message}}
+
+    def _function(self, tool: str) -> str:
+        return f"{self.name}-{tool}"
+
+
+@lru_cache(maxsize=2)
+def _parsed(content: bytes) -> "Config":
+    from syncward.core.config import parse_config
+
+    return parse_config(content, "The stack's configuration")
