@@ -201,12 +201,17 @@ class World:
     def emails_in_brevo(self):
         return {contact.email for contact in self.brevo.contacts.values()}
 
+    @property
+    def writes(self):
+        """Those that Brevo looked at. One that it throttled had no effect."""
+        return [write for write in self.brevo.writes if write.status != 429]
+
     @contextmanager
     def watching(self):
         """Yields a list that afterwards holds the writes that Brevo received meanwhile."""
-        seen, before = [], len(self.brevo.writes)
+        seen, before = [], len(self.writes)
         yield seen
-        seen += self.brevo.writes[before:]
+        seen += self.writes[before:]
 
     def at_write(self, number, happen, *, after=True):
         """Call `happen` at Brevo's nth write from now: once it has taken effect, or just before."""

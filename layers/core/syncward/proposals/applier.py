@@ -116,7 +116,8 @@ class Applier:
                 proposal.record(self._proposals.event(SYSTEM, "failed", code="input_changed"), "failed")
             else:
                 proposal.claim, proposal.claimed_until = self._claim, self._clock.now() + CLAIM_SECONDS
-                proposal.first_sent_at = proposal.first_sent_at or self._clock.now()
+                if not proposal.first_sent_at:
+                    proposal.first_sent_at, proposal.first_claim = self._clock.now(), self._claim
                 proposal.record(self._proposals.event(self._by, "sending"), "applying")
 
         proposal = self._proposals.change(head.key, claim)
@@ -140,7 +141,9 @@ class Applier:
         responses, doubts = [], 0
         while proposal.status != "applied":
             # A new attempt gets a new key, because Brevo counts even a refused one as used.
-            key = uuid.UUID(self._proposals.digests.of(proposal.key, proposal.first_sent_at), version=4)
+            key = uuid.UUID(
+                self._proposals.digests.of(proposal.key, proposal.first_claim, proposal.steps_done), version=4
+            )
             try:
                 self._check_content(proposal, work)
                 responses.append(work.send(proposal.steps_done, str(key), in_doubt))

@@ -43,6 +43,7 @@ class Proposal(Record):
     claim: str | None = None
     claimed_until: float = 0
     first_sent_at: float | None = None  # Set while an attempt may have reached the provider.
+    first_claim: str = ""  # The claim that began that attempt. Its idempotency key is made from it.
     steps_done: int = 0
 
     def record(self, event: Event, status: Status | None = None) -> None:
