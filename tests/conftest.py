@@ -134,3 +134,27 @@ def world(make_world, local_platform):
 def each_world(make_world, platform):
     """For rules that rest on the store, and so are tested on both."""
     return make_world(platform)
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    """The sample shop, for the command line. Its Brevo has the limits of a large plan, so tests need not wait."""
+    from syncward.sandbox.brevo import BrevoSimulator
+    from syncward.sandbox.sample import write_sample
+    from syncward.sandbox.server import serve
+    from tests.support.command import Shop
+
+    monkeypatch.setenv("BREVO_API_KEY", "sandbox-key")
+    monkeypatch.delenv("SYNCWARD_API_KEY", raising=False)
+    brevo = BrevoSimulator(rate_limits=False)
+
+    def handle(request):
+        response = shop.on_request(request)
+        response.headers.update({"x-sib-ratelimit-limit": "100", "x-sib-ratelimit-reset": "1"})
+        return response
+
+    with serve(handle) as url:
+        write_sample(tmp_path, url)
+        shop = Shop(tmp_path, brevo, url)
+        shop.on_request = brevo.handle
+        yield shop

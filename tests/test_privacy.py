@@ -10,7 +10,7 @@ import pytest
 from syncward.core.digests import Digests
 from syncward.sandbox.shop import write_export
 from syncward.tools.dispatch import invoke
-from tests.support.stored import everything_stored, stored_blobs, stored_rows
+from tests.support.stored import everything_stored, stored_blobs, stored_rows, telling_values
 from tests.support.world import AGENT
 
 
@@ -26,6 +26,7 @@ def used(each_world, request, caplog):
     write_export(export)
     with export.open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
+    telling = telling_values(export)
     world.brevo.refused_addresses.add(rows[1]["Email"])
 
     def call(tool, **arguments):
@@ -47,14 +48,11 @@ def used(each_world, request, caplog):
     packed = b"".join(
         map(base64.urlsafe_b64decode, re.findall(rb'"records":"([^"]{40,})"', everything_stored(world.platform)))
     )
-    return rows, everything_stored(world.platform) + packed + mails + repr((logged, jobs)).encode()
+    return rows, telling, everything_stored(world.platform) + packed + mails + repr((logged, jobs)).encode()
 
 
 def test_nothing_stored_mailed_queued_or_logged_holds_a_value_or_a_credential(used):
-    rows, kept = used
-    values = {value.lstrip("'+") for row in rows for name, value in row.items() if name != "Customer ID"}
-    telling = {value for value in values if len(value) > 5 and not re.fullmatch(r"[\d.]{1,7}", value)}
-    assert len(telling) > 100
+    rows, telling, kept = used
     assert [value for value in (*telling, "sandbox-key") if value.encode() in kept] == []
     for row in filter(lambda row: row["Email"], rows):
         for unkeyed in (hashlib.sha256, hashlib.md5, lambda text: hashlib.blake2b(text, digest_size=8)):

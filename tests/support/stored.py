@@ -1,5 +1,7 @@
 """Every byte that an installation has stored."""
 
+import csv
+import re
 import sqlite3
 from contextlib import closing
 
@@ -30,3 +32,14 @@ def stored_blobs(platform):
 def everything_stored(platform):
     blobs = b"".join(name.encode() + content for name, content in stored_blobs(platform).items())
     return repr(sorted(stored_rows(platform).items())).encode() + blobs
+
+
+def telling_values(export):
+    """The export's values that are too long to turn up by chance. Ids are left out: a failure may name one."""
+    with export.open(encoding="utf-8") as file:
+        values = {
+            value.lstrip("'+") for row in csv.DictReader(file) for name, value in row.items() if name != "Customer ID"
+        }
+    telling = {value for value in values if len(value) > 5 and not re.fullmatch(r"[\d.]{1,7}", value)}
+    assert len(telling) > 100
+    return telling

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import httpx
+import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
@@ -42,6 +43,17 @@ SMS = {"sender": "Shop", "recipient": "+33639980001", "content": "Your parcel is
 
 class Crash(BaseException):
     """The process dies here. Nothing catches it, so nothing more is stored."""
+
+
+def crashing(work, *arguments, **options):
+    with pytest.raises(Crash):
+        work(*arguments, **options)
+
+
+def refusal_of(work, *arguments, **options):
+    with pytest.raises(Refusal) as raised:
+        work(*arguments, **options)
+    return raised.value
 
 
 def customer(number, **changes):
@@ -117,11 +129,7 @@ class World:
         return dispatch.run(tool, Call(self.services(), caller, budget), arguments)
 
     def refusal(self, tool, caller=AGENT, /, **arguments):
-        try:
-            result = self.call(tool, caller, **arguments)
-        except Refusal as refusal:
-            return refusal
-        raise AssertionError(f"{tool} was not refused: {result}")
+        return refusal_of(self.call, tool, caller, **arguments)
 
     def run(self, name="customers", seconds=float("inf"), **options):
         services = self.services()

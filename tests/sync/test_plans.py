@@ -4,7 +4,7 @@ from syncward.core.clock import DAY, HOUR, MINUTE
 from syncward.records.plan import Plan
 from tests.support.stored import everything_stored, stored_blobs, stored_rows
 from tests.support.stores import race
-from tests.support.world import Crash, customer, customers, nonzero
+from tests.support.world import crashing, customer, customers, nonzero
 
 
 def apply(world, plan):
@@ -187,7 +187,7 @@ def crashed_half_way(world):
     world.export(customers(9))
     plan = world.plan()
     world.crash_at_write(5)
-    pytest.raises(Crash, apply, world, plan)
+    crashing(apply, world, plan)
     return plan
 
 

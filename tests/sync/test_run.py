@@ -1,11 +1,10 @@
 import pytest
 
 from syncward.core.clock import DAY, MINUTE
-from syncward.core.errors import Refusal
 from syncward.records.lease import Lease
 from tests.support.stored import stored_blobs
 from tests.support.stores import FaultyStore
-from tests.support.world import Crash, customer, customers
+from tests.support.world import crashing, customer, customers, refusal_of
 
 
 def test_only_changes_are_sent(each_world):
@@ -37,7 +36,7 @@ def test_a_second_taker_is_told_at_once_who_holds_the_lease(each_world):
     plan = world.plan()
 
     def compete():
-        refusals.append(pytest.raises(Refusal, world.run).value)
+        refusals.append(refusal_of(world.run))
         refusals.append(world.refusal("syncs_apply", plan_id=plan["plan_id"]))
 
     world.at_write(1, compete)
@@ -74,7 +73,7 @@ def test_a_worker_that_lost_its_lease_stores_and_sends_nothing_more(each_world):
         seen.update(cursor=world.cursor(), writes=len(world.writes))
 
     world.at_write(1, pause_while_another_runs)
-    assert pytest.raises(Refusal, world.run).value.code == "lease_lost"
+    assert refusal_of(world.run).code == "lease_lost"
     assert (world.cursor(), len(world.writes)) == (seen["cursor"], seen["writes"])
     assert {contact.attributes["CITY"] for contact in world.brevo.contacts.values()} == {"Nice"}
 
@@ -83,7 +82,7 @@ def test_without_the_store_a_run_does_not_start(each_world):
     each_world.export(customers(3))
     store = each_world.platform.store = FaultyStore(each_world.platform.store)
     store.fail(times=4)
-    assert pytest.raises(Refusal, each_world.run).value.code == "store_unavailable"
+    assert refusal_of(each_world.run).code == "store_unavailable"
     assert each_world.brevo.requests == []
 
 
@@ -132,7 +131,7 @@ def test_a_crash_sends_one_batch_again_at_most(each_world, landed):
     world.sync["batch_size"] = 4
     world.export(customers(12))
     world.crash_at_write(6, after=landed)
-    pytest.raises(Crash, world.run)
+    crashing(world.run)
     world.clock.advance(16 * MINUTE)
     with world.watching() as writes:
         assert world.counts() == {"insert": 8}
@@ -145,7 +144,7 @@ def test_a_value_that_changed_and_changed_back_around_a_crash_is_put_right(each_
     world.run()
     world.export([customer(1, City="Nice")])
     world.crash_at_write(1)
-    pytest.raises(Crash, world.run)
+    crashing(world.run)
     world.export([customer(1)])
     world.clock.advance(16 * MINUTE)
     assert world.counts() == {"update": 1}
@@ -160,7 +159,7 @@ def test_a_successor_waits_for_the_import_that_a_dead_run_began(make_world, plat
         assert world.run(seconds=60).outcome == "unfinished"
     else:
         world.crash_at_write(1)
-        pytest.raises(Crash, world.run)
+        crashing(world.run)
     assert bool(world.cursor().job) == job_id_stored
     world.clock.advance(16 * MINUTE)
     world.export([customer(1, City="Nice"), *customers(119, start=2)])

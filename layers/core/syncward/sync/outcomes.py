@@ -74,7 +74,7 @@ class Outcomes:
         counts.failed = len(self.failing)
 
     def defer(self, scope: str, key: bytes, locator: object, reason: str) -> None:
-        self._sync.ledger.note(key, Note("deferred", scope, self._stored(locator), None, reason, ""))
+        self._sync.note(key, Note("deferred", scope, self._stored(locator), None, reason, ""))
         self.deferred.add(key)
 
     def _put_in_doubt(self, change: Change, tag: bytes) -> None:
@@ -100,7 +100,7 @@ class Outcomes:
         note = Note("set_aside" if aside else "failed", scope, locator, problem.field, problem.reason, digest)
         if problem.reason == "duplicate_address" and note != earlier:
             sync.cursor.census_due = True  # The record that holds the address may have left the source.
-        sync.ledger.note(change.key, note)
+        sync.note(change.key, note)
         self.tried.add(change.key)
         if still_aside:
             self._count_skip("set_aside")

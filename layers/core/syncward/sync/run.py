@@ -99,7 +99,7 @@ class _Run:
         sync = self._sync
         for scope in sync.cursor.scopes.keys() - sync.scopes.keys():
             del sync.cursor.scopes[scope]
-            sync.cursor.census_due = True
+            sync.start_scan("full")  # Older files may hold the records that it had won.
             for key in [key for key, note in sync.ledger.notes.items() if note.scope == scope]:
                 sync.ledger.note(key, None)
 

@@ -7,7 +7,7 @@ from syncward.connectors.registry import open_destination, open_source
 from syncward.core.clock import HOUR
 from syncward.core.values import to_moment
 from syncward.records.cursor import Cursor, Mark, Scan, ScopeState
-from syncward.records.ledger import BASELINE, RELEASED, Ledger
+from syncward.records.ledger import BASELINE, RELEASED, Ledger, Note
 from syncward.sync.catalog import Sync
 from syncward.sync.mapping import Mapping
 
@@ -119,7 +119,16 @@ class OpenSync:
         return self.source.begin(scope, self._ahead(scope), self.cursor.floor)
 
     def read_up_to(self, scope: str, mark: Mark) -> None:
-        self.cursor.scopes.setdefault(scope, ScopeState()).ahead = mark
+        state = self.cursor.scopes.setdefault(scope, ScopeState())
+        state.ahead = mark
+        if scope not in self.cursor.waiting_scopes:
+            state.position = mark
+
+    def note(self, key: bytes, note: Note) -> None:
+        """Enter a record that was not delivered. Unless it is set aside, the position waits for it."""
+        self.ledger.note(key, note)
+        if note.state != "set_aside" and note.scope not in self.cursor.waiting_scopes:
+            self.cursor.waiting_scopes.append(note.scope)
 
     def _ahead(self, scope: str) -> Mark | None:
         state = self.cursor.scopes.get(scope)
