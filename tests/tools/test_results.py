@@ -1,6 +1,7 @@
 import orjson
 import pytest
 
+from syncward.tools import names
 from syncward.tools.dispatch import invoke
 from tests.generated import generated_files
 from tests.support.world import AGENT, EMAIL, customer, customers
@@ -125,3 +126,8 @@ def test_wrong_arguments_are_refused_with_the_field_and_the_fix(world, tool, arg
     error = invoke(world.services, tool, AGENT, arguments)["error"]
     assert (error["code"], named in error["message"]) == (code, True), error
     assert world.writes == []
+
+
+def test_the_whole_tool_list_fits_in_twelve_thousand_bytes():
+    listed = [{key: tool[key] for key in ("name", "description", "inputSchema")} for tool in names.listing()]
+    assert size(listed) <= 12_000

@@ -8,6 +8,7 @@ from syncward.core.errors import Refusal
 Scope = Literal["read", "propose", "apply", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 AGENT_SCOPES: tuple[Scope, ...] = ("read", "propose", "apply")
+SCRIPT = "script"  # Marks the code runner's reads, whose results fill no agent's context and so may be larger.
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from syncward.core.callers import Caller
+from syncward.core.callers import SCRIPT, Caller
 from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, ProviderError, Refusal, invalid, unknown
 from syncward.core.logs import log, log_crash
@@ -18,6 +18,7 @@ from syncward.tools.tool import Call, Tool
 
 CALL_SECONDS = 23  # With time to save and answer, that is within 25.
 MOST_NESTING = 32
+SCRIPT_BYTES = 1_000_000
 
 # Either {"result": {...}} or {"error": {"code", "message"}}.
 Reply = dict[str, Any]
@@ -28,7 +29,9 @@ def load(name: str) -> Tool[Any, Any]:
     return tool
 
 
-def invoke(open_services: Callable[[], Services], name: str, caller: Caller, arguments: object) -> Reply:
+def invoke(
+    open_services: Callable[[], Services], name: str, caller: Caller, arguments: object, within: Budget | None = None
+) -> Reply:
     """Never raises, and lets no exception's text out."""
     reply: Reply
     services, began, tool_name = None, 0.0, names.resolve(name)
@@ -36,7 +39,9 @@ def invoke(open_services: Callable[[], Services], name: str, caller: Caller, arg
         if not tool_name:
             raise unknown("tool", name, names.LISTED)
         services = open_services()
-        began, budget = services.clock.now(), Budget(services.clock, CALL_SECONDS)
+        began, budget = services.clock.now(), within or Budget(services.clock, CALL_SECONDS)
+        if SCRIPT in caller.scopes:
+            services = Services(services.platform, services.config.model_copy(update={"result_bytes": SCRIPT_BYTES}))
         reply = {"result": run(tool_name, Call(services, caller, budget), arguments)}
     except Refusal as refusal:
         reply = refused(refusal)

@@ -12,6 +12,7 @@ from syncward.core.callers import Scope
 SCOPES: dict[str, Scope] = {
     "brevo_actions": "read",
     "brevo_read": "read",
+    "brevo_query": "read",
     "brevo_propose": "propose",
     "brevo_apply": "apply",
     "proposals_list": "read",
@@ -26,6 +27,7 @@ SCOPES: dict[str, Scope] = {
     "syncs_run": "apply",
     "syncs_propose": "propose",
     "plans_get": "read",
+    "admin_runCode": "admin",
 }
 LISTED = [name for name, scope in SCOPES.items() if scope != "admin"]
 

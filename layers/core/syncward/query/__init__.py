@@ -1,0 +1,1 @@
+"""Declarative queries over a Brevo account, folded page by page."""

@@ -1,0 +1,43 @@
+"""Where a query stopped, carried by its caller and stored nowhere."""
+
+import base64
+import hmac
+import zlib
+from dataclasses import asdict, dataclass, field
+
+import orjson
+
+from syncward.core.clock import HOUR
+from syncward.core.digests import Digests
+from syncward.core.errors import invalid
+from syncward.query.fold import Row
+from syncward.query.scan import Position
+
+LIFETIME_SECONDS = 3 * HOUR  # Long enough to wait out one of Brevo's hourly limits.
+
+
+@dataclass
+class Progress:
+    position: Position = field(default_factory=Position)
+    kept: list[Row] = field(default_factory=list)
+    scanned: int = 0
+    matched: int = 0
+    covers_from: int = 0  # What was folded before this record could not be carried along.
+    seen_paths: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+
+
+def sign(digests: Digests, binding: object, progress: Progress, now: float) -> str:
+    content = orjson.dumps([now + LIFETIME_SECONDS, asdict(progress)])
+    text = base64.urlsafe_b64encode(zlib.compress(content, 9)).decode()
+    return f"{digests.of('continuation', binding, text)}.{text}"
+
+
+def verify(digests: Digests, binding: object, token: str, now: float) -> Progress:
+    signature, _, text = token.partition(".")
+    if not hmac.compare_digest(signature.encode(), digests.of("continuation", binding, text).encode()):
+        raise invalid("continuation: is not for this key and this exact query. Repeat the query unchanged, or drop it.")
+    expires_at, stored = orjson.loads(zlib.decompress(base64.urlsafe_b64decode(text)))
+    if now >= expires_at:
+        raise invalid("continuation: has expired. Start the query again without it.")
+    return Progress(**stored | {"position": Position(**stored["position"])})

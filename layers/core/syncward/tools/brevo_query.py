@@ -1,0 +1,80 @@
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from syncward.core.filters import Condition
+from syncward.core.models import Strict, parse
+from syncward.query.continuation import Progress, sign, verify
+from syncward.query.model import Aggregate, ObjectName, Query
+from syncward.query.run import Answer, run_query
+from syncward.tools.cap import ENVELOPE_BYTES, that_fit
+from syncward.tools.tool import Call, ConnectionName, FromJson, Id, Result, Tool
+
+Paths = Annotated[list[Id], FromJson, Field(max_length=50)]
+
+
+class Input(Strict):
+    connection: ConnectionName = None
+    object: ObjectName
+    filter: Annotated[list[Condition], FromJson] = Field([], max_length=50, description="All must hold")
+    fields: Paths = Field([], description="For plain rows")
+    group: Paths = Field([], max_length=5, description="A date may end in :day, :month or :year")
+    aggregates: Annotated[list[Aggregate], FromJson] = Field([], max_length=20)
+    sort: Paths = Field([], description='Columns, with - for descending: "-count", "-sum(amount)"')
+    limit: int = Field(100, ge=1, le=10_000)
+    continuation: str | None = Field(None, description="From an incomplete answer to this same query")
+
+
+class Output(Result):
+    complete: bool = Field(description="If false, `rows` is not the answer yet")
+    rows: list[dict[str, Any]]
+    matched: int
+    more: bool | None = Field(None, description="`limit` leaves rows out")
+    warnings: list[str] | None = None
+    continuation: str | None = None
+
+
+def brevo_query(call: Call, arguments: Input) -> Output:
+    """Filter, group, aggregate and sort all of Brevo's contacts, orders, products or campaigns in one call.
+
+    Fields are dotted paths into Brevo's records: email, listIds, emailBlacklisted, attributes.CITY, amount,
+    statistics.globalStats.sent. An order also has its contact's, as contact.attributes.CITY.
+    """
+    services, now = call.services, call.services.clock.now()
+    name, _ = call.brevo_connection(arguments.connection)
+    query = parse(Query, arguments.model_dump(exclude={"connection", "continuation"}))
+    binding = [call.caller.owner, name, query.model_dump(mode="json")]
+    progress = verify(services.digests, binding, arguments.continuation, now) if arguments.continuation else Progress()
+    room = services.config.result_bytes - 2 * ENVELOPE_BYTES
+    answer = run_query(services.brevo(name, call.budget), query, progress, room)
+    token, step = None, _step_when_finished(answer, progress)
+    if answer.stopped_because:
+        token = sign(services.digests, binding, progress, now)
+        step = "Repeat the query with `continuation`."
+        if len(token) > room * 0.7:
+            token = sign(services.digests, binding, replace(progress, kept=[], covers_from=progress.scanned), now)
+            step = "Its running totals are too large to carry on: `continuation` covers the remaining records alone."
+        of_total = f" of about {answer.total:,}" if answer.total else ""
+        step = f"INCOMPLETE, after {progress.scanned:,}{of_total} records. {answer.stopped_because} {step}"
+    rows = that_fit(answer.rows, room + ENVELOPE_BYTES - len(token or ""))
+    was_cut = len(rows) < len(answer.rows)
+    return Output(
+        complete=not (answer.stopped_because or was_cut or progress.covers_from),
+        rows=rows,
+        matched=progress.matched,
+        more=answer.more or None,
+        warnings=answer.warnings[:10] or None,
+        continuation=token,
+        truncated=was_cut,
+        next=step + f" Only {len(rows)} of {len(answer.rows)} rows fit: ask for fewer columns, or filter." * was_cut,
+    )
+
+
+def _step_when_finished(answer: Answer, progress: Progress) -> str:
+    if progress.covers_from:
+        return f"INCOMPLETE: these rows leave out the first {progress.covers_from:,} records. Narrow the query."
+    return "Raise `limit` for more rows." if answer.more else "Done."
+
+
+TOOL = Tool(Input, Output, brevo_query, changes="nothing", reaches_provider=True)
