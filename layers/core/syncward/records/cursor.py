@@ -17,6 +17,7 @@ class Mark(Part):
     since: float | None = None  # None: the pass covers every record.
     until: float | None = None
     after: list[str] = []  # The source's own note of the last record read.
+    first: bool = False  # The sync's first pass. It takes a record with no date to be older than the floor.
     done: bool = False
 
 

@@ -31,6 +31,7 @@ HELD = 256  # Gone from the source; its removal waits for a person.
 KEPT = 512  # Gone from the source; a person refused its removal.
 REMOVING = 1024  # The write in doubt was this sync's own removal.
 FORGOTTEN = 2048  # A tombstone.
+PARTIAL = 4096  # Delivered without a part that had to wait, so it is looked at whenever it is read.
 
 NO_ADDRESS = bytes(8)
 _MAGIC = b"SWLG"

@@ -23,7 +23,10 @@ class Sync:
     def definition(self) -> SyncDefinition:
         """Checked against its connections, with ready-made settings filled in."""
         try:
-            return complete(self.config, self.written)
+            definition = complete(self.config, self.written)
+            if not self.by_operator:  # Each time, since the operator may have narrowed what agents may read.
+                check_agent_definition(self.config, definition)
+            return definition
         except Refusal as refusal:
             if self.by_operator:
                 raise Refusal("invalid_config", f"syncs.{self.name}.{refusal.message}") from None

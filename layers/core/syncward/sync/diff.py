@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from syncward.connectors.contract import ADDRESS_FIELD, Change, Page
 from syncward.core.errors import BadValue
 from syncward.records.erasures import Erasures
-from syncward.records.ledger import BASELINE, HELD, IN_DOUBT, KEPT, RELEASED, REMOVED, Entry, Note
+from syncward.records.ledger import BASELINE, HELD, IN_DOUBT, KEPT, PARTIAL, RELEASED, REMOVED, Entry, Note
 from syncward.sync.mapping import Shaped
 from syncward.sync.state import OpenSync
 
 # In place of a digest of values, for a record of which only the withdrawal of consent was sent.
 WITHDRAWAL_ONLY = b"withdraw"
 
-_UNSETTLED = IN_DOUBT | RELEASED | HELD | KEPT
+_UNSETTLED = IN_DOUBT | RELEASED | HELD | KEPT | PARTIAL
 _LOOK_CLOSER = _UNSETTLED | BASELINE | REMOVED
 
 

@@ -67,9 +67,10 @@ class _Run:
         sync.align(now)
         wait_for_interrupted_batch(shift)
         self._drop_vanished_scopes()
-        for scope in sync.scopes:
-            self._read(scope)
+        behind = [scope for scope in sync.scopes if self._read(scope)]
         sync.end_scan_if_complete()
+        for scope in behind:
+            self._read(scope)
         self._retry(lambda key, note: note.state != "set_aside" or key in self._stale_candidates)
         if self._options.limit is None:
             counted = Removals(shift).settle()
@@ -103,10 +104,11 @@ class _Run:
             for key in [key for key, note in sync.ledger.notes.items() if note.scope == scope]:
                 sync.ledger.note(key, None)
 
-    def _read(self, scope: str) -> None:
+    def _read(self, scope: str) -> bool:
+        """True if it finished an earlier pass, whose bounds leave out what has changed since."""
         sync = self._sync
         if not (start := sync.begin(scope)):
-            return
+            return False
         if start.since is None or sync.cursor.scan:
             sync.cursor.census_due = True
             # A record that was set aside and is not met in this pass has probably left the source.
@@ -115,6 +117,7 @@ class _Run:
             sync.context.budget.check()
             self._deliver(scope, self._differ.diff(scope, page), page)
         self._delivery.flush()
+        return start.until is not None and bool(start.after)
 
     def _retry(self, wanted: Callable[[bytes, Note], bool]) -> None:
         sync, cursor, outcomes = self._sync, self._sync.cursor, self._shift.outcomes

@@ -116,7 +116,10 @@ class OpenSync:
 
     def begin(self, scope: str) -> Mark | None:
         """Where reading goes on, or None if the scope can hold nothing new."""
-        return self.source.begin(scope, self._ahead(scope), self.cursor.floor)
+        mark = self.source.begin(scope, self._ahead(scope), self.cursor.floor)
+        if mark and self.cursor.floor is not None and not self.cursor.scanned_at:
+            return mark.model_copy(update={"first": True})
+        return mark
 
     def read_up_to(self, scope: str, mark: Mark) -> None:
         state = self.cursor.scopes.setdefault(scope, ScopeState())

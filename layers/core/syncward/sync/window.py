@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from syncward.connectors.contract import Change
+from syncward.connectors.contract import Change, Page
 from syncward.core.digests import SHORT_BYTES
 from syncward.records.cursor import Mark
 from syncward.records.packed import rows_of
@@ -30,9 +30,17 @@ def letter_of(change: Change) -> bytes:
 def read_window(sync: OpenSync, differ: Differ, scope: str, start: Mark, most: int) -> Iterator[PageDiff]:
     read = 0
     for page in sync.source.read(scope, start, PAGE_ROWS):
+        if len(page.rows) > most - read > 0:  # Pages vary in size, and the rest of this one would count as drift.
+            page = _first_rows(page, most - read)
         yield differ.diff(scope, page)
         if (read := read + len(page.rows)) >= most:
             return
+
+
+def _first_rows(page: Page, count: int) -> Page:
+    problems = {row: problem for row, problem in page.problems.items() if row < count}
+    deleted = {row for row in page.deleted if row < count}
+    return Page(page.rows[:count], page.locators[:count], None, problems, deleted, page.baseline)
 
 
 def read_retried(sync: OpenSync, differ: Differ, scope: str, keys: set[bytes]) -> Iterator[PageDiff]:
