@@ -5,8 +5,15 @@ from itertools import islice
 from typing import Any
 
 from syncward.connectors.contract import ADDRESS_FIELD, Context, Destination, Source
-from syncward.core.config import BrevoConnection, Config, Connection, FilesConnection
-from syncward.core.definition import SyncDefinition
+from syncward.core.config import (
+    BrevoConnection,
+    Config,
+    Connection,
+    FilesConnection,
+    HttpConnection,
+    PostgresConnection,
+)
+from syncward.core.definition import SourceSettings, SyncDefinition
 from syncward.core.errors import Refusal, invalid, suggest
 
 OBJECTS_DESCRIBED = 20
@@ -14,12 +21,17 @@ OBJECTS_DESCRIBED = 20
 # The settings that each kind of source takes, beside `connection`.
 _SOURCE_SETTINGS = {
     "files": {"path", "encoding"},
+    "postgres": {"table", "query", "cursor", "deleted", "lookback_seconds"},
 }
 
 
 def open_source(context: Context, config: Config, definition: SyncDefinition, fields: Sequence[str]) -> Source:
     settings = definition.source
     connection = config.connections[settings.connection]
+    if isinstance(connection, PostgresConnection):
+        from syncward.connectors.postgres.source import PostgresSource
+
+        return PostgresSource(context, connection, settings, fields)
     assert isinstance(connection, FilesConnection)
     from syncward.connectors.files.source import FileSource
 
@@ -29,6 +41,10 @@ def open_source(context: Context, config: Config, definition: SyncDefinition, fi
 def open_destination(context: Context, config: Config, definition: SyncDefinition) -> Destination:
     name = definition.destination.connection
     connection = config.connections[name]
+    if isinstance(connection, HttpConnection):
+        from syncward.connectors.http.destination import HttpDestination
+
+        return HttpDestination(context, connection)
     assert isinstance(connection, BrevoConnection)
     from syncward.connectors.brevo.client import Brevo
     from syncward.connectors.brevo.contacts import Contacts
@@ -67,6 +83,17 @@ def _check_source(connection: Connection, definition: SyncDefinition) -> None:
         if not source.path:
             raise invalid('source.path: is required. Name a file, such as "customers.csv", or a folder that ends in /.')
         check_path(source.path)
+    elif connection.type == "postgres":
+        _check_postgres(source)
+
+
+def _check_postgres(source: SourceSettings) -> None:
+    if bool(source.table) == bool(source.query):
+        raise invalid('source.table: name a table or view, such as "customers", or give a `query`, but not both.')
+    if source.table and not (source.table.isprintable() and all(source.table.split(".", 1))):
+        raise invalid('source.table: is not a name such as "customers" or "shop.customers". Correct it.')
+    if source.lookback_seconds is not None and not source.cursor:
+        raise invalid("source.lookback_seconds: needs `cursor`. Without one, each run compares every row.")
 
 
 def _check_destination(connection: Connection, definition: SyncDefinition) -> None:
@@ -118,6 +145,9 @@ def check_agent_definition(config: Config, definition: SyncDefinition) -> None:
     source = definition.source
     if source.query is not None:
         raise Refusal("forbidden", "source.query: only the operator may write SQL. Name a `table` instead.")
+    connection = config.connections[source.connection]
+    if isinstance(connection, PostgresConnection) and not connection.offers(source.table or ""):
+        raise Refusal("forbidden", "source.table: an agent may not read it. connections_describe lists those it may.")
 
 
 def describe(context: Context, config: Config, name: str, skip: int) -> tuple[list[dict[str, Any]], bool]:
@@ -128,6 +158,10 @@ def describe(context: Context, config: Config, name: str, skip: int) -> tuple[li
         from syncward.connectors.files.describe import describe_files
 
         objects = describe_files(context, connection, skip)
+    elif isinstance(connection, PostgresConnection):
+        from syncward.connectors.postgres.describe import describe_tables
+
+        objects = iter(describe_tables(context, connection, skip, OBJECTS_DESCRIBED + 1))
     elif isinstance(connection, BrevoConnection):
         from syncward.connectors.brevo.client import Brevo
         from syncward.connectors.brevo.describe import describe_account

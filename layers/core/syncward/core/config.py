@@ -58,6 +58,11 @@ class PostgresConnection(Strict):
     time_zone: Zone = Field("UTC", description="The zone of columns that are `timestamp without time zone`")
     tables: list[str] | None = Field(None, description="If set, the only tables that an agent's sync may read")
 
+    def offers(self, table: str) -> bool:
+        """Whether an agent may read it. The catalogs hold roles, settings and other sessions' queries."""
+        in_catalog = any(part.startswith("pg_") or part == "information_schema" for part in table.split("."))
+        return not in_catalog and (self.tables is None or table in self.tables)
+
 
 class ShopifyConnection(Strict):
     type: Literal["shopify"]

@@ -3,6 +3,7 @@
 REASONS = {
     "missing_key": "The key field is empty. Fill it in.",
     "duplicate_key": "An earlier record has the same key and other values. Remove one of them.",
+    "shared_key": "Several rows have this key, so none is sent. Remove all but one, or choose a unique `key`.",
     "rounded_number": "A spreadsheet rounded this number to a form like 7.01E+12. Export it again, as text.",
     "wrong_column_count": "The row has more or fewer cells than the header. Mend it, or export the file again.",
     "invalid_json": "The line is not a JSON object. Mend it, or export the file again.",

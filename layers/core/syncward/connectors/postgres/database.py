@@ -1,0 +1,142 @@
+"""A read-only connection. PostgreSQL's messages quote values and addresses, so none of them is passed on."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from decimal import Decimal
+from typing import Any
+
+import psycopg
+from psycopg import sql
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.json import set_json_loads
+
+from syncward.connectors.contract import Context
+from syncward.core.config import LOOPBACK_HOSTS, PostgresConnection
+from syncward.core.errors import Fault, ProviderError, Refusal
+
+Rows = psycopg.RawCursor[tuple[Any, ...]]
+
+# By SQLSTATE, or by its class.
+_ADVICE = {
+    "25006": "A sync only reads, and this would write. Change the query or view.",
+    "42501": "The role may not read this. Grant it SELECT.",
+    "42P01": "A table does not exist. Check its name, with its schema and case.",
+    "42703": "A column does not exist. Check the query.",
+    "42883": "A function or operator does not exist. Check the query, and that the key's type can be sorted.",
+    "42601": "The query is not valid SQL. Write one SELECT.",
+    "57014": "The statement took too long. Add an index on the key, and one on (cursor, key).",
+    "22": "A value does not fit its type. Check the casts in the query or view.",
+}
+# What libpq says, and what we say instead.
+_CONNECTION_ADVICE = {
+    "certificate": "Its certificate could not be verified. Check the host's name, or add `sslrootcert` to the DSN.",
+    "does not support SSL": "It offers no TLS. Turn TLS on, or add `sslmode=disable` to the DSN.",
+    "password": "It refused the role or the password. Check the DSN.",
+    "does not exist": "The role or the database does not exist. Check the DSN.",
+    "pg_hba.conf": "It does not admit this machine. Check its pg_hba.conf.",
+}
+
+
+class Database:
+    def __init__(self, context: Context, connection: PostgresConnection) -> None:
+        self._context = context
+        self._settings = connection
+        self._connection: psycopg.Connection[tuple[Any, ...]] | None = None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """One short transaction. Its rows can be fetched after it ends, so none is open while a batch is sent."""
+        try:
+            connection = self._begin()
+            try:
+                yield
+            finally:
+                with suppress(psycopg.OperationalError):
+                    connection.rollback()
+        except psycopg.Error as error:
+            raise self._translated(error) from None
+
+    def select(self, query: str, parameters: Sequence[object] = ()) -> Rows:
+        """Inside a snapshot. Binary results need the extended protocol, which takes only one statement."""
+        assert self._connection
+        return psycopg.RawCursor(self._connection).execute(query.encode(), parameters, binary=True)
+
+    def now(self) -> float:
+        with self.snapshot():
+            return float(self.select("SELECT extract(epoch FROM now())::float8").fetchall()[0][0])
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _begin(self) -> psycopg.Connection[tuple[Any, ...]]:
+        timeout = self._context.budget.check()
+        # Settings are local to the transaction, so a pooler may hand the session to someone else afterwards.
+        begin = sql.SQL(
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+            "SET LOCAL statement_timeout = {}; SET LOCAL TimeZone = {}; SET LOCAL DateStyle = ISO"
+        ).format(int(timeout * 900), self._settings.time_zone)
+        if self._connection:
+            try:
+                self._connection.execute(begin)
+                return self._connection
+            except psycopg.Error:  # It may have been dropped while a slow batch was being sent.
+                self.close()
+        self._connection = self._connect(timeout)
+        self._connection.execute(begin)
+        return self._connection
+
+    def _connect(self, timeout: float) -> psycopg.Connection[tuple[Any, ...]]:
+        reference = self._settings.dsn
+        try:
+            options = connection_options(self._context.platform.secrets.resolve(reference))
+            options["connect_timeout"] = max(2, int(timeout / 2))
+            connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        except (psycopg.ProgrammingError, UnicodeError):
+            message = f"{reference} is not a DSN such as postgresql://role:password@host/database. Correct it."
+            raise Refusal("invalid_config", message) from None
+        except psycopg.Error as error:
+            advice = next((advice for said, advice in _CONNECTION_ADVICE.items() if said in str(error)), None)
+            message = f"PostgreSQL at {reference} cannot be used. {advice or 'Check that it is up, and the DSN.'}"
+            raise ProviderError(Fault.CONNECTION, message, reason="refused" if advice else "unreachable") from None
+        set_json_loads(_exact_json, connection)
+        return connection
+
+    def _translated(self, error: psycopg.Error) -> ProviderError:
+        state = error.sqlstate or ""
+        if state == "57014":
+            self._context.budget.check()  # If it was our own time that ran out, the work is only unfinished.
+        advice = _ADVICE.get(state) or _ADVICE.get(state[:2])
+        if not advice and isinstance(error, psycopg.OperationalError):
+            message = f"PostgreSQL broke off ({type(error).__name__}). Try again later."
+            return ProviderError(Fault.CONNECTION, message, reason="no_answer")
+        message = f"PostgreSQL refused the read ({type(error).__name__}). {advice or 'Its log says why.'}"
+        return ProviderError(Fault.CONNECTION, message, reason="bad_value" if state[:2] == "22" else "refused")
+
+
+def connection_options(dsn: str) -> dict[str, Any]:
+    """libpq's default takes any certificate, or none. Ours verifies a remote host unless the DSN says otherwise."""
+    options: dict[str, Any] = {"application_name": "syncward", "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+    options |= conninfo_to_dict(dsn) | {"client_encoding": "utf8"}
+
+    def stated(name: str) -> str:
+        return str(options.get(name) or os.environ.get(f"PG{name.upper()}", ""))
+
+    hosts = f"{stated('host')},{stated('hostaddr')}".split(",")
+    remote = stated("service") or any(host and host not in LOOPBACK_HOSTS and host[0] not in "/@" for host in hosts)
+    if remote and not stated("sslmode"):
+        options["sslmode"] = "verify-full"
+        if not stated("sslrootcert") and not os.path.exists(os.path.expanduser("~/.postgresql/root.crt")):
+            import certifi  # The libpq in psycopg's wheel does not know where this system keeps its authorities.
+
+            options["sslrootcert"] = certifi.where()
+    return options
+
+
+def _exact_json(text: str | bytes) -> Any:
+    return json.loads(
+        text, parse_float=Decimal, parse_int=lambda digits: (int if len(digits) < 19 else Decimal)(digits)
+    )

@@ -1,0 +1,198 @@
+"""Reading a table by keyset. A pass is a few phases, and `Mark.after` is a phase and the last row read in it."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+from syncward.connectors.contract import Context, Page
+from syncward.connectors.passes import next_pass
+from syncward.connectors.postgres.database import Database, Rows
+from syncward.connectors.postgres.relation import Relation, inspect
+from syncward.core.clock import HOUR
+from syncward.core.config import PostgresConnection
+from syncward.core.definition import SourceSettings
+from syncward.core.errors import BadValue, ProviderError
+from syncward.records.cursor import Mark
+
+PAGE_ROWS = 1000
+MOST_ROWS_PER_QUERY = 16_000  # Without an index every query scans the table, so a long read asks for more at once.
+MOST_KEYLESS_ROWS = 100
+
+_KEYLESS = "NULL #"  # Begins the locator of a row that has no key.
+
+
+class _Phase(NamedTuple):
+    name: str
+    condition: str = "true"
+    by_cursor: bool = False
+    baseline: bool = False
+
+
+class PostgresSource:
+    locator_name: Literal["line", "id"] = "id"
+
+    def __init__(
+        self, context: Context, connection: PostgresConnection, settings: SourceSettings, fields: Sequence[str]
+    ) -> None:
+        self._database = Database(context, connection)
+        self._digests = context.digests
+        self._zone = connection.time_zone
+        self._settings = settings
+        self._fields = fields
+        self._met_undated_baseline = False
+
+    def scopes(self) -> list[str]:
+        return [self._settings.table or "query"]
+
+    def begin(self, scope: str, previous: Mark | None, floor: float | None) -> Mark:
+        if previous and not previous.done:
+            return previous
+        if not self._relation.cursor:
+            return Mark()
+        return next_pass(self._settings, previous, floor, self._database.now())
+
+    def read(self, scope: str, start: Mark, page_size: int) -> Iterator[Page]:
+        phases = self._phases(start)
+        after = list(map(self._digests.unseal, start.after[1:]))
+        if start.after:
+            phases = phases[[phase.name for phase in phases].index(start.after[0]) :]
+        for phase in phases:
+            for page, last in self._pages(phase, after, page_size):
+                sealed = [*last[:-1], self._digests.seal(last[-1])]
+                page.mark, page.baseline = start.model_copy(update={"after": [phase.name, *sealed]}), phase.baseline
+                self._met_undated_baseline |= phase.baseline
+                yield page
+            after = []
+        page = self._keyless(start.since)
+        page.baseline = start.first and not self._relation.cursor
+        page.mark = start.model_copy(update={"after": [], "done": True})
+        yield page
+
+    def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
+        keys = [locator for locator in locators if not locator.startswith(_KEYLESS) and "\0" not in locator]
+        for start in range(0, len(keys), PAGE_ROWS):
+            yield from self._fetch(keys[start : start + PAGE_ROWS])
+        if len(keys) < len(locators):
+            yield self._keyless(None)
+
+    def everything(self, scope: str) -> Iterator[Page]:
+        return (page for page, _ in self._pages(_Phase("all"), [], PAGE_ROWS))
+
+    def warnings(self) -> list[str]:
+        undated = "Rows with no time of change were taken to be older than `start`. Each is sent once it changes."
+        return [undated] * self._met_undated_baseline
+
+    def close(self) -> None:
+        self._database.close()
+
+    @cached_property
+    def _relation(self) -> Relation:
+        return inspect(self._database, self._settings, self._fields)
+
+    def _phases(self, mark: Mark) -> list[_Phase]:
+        """A row that changes after `until` is in none of them. The next pass has it."""
+        cursor = self._relation.cursor
+        if not cursor or mark.until is None:
+            return [_Phase("all", baseline=mark.first)]
+        until = self._bound(mark.until)
+        now = "clock_timestamp()" if self._relation.cursor_has_zone else "clock_timestamp()::timestamp"
+        future = f"{cursor} > (SELECT {now})"  # A subquery is worked out once, so an index can serve it.
+        if mark.since is None:
+            return [_Phase("all", f"({cursor} <= {until} OR {cursor} IS NULL OR {future})")]
+        since = self._bound(mark.since, reaching=mark.until)
+        return [
+            _Phase("dated", f"{cursor} BETWEEN {since} AND {until}", by_cursor=True),
+            _Phase("undated", f"({cursor} IS NULL OR {cursor} = '-infinity')", baseline=mark.first),
+            _Phase("future", f"{future} AND {cursor} >= {since}"),
+        ]
+
+    def _bound(self, moment: float, reaching: float | None = None) -> str:
+        exact = datetime.fromtimestamp(moment, UTC)
+        if self._relation.cursor_has_zone:
+            return f"'{exact.isoformat()}'"
+        # When clocks go back, later rows get earlier local times, so a lower bound takes the smaller offset.
+        moments = (moment, min(max(moment, reaching or moment), moment + HOUR))
+        offset = min(datetime.fromtimestamp(at, ZoneInfo(self._zone)).utcoffset() or timedelta() for at in moments)
+        return f"'{(exact + offset).replace(tzinfo=None).isoformat()}'"
+
+    def _pages(self, phase: _Phase, after: list[str], page_size: int) -> Iterator[tuple[Page, list[str]]]:
+        """Each page, and its last row's place in the order."""
+        relation, limit = self._relation, page_size
+        order = f"{relation.cursor}, {relation.key}" if phase.by_cursor else relation.key
+        while True:
+            beyond = f"({order}) > ({'$1, $2' if phase.by_cursor else '$1'})" if after else "true"
+            choice = f"{phase.condition} AND {relation.key} IS NOT NULL AND {beyond} ORDER BY {order} LIMIT {limit}"
+            result, shared = self._select(choice, after, with_cursor=phase.by_cursor)
+            while rows := result.fetchmany(page_size):
+                after = [rows[-1][-1], str(rows[-1][0])] if phase.by_cursor else [str(rows[-1][0])]
+                yield self._page(rows, shared), after
+            if result.rowcount < limit:
+                return
+            limit = min(limit * 4, max(1, MOST_ROWS_PER_QUERY // page_size) * page_size)
+
+    def _fetch(self, keys: list[str]) -> Iterator[Page]:
+        try:
+            result, shared = self._select(f"{self._relation.key} = ANY($1)", [keys])
+        except ProviderError as error:
+            if error.reason != "bad_value":
+                raise
+            if len(keys) > 1:
+                for key in keys:
+                    yield from self._fetch([key])
+            elif self._fits(keys[0]):
+                raise
+        else:
+            yield self._page(result.fetchall(), shared)
+
+    def _fits(self, key: str) -> bool:
+        """Text that the key's type cannot hold names no row. Any other bad value is the query's own fault."""
+        try:
+            self._select(f"{self._relation.key} = $1 LIMIT 0", [key])
+        except ProviderError as error:
+            if error.reason != "bad_value":
+                raise
+            return False
+        return True
+
+    def _keyless(self, since: float | None) -> Page:
+        """Rows without a key have no place in the order. They are read so that they are reported."""
+        relation = self._relation
+        if relation.key_is_never_null:
+            return Page([], [])
+        recent = f"({relation.cursor} < {self._bound(since)}) IS NOT TRUE" if relation.cursor and since else "true"
+        result, _ = self._select(f"{relation.key} IS NULL AND {recent} LIMIT {MOST_KEYLESS_ROWS}", [])
+        page = self._page(result.fetchall(), set())
+        page.locators = [f"{_KEYLESS}{number + 1}" for number in range(len(page.rows))]
+        return page
+
+    def _select(self, choice: str, parameters: Sequence[object], with_cursor: bool = False) -> tuple[Rows, set[Any]]:
+        """The chosen rows, and those of their keys that more than one row has, wherever the others are."""
+        relation, database = self._relation, self._database
+        columns = filter(None, (relation.values, relation.is_deleted, f"{relation.cursor}::text" * with_cursor))
+        with database.snapshot():
+            result = database.select(f"SELECT {', '.join(columns)} FROM {relation.source} WHERE {choice}", parameters)
+            if relation.key_is_unique or not result.rowcount:
+                return result, set()
+            keys = [str(row[0]) for row in result.fetchall() if row[0] is not None]
+            result.scroll(0, "absolute")
+            shared = database.select(
+                f"SELECT unnest(array_agg({relation.key_value})) FROM {relation.source} "
+                f"WHERE {relation.key} = ANY($1) GROUP BY {relation.key} HAVING count(*) > 1",
+                [keys],
+            )
+            return result, {key for (key,) in shared}
+
+    def _page(self, rows: list[Any], shared: set[Any]) -> Page:
+        width = len(self._fields)
+        page = Page(rows, list(map(itemgetter(0), rows)))
+        if shared:
+            problem = BadValue("shared_key", self._fields[0])
+            page.problems = {index: problem for index, key in enumerate(page.locators) if key in shared}
+        if self._relation.is_deleted:
+            page.deleted = {index for index, row in enumerate(rows) if row[width]}
+        if rows and len(rows[0]) > width:
+            page.rows = list(map(itemgetter(slice(width)), rows))
+        return page
