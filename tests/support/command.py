@@ -9,9 +9,14 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 import orjson
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
 
+from syncward.cli.demo.cast import Approver
 from syncward.cli.main import main
 from syncward.core.logs import logger
+from syncward.web.approvals import approval_routes
+from syncward.wiring.local import LocalInstallation
 
 
 @dataclass
@@ -49,6 +54,14 @@ class Shop:
         command = [sys.executable, "-m", "syncward", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(command, cwd=self.folder, env=dict(os.environ), **pipes | options)
+
+    def approve(self, proposal_id):
+        """Through the mailed link, with no server running."""
+        installation = LocalInstallation(self.config, self.folder / ".syncward")
+        approver = Approver(
+            installation.state / "outbox", TestClient(Starlette(routes=approval_routes(installation.services)))
+        )
+        return approver.approve(approver.mail_about(proposal_id)[1])
 
     def edit(self, path, old, new):
         text = path.read_text(encoding="utf-8")

@@ -180,3 +180,25 @@ def test_removals_that_a_crash_interrupted_are_finished_and_a_record_that_return
     loaded.export(customers(93))
     assert loaded.counts() == {"insert": 1, "delete": 7, "unchanged": 92}
     assert loaded.emails_in_brevo() == {row["Email"] for row in customers(93)}
+
+
+def test_a_record_that_returns_after_a_crash_during_its_unlinking_joins_the_list_again(loaded):
+    loaded.sync["on_missing"] = "unlink"
+    loaded.export(customers(99))
+    loaded.crash_at_write(1)
+    crashing(loaded.run)
+    loaded.clock.advance(16 * MINUTE)
+    loaded.export(customers(100))
+    loaded.run()
+    assert loaded.contact(100).list_ids == {2}
+
+
+def test_a_contact_unlinked_while_its_creation_was_in_doubt_is_still_known_by_its_id(loaded):
+    loaded.export(customers(101))
+    loaded.crash_at_write(1)
+    crashing(loaded.run)
+    loaded.clock.advance(16 * MINUTE)
+    for rows in (customers(100), [*customers(100), customer(101, Email="new@example.com", Consent="withdrawn")]):
+        loaded.export(rows)
+        loaded.run()
+    assert loaded.contact(101).email_blacklisted

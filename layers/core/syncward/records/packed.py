@@ -1,18 +1,17 @@
 """A hash table of fixed-width rows that costs little more memory than the rows themselves."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from syncward.core.digests import SHORT_BYTES
 
-_BUCKETS = 8192
-
 
 class PackedRows:
-    """Each row starts with its key. Rows are spread over byte arrays by it, and found with one `find`."""
+    """Each row starts with its key. Rows are spread over 8,192 byte arrays by it, and found with one `find`."""
 
     def __init__(self, width: int) -> None:
         self._width = width
-        self._buckets = [bytearray() for _ in range(_BUCKETS)]
+        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
 
     def get(self, key: bytes) -> bytes | None:
         bucket = self._buckets[(key[0] << 5) ^ key[1]]
@@ -33,7 +32,7 @@ class PackedRows:
             bucket[at : at + width] = row
 
     def packed(self) -> bytes:
-        return b"".join(self._buckets)
+        return b"".join(self._buckets.values())
 
     def __iter__(self) -> Iterator[bytes]:
         return rows_of(self.packed(), self._width)

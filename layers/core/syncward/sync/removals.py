@@ -7,7 +7,7 @@ from syncward.core.clock import DAY
 from syncward.core.errors import Refusal
 from syncward.proposals.book import SYSTEM, Draft, Proposals
 from syncward.records.cursor import HeldRemovals
-from syncward.records.ledger import ABSENT, CREATED, HELD, IN_DOUBT, KEPT, RELEASED, REMOVING, Entry
+from syncward.records.ledger import ABSENT, CREATED, HELD, IN_DOUBT, KEPT, LISTED, RELEASED, REMOVING, Entry
 from syncward.records.proposal import OPEN
 from syncward.sync.census import Census, needs_census, take_census
 from syncward.sync.shift import Shift
@@ -114,7 +114,7 @@ class Removals:
             now = sync.context.table.clock.now()
             cursor.removals = [(at, count) for at, count in cursor.removals if at > now - DAY]
             cursor.removals.append((now, sum(not entry.flags & REMOVING for entry in some)))
-            self._flag(some, REMOVING | IN_DOUBT)
+            self._flag(some, REMOVING | IN_DOUBT, without=LISTED)  # So that one who returns joins the list again.
             shift.checkpoint()
             for entry, deleted in sync.destination.remove(some, sync.definition.on_missing == "delete"):
                 if deleted:

@@ -116,7 +116,7 @@ class Shift:
 
     def _release(self, resume: bool) -> None:
         summary, lease, cursor = self.summary, self.lease.record, self.sync.cursor
-        now = summary.ended_at = self.context.table.clock.now()
+        now = summary.ended_at = summary.ended_at or self.context.table.clock.now()
         if summary.outcome == "complete":
             lease.last_complete_at = now
         if summary.outcome == "error" and summary.error_code != "sync_paused":

@@ -77,7 +77,7 @@ class Contacts(BrevoAccount):
             if not contact_id or (delete and entry.flags & CREATED and self._delete(contact_id)):
                 yield entry, True
             else:
-                unlinks[contact_id] = entry
+                unlinks[contact_id] = entry._replace(destination_id=contact_id)
         ids = list(unlinks)
         for start in range(0, len(ids), UNLINKS_PER_REQUEST):
             some = ids[start : start + UNLINKS_PER_REQUEST]

@@ -21,6 +21,8 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 30
 MOST_LINE_CHARACTERS = 1_000_000
 MOST_FILE_CHARACTERS = 4_000_000_000
+MOST_RATIO = 100  # Of unpacked to packed size. Real exports are under 30.
+ANY_RATIO_UP_TO = 5_000_000
 MOST_NAMES_OFFERED = 500
 LINES_PER_TICK = 1000
 
@@ -94,6 +96,8 @@ def _lines(name: str, stream: BinaryIO, encoding: str | None) -> Iterator[str]:
                 )
             if (total := total + len(line)) > MOST_FILE_CHARACTERS:
                 raise Refusal("too_large", f"{name} holds over {MOST_FILE_CHARACTERS:,} characters. Split it.")
+            if total > ANY_RATIO_UP_TO and unpacked is not stream and total > MOST_RATIO * stream.tell():
+                raise Refusal("too_large", f"{name} unpacks to over {MOST_RATIO} times its size. Unpack it yourself.")
             yield line.removeprefix("\ufeff")  # Files that were joined have one before each part.
     except UnicodeError:
         cause = (

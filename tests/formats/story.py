@@ -1,0 +1,80 @@
+"""The history behind the stored-state fixtures.
+
+A released format's fixture is never written again. For a new format, run
+`SYNCWARD_WRITE_FIXTURES=1 pytest tests/formats`, which adds its files beside the older ones.
+"""
+
+import base64
+import json
+import sqlite3
+from contextlib import closing
+
+from syncward.platform.aws.clients import client
+from syncward.platform.aws.dynamodb import DynamoStore
+from syncward.records.erasures import record_erasure
+from syncward.web.keys import create_key
+from tests.support.stored import stored_blobs
+from tests.support.world import AGENT, SMS, customer, customers
+
+ROWS = [*customers(8), customer(9, Email="broken"), customer(10, Consent="no")]
+
+
+def set_up(world):
+    world.sync.update(on_missing="delete", schedule="0 3 * * *")
+    world.export(ROWS)
+
+
+def live_through(world):
+    """Leaves a record of every kind, and returns what their owners would remember."""
+    world.export([*ROWS, *customers(3, start=11)])
+    plan = world.plan()["plan_id"]
+    result = world.call("syncs_apply", plan_id=plan)
+    world.export(ROWS)
+    world.run()
+    applied = world.approved("sms.send", SMS, idempotency_key="first")
+    world.call("brevo_apply")
+    pending = world.propose("sms.send", SMS | {"content": "Still to approve"}, reason="Asked for")
+    world.control("define", sync="mine", definition=world.sync | {"schedule": None})
+    record_erasure(world.table, world.services().digests.address("person20@example.com"))
+    world.browser.post(f"/approvals/{pending}", data={"resend": "yes"})
+    world.tick()
+    return {
+        "now": world.clock.now(),
+        "plan": plan,
+        "plan_result": result,
+        "ready_plan": world.plan()["plan_id"],
+        "applied": applied,
+        "pending": pending,
+        "token": world.token(),
+        "key": create_key(world.platform, AGENT),
+        "contacts": [[c.email, c.attributes] for c in world.brevo.contacts.values()],
+    }
+
+
+def dump(world, remembered):
+    platform = world.platform
+    if isinstance(platform.store, DynamoStore):
+        records = client("dynamodb").scan(TableName="syncward")["Items"]
+    else:
+        with closing(sqlite3.connect(platform.folder / "state" / "records.db")) as database:
+            records = list(database.iterdump())
+    blobs = {name: base64.b64encode(content).decode() for name, content in stored_blobs(platform).items()}
+    secret = platform.secrets.digest_secret()
+    return json.dumps({"records": records, "blobs": blobs, "digest_secret": secret, "remembered": remembered}, indent=1)
+
+
+def restore(world, text):
+    stored, platform = json.loads(text), world.platform
+    (platform.folder / "state" / "digest-secret").write_text(stored["digest_secret"])
+    if isinstance(platform.store, DynamoStore):
+        for item in stored["records"]:
+            client("dynamodb").put_item(TableName="syncward", Item=item)
+    else:
+        with closing(sqlite3.connect(platform.folder / "state" / "records.db")) as database:
+            database.executescript("\n".join(stored["records"]))
+    for name, content in stored["blobs"].items():
+        platform.blobs.put(name, base64.b64decode(content))
+    world.clock.advance(stored["remembered"]["now"] - world.clock.now())
+    for address, attributes in stored["remembered"]["contacts"]:
+        world.brevo.add_contact(address, attributes, [2])
+    return stored["remembered"]
