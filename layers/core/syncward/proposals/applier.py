@@ -38,6 +38,7 @@ class Stop(Exception):
     def __init__(self, proposal: Proposal, reason: str, message: str, detail: str = "") -> None:
         super().__init__(reason)
         self.proposal, self.reason, self.message, self.detail = proposal, reason, message, detail
+        self.responses: list[Any] = []  # To the steps of this proposal that the call did finish.
 
 
 class ClaimLost(Refusal):
@@ -138,13 +139,24 @@ class Applier:
         return work.when_in_doubt == "repeat" and now < proposal.expires_at
 
     def _send(self, proposal: Proposal, work: Work, in_doubt: bool) -> tuple[Proposal, Any]:
-        responses, doubts = [], 0
+        responses: list[Any] = []
+        try:
+            proposal = self._send_steps(proposal, work, in_doubt, responses)
+        except Stop as stop:
+            stop.responses = responses
+            raise
+        return proposal, responses if work.steps() > 1 else next(iter(responses), None)
+
+    def _send_steps(self, proposal: Proposal, work: Work, in_doubt: bool, responses: list[Any]) -> Proposal:
+        doubts, first_step = 0, proposal.steps_done
         while proposal.status != "applied":
             # A new attempt gets a new key, because Brevo counts even a refused one as used.
             key = uuid.UUID(
                 self._proposals.digests.of(proposal.key, proposal.first_claim, proposal.steps_done), version=4
             )
             try:
+                if proposal.steps_done > first_step and self._budget.remaining() < SECONDS_NEEDED_TO_CLAIM:
+                    raise OutOfTime
                 self._check_content(proposal, work)
                 responses.append(work.send(proposal.steps_done, str(key), in_doubt))
             except ProviderError as error:
@@ -160,8 +172,8 @@ class Applier:
             except OutOfTime:
                 out_of_time = Refusal("out_of_time", "This call's time is up. Call again to go on.")
                 raise self._stop(proposal, work, out_of_time, in_doubt) from None
-            proposal, in_doubt = self._finish_step(proposal, work), False
-        return proposal, responses if work.steps() > 1 else next(iter(responses), None)
+            proposal, in_doubt, doubts = self._finish_step(proposal, work), False, 0
+        return proposal
 
     def _check_content(self, proposal: Proposal, work: Work) -> None:
         bound = proposal.approved_content
@@ -188,7 +200,8 @@ class Applier:
         status: Status = "approved"
         if refused:
             # A refused repeat says nothing of whether the first send arrived.
-            status = "unknown" if in_doubt and work.when_in_doubt != "repeat" else "failed"
+            is_a_send = work.when_in_doubt != "repeat" or sent.approved_content
+            status = "unknown" if in_doubt and is_a_send else "failed"
         elif in_doubt:
             status = "applying" if self._may_repeat(sent, work) else "unknown"
         what = {"approved": "stopped", "applying": "in_doubt"}.get(status, status)

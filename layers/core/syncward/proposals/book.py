@@ -27,6 +27,8 @@ MOST_OPEN = 1000
 LIFETIME_SECONDS = 7 * DAY
 INPUT_KEPT_SECONDS = 30 * DAY
 SYSTEM = "syncward"
+POLICY = "policy"
+ERASURE_ASKED = "input_erasure_asked"  # With this in its history, a proposal loses its input as soon as it has ended.
 
 _ID = re.compile(r"prop_[0-9a-f]{23}")
 
@@ -57,6 +59,10 @@ class Draft:
 def require_small(content: dict[str, Any]) -> None:
     if (size := len(canonical(content))) > MOST_INPUT_BYTES:
         raise Refusal("too_large", f"The input is {size:,} bytes, and the limit is 256 KB. Split it into several.")
+
+
+def is_marked_for_erasure(proposal: Proposal) -> bool:
+    return any(event.what == ERASURE_ASKED for event in proposal.history)
 
 
 class Proposals:
@@ -164,7 +170,7 @@ class Proposals:
         )
         if draft.approved_in_advance:
             proposal.approved_digest = digest
-            proposal.record(self.event("policy", "approved"), "approved")
+            proposal.record(self.event(POLICY, "approved"), "approved")
         keys = [IdempotencyKey(key=key, proposal_id=proposal.key)] if key else []
         self._save(proposal, queue, Input(key=proposal.key, input=draft.input, reason=draft.reason), *keys)
         return proposal, True
@@ -194,7 +200,10 @@ class Proposals:
         if list(places.values()) != queue.places:
             queue.places = list(places.values())
             records.append(queue)
-        self.table.save(*records)
+        erased = proposal.status not in OPEN and is_marked_for_erasure(proposal) and self.table.get(Input, proposal.key)
+        if erased:
+            records = [record for record in records if not isinstance(record, Input)]
+        self.table.save(*records, delete=[erased] if erased else [])
 
     def _cancel_dependents(self, ended: Proposal) -> None:
         """So that nobody is asked to approve them. The queue's head is checked again before it is sent."""

@@ -1,3 +1,5 @@
+from typing import Any
+
 from pydantic import Field
 
 from syncward.core.errors import invalid
@@ -17,6 +19,7 @@ class Output(Result):
     applied: list[Applied] = Field(description="Sent by this call. Each response is returned only this once.")
     passed_over: list[str]
     stopped: Stopped | None = None
+    partial_response: Any = Field(None, description="To what this call sent of the write at which it stopped")
     status: Status | None = Field(None, description="Of the proposal that was named")
 
 
@@ -39,6 +42,7 @@ def brevo_apply(call: Call, arguments: Input) -> Output:
         applied=applied_in(call, report),
         passed_over=[proposal.key for proposal in report.passed_over],
         stopped=stopped,
+        partial_response=report.stop.responses[0] if report.stop and report.stop.responses else None,
         status=last.status_at(call.services.clock.now()) if last else None,
         next=f"It stopped at {stopped.proposal_id}. {stopped.message}" if stopped else step,
     )

@@ -3,6 +3,7 @@ from typing import Annotated
 from pydantic import Field
 
 from syncward.connectors.brevo.actions import write_named
+from syncward.connectors.brevo.actions.erased import ErasedPeople
 from syncward.core.errors import BadValue, invalid
 from syncward.core.models import Strict, parse
 from syncward.core.values import to_moment
@@ -32,6 +33,7 @@ def brevo_propose(call: Call, arguments: Input) -> Proposed:
         not_after = to_moment(arguments.not_after).timestamp() if arguments.not_after else None
     except BadValue:
         raise invalid("not_after: must be a time such as 2026-03-01T18:00:00Z.") from None
+    erased = ErasedPeople(call.services.table, call.services.digests)
     draft = Draft(
         kind="connection",
         target=name,
@@ -40,7 +42,7 @@ def brevo_propose(call: Call, arguments: Input) -> Proposed:
         input=write.model_dump(mode="json", exclude_defaults=True),
         by=call.caller.owner,
         reason=arguments.reason,
-        approved_in_advance=write.action in connection.auto_approve,
+        approved_in_advance=write.action in connection.auto_approve and not erased.among(write.addresses()),
         idempotency_key=arguments.idempotency_key,
         depends_on=arguments.depends_on,
         not_after=not_after,

@@ -1,10 +1,23 @@
 """Every read and write that an agent may ask of Brevo. What is not declared here cannot be asked for."""
 
 from syncward.connectors.brevo.action import Action, Read, Write
-from syncward.connectors.brevo.actions import contacts, sends
+from syncward.connectors.brevo.actions import (
+    account,
+    attributes,
+    campaigns,
+    commerce,
+    contacts,
+    crm,
+    events,
+    lists,
+    members,
+    privacy,
+    sends,
+)
 from syncward.core.errors import invalid, suggest
 
-_DECLARED: tuple[type[Action], ...] = (*contacts.ACTIONS, *sends.ACTIONS)
+_TOPICS = (account, contacts, attributes, lists, members, sends, campaigns, events, commerce, crm, privacy)
+_DECLARED: list[type[Action]] = [action for topic in _TOPICS for action in topic.ACTIONS]
 
 READS = {action.action: action for action in _DECLARED if issubclass(action, Read)}
 WRITES = {action.action: action for action in _DECLARED if issubclass(action, Write)}

@@ -1,64 +1,48 @@
 """Reading and writing single contacts. No input here can lift an opt-out."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from syncward.connectors.brevo.action import Attempt, PagedRead, Preview, Read, Write
-from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES, to_contact, writable_fields
-from syncward.connectors.brevo.client import Brevo, BrevoError, segment
-from syncward.connectors.conversion import converter
-from syncward.core.errors import BadValue, Fault, ProviderError, suggest
+from syncward.connectors.brevo.action import Attempt, Id, PagedRead, Preview, Read, Since, Sort, Write, refused
+from syncward.connectors.brevo.actions.contact_values import (
+    Attributes,
+    Contact,
+    Identifier,
+    Values,
+    attribute_changes,
+    delete_contact,
+    find_contact,
+    has_opted_out,
+    in_capitals,
+    no_such_contact,
+    typed_attributes,
+    who_is,
+    write_contact,
+)
+from syncward.connectors.brevo.actions.lists import list_names
+from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES
+from syncward.connectors.brevo.client import Brevo
+from syncward.core.errors import BadValue
 from syncward.core.models import Email
+from syncward.core.values import to_email
 
 IdentifierType = Literal["email_id", "contact_id", "phone_id", "ext_id"]
 
-
-def _checked_attributes(attributes: dict[str, Any]) -> dict[str, Any]:
-    if "EMAIL" in map(str.upper, attributes):
-        raise ValueError("must not hold EMAIL, because a new address can subscribe someone who opted out")
-    if len(set(map(str.upper, attributes))) < len(attributes):
-        raise ValueError("names an attribute twice")
-    return {name.upper(): value for name, value in attributes.items()}
+_KEEPS_ADDRESS = "This person has opted out, and the new address would subscribe them again, so it is not changed."
+_NO_CONTACT = "Brevo has no such contact now. Unless an earlier write creates it, this will fail."
 
 
-Attributes = Annotated[
-    dict[str, str | bool | int | float | list[str]],
-    AfterValidator(_checked_attributes),
-    Field(description='By the account\'s attribute names. "" clears one.'),
-]
+def _filled(**fields: object) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}
 
 
-def find_contact(brevo: Brevo, address: str) -> dict[str, Any] | None:
-    found: dict[str, Any] | None = brevo.find(f"/contacts/{segment(address)}", identifierType="email_id")
-    return found
-
-
-def typed_attributes(brevo: Brevo, attributes: dict[str, Any]) -> dict[str, Any]:
-    """Brevo would accept an unknown name or a wrong type and drop it, so both are caught before the write."""
-    fields = writable_fields(brevo) if attributes else {}
-    typed = {}
-    for name, value in attributes.items():
-        if name not in fields:
-            message = f"The account has no attribute {name[:60]!r}.{suggest(name, fields)} Propose it again, corrected."
-            raise ProviderError(Fault.RECORD, message, reason="unknown_attribute")
-        try:
-            is_phone = name in PHONE_ATTRIBUTES and str(value).isdigit() and not str(value).startswith("0")
-            typed[name] = value if value == "" else converter(fields[name])(f"+{value}" if is_phone else value)
-        except BadValue as problem:
-            message = f"attributes.{name} is not a valid {fields[name].type}. Propose it again, corrected."
-            raise ProviderError(Fault.RECORD, message, reason=problem.reason) from None
-    return typed
-
-
-def attribute_changes(brevo: Brevo, contact: dict[str, Any] | None, attributes: dict[str, Any]) -> Preview:
-    fields = writable_fields(brevo)
-    held = to_contact(contact, fields).values if contact else {}
-    preview = Preview(changes=[(name, held.get(name), value) for name, value in attributes.items()])
-    if contact and contact.get("emailBlacklisted"):
-        preview.warnings.append("This contact has opted out of email, and stays opted out.")
-    preview.warnings += [f"The account has no attribute {name}: this will fail." for name in attributes.keys() - fields]
-    return preview
+def _show_lists(brevo: Brevo, preview: Preview, contact: Contact | None, join: list[int], leave: list[int]) -> None:
+    if join or leave:
+        before = sorted((contact or {}).get("listIds") or [])
+        after = sorted({*before, *join}.difference(leave))
+        names = list_names(brevo, [*join, *leave, *before])
+        preview.changes.append(("Lists", [names[one] for one in before], [names[one] for one in after]))
 
 
 class GetContact(Read):
@@ -68,7 +52,7 @@ class GetContact(Read):
     path = "/contacts/{identifier}"
 
     identifier: Annotated[str, Field(min_length=1, max_length=320)] | int = Field(description="An address or an id")
-    identifierType: IdentifierType | None = None
+    identifierType: IdentifierType | None = Field(None, description="Needed for a phone or an external id")
 
 
 class ListContacts(PagedRead):
@@ -79,11 +63,11 @@ class ListContacts(PagedRead):
     records = "contacts"
 
     limit: int = Field(50, ge=1, le=1000)
-    sort: Literal["asc", "desc"] | None = None
-    modifiedSince: str | None = Field(None, description="Such as 2026-03-01T00:00:00.000Z")
-    createdSince: str | None = None
-    listIds: list[int] | None = None
-    segmentId: int | None = None
+    sort: Sort = None
+    modifiedSince: Since = None
+    createdSince: Since = None
+    listIds: list[Id] | None = Field(None, description="Members of any of these; not with `segmentId`")
+    segmentId: Id | None = Field(None, description="From segments.list")
     filter: str | None = Field(None, description='Only equals(ATTRIBUTE,"value")')
 
 
@@ -96,31 +80,177 @@ class UpsertContact(Write):
 
     email: Email
     attributes: Attributes = {}
-    listIds: list[int] = Field([], max_length=100, description="Lists to join")
+    listIds: list[Id] = Field([], max_length=100, description="Lists to join")
 
     def summary(self) -> str:
         return f"Create or update the contact {self.email}"
 
+    def addresses(self) -> list[str]:
+        return [self.email]
+
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
-        changes = {"attributes": typed_attributes(brevo, self.attributes), "listIds": self.listIds}
-        changes = {name: value for name, value in changes.items() if value}
+        changes = _filled(attributes=typed_attributes(brevo, self.attributes), listIds=self.listIds)
         # An upsert also matches by these, and could move someone else's contact to this address and resubscribe it.
         by_address_only = self.attributes.keys().isdisjoint(("EXT_ID", *PHONE_ATTRIBUTES))
-        try:
-            return brevo.send("POST", "/contacts", changes | {"email": self.email, "updateEnabled": by_address_only})
-        except BrevoError as error:
-            if by_address_only or error.fault is not Fault.RECORD or not (contact := find_contact(brevo, self.email)):
-                raise
-        return brevo.send("PUT", f"/contacts/{contact['id']}", changes, identifierType="contact_id")
+        clears = "" in self.attributes.values()  # Only an update is known to clear.
+        had_opted_out = attempt.erased.had_opted_out(self.email)
+        if by_address_only and not clears and not had_opted_out:
+            return write_contact(brevo, None, changes | {"email": self.email, "updateEnabled": True})
+        if contact := find_contact(brevo, self.email):
+            return write_contact(brevo, contact, changes)
+        blocks = _filled(emailBlacklisted=had_opted_out, smsBlacklisted=had_opted_out)
+        return write_contact(brevo, None, changes | blocks | {"email": self.email, "updateEnabled": False})
 
     def preview(self, brevo: Brevo) -> Preview:
         contact = find_contact(brevo, self.email)
         preview = attribute_changes(brevo, contact, self.attributes)
+        preview.headline = f"{'Update' if contact else 'Create'} the contact {self.email}"
         preview.facts["Contact"] = "Exists, and will be updated" if contact else "New, and will be created"
-        if self.listIds:
-            lists = contact.get("listIds", []) if contact else []
-            preview.changes.append(("Lists", lists or None, sorted({*lists, *self.listIds})))
+        _show_lists(brevo, preview, contact, self.listIds, [])
         return preview
 
 
-ACTIONS = (GetContact, ListContacts, UpsertContact)
+def _with_checked_address(attributes: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return attributes | {"EMAIL": to_email(attributes["EMAIL"])} if "EMAIL" in attributes else attributes
+    except BadValue:
+        raise ValueError("EMAIL must be an email address, such as mira@example.com") from None
+
+
+class UpdateContact(Write):
+    """Change an existing contact's attributes, lists or address. Someone who opted out keeps their address."""
+
+    action = "contacts.update"
+    risk = "medium"
+    when_in_doubt = "repeat"
+
+    identifier: Identifier
+    attributes: Annotated[Values, AfterValidator(in_capitals), AfterValidator(_with_checked_address)] = Field(
+        {}, description='By the account\'s attribute names. "" clears one, and EMAIL changes the address.'
+    )
+    listIds: list[Id] = Field([], max_length=100, description="Lists to join")
+    unlinkListIds: list[Id] = Field([], max_length=100, description="Lists to leave")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.attributes or self.listIds or self.unlinkListIds):
+            raise ValueError("needs `attributes`, `listIds` or `unlinkListIds`")
+        if set(self.listIds) & set(self.unlinkListIds):
+            raise ValueError("names a list both to join and to leave")
+        return self
+
+    def summary(self) -> str:
+        moves = f", and change its address to {self.attributes['EMAIL']}" if self.addresses() else ""
+        return f"Update the contact {self.identifier}{moves}"
+
+    def addresses(self) -> list[str]:
+        return [str(self.attributes["EMAIL"])] if "EMAIL" in self.attributes else []
+
+    def send(self, brevo: Brevo, attempt: Attempt) -> Any:
+        attributes = typed_attributes(brevo, {name: new for name, new in self.attributes.items() if name != "EMAIL"})
+        if not (contact := find_contact(brevo, self.identifier)):
+            if attempt.in_doubt and any(find_contact(brevo, address) for address in self.addresses()):
+                return None  # Our own attempt moved it, so the old address finds nobody.
+            raise no_such_contact()
+        if address := self._new_address(contact):
+            if has_opted_out(contact) or attempt.erased.had_opted_out(address):
+                raise refused("opted_out", _KEEPS_ADDRESS)
+            attributes["EMAIL"] = address
+        changes = _filled(attributes=attributes, listIds=self.listIds, unlinkListIds=self.unlinkListIds)
+        return write_contact(brevo, contact, changes) if changes else None
+
+    def preview(self, brevo: Brevo) -> Preview:
+        contact = find_contact(brevo, self.identifier)
+        preview = attribute_changes(brevo, contact, self.attributes)
+        _show_lists(brevo, preview, contact, self.listIds, self.unlinkListIds)
+        if not contact:
+            preview.warnings.append(_NO_CONTACT)
+            return preview
+        preview.facts["Contact"] = who_is(contact)
+        if self._new_address(contact) and has_opted_out(contact):
+            preview.warnings.append(f"This will fail. {_KEEPS_ADDRESS}")
+        return preview
+
+    def _new_address(self, contact: Contact) -> str | None:
+        return next((new for new in self.addresses() if new != (contact.get("email") or "").lower()), None)
+
+
+class DeleteContact(Write):
+    """Delete a contact. One who opted out is only taken off their lists, so that the opt-out is kept."""
+
+    action = "contacts.delete"
+    risk = "high"
+    when_in_doubt = "repeat"
+    only_withdraws = True
+
+    identifier: Identifier
+
+    def summary(self) -> str:
+        return f"Delete the contact {self.identifier}"
+
+    def send(self, brevo: Brevo, attempt: Attempt) -> Any:
+        if not (contact := find_contact(brevo, self.identifier)):
+            return {"contact": "gone" if attempt.in_doubt else "not_found"}
+        if not has_opted_out(contact):
+            delete_contact(brevo, contact)
+            return {"contact": "deleted"}
+        if contact.get("listIds"):
+            write_contact(brevo, contact, {"unlinkListIds": contact["listIds"]})
+        return {"contact": "taken_off_lists", "reason": "opted_out"}
+
+    def preview(self, brevo: Brevo) -> Preview:
+        if not (contact := find_contact(brevo, self.identifier)):
+            return Preview(warnings=["Brevo has no such contact now."])
+        preview = Preview(facts={"Contact": who_is(contact)})
+        if has_opted_out(contact):
+            preview.warnings.append("They have opted out, so they are only taken off their lists, and not deleted.")
+        else:
+            preview.changes = [(name, value, None) for name, value in (contact.get("attributes") or {}).items()]
+        _show_lists(brevo, preview, contact, [], contact.get("listIds") or [])
+        return preview
+
+
+class BlocklistContact(Write):
+    """Opt someone out of campaigns. An unknown address is stored as opted out. No action can undo this."""
+
+    action = "contacts.blocklist"
+    risk = "medium"
+    when_in_doubt = "repeat"
+    only_withdraws = True
+
+    identifier: Identifier
+    emailBlacklisted: Literal[True] | None = Field(None, description="Implied when neither flag is given")
+    smsBlacklisted: Literal[True] | None = Field(None, description="Opt out of SMS campaigns")
+
+    def summary(self) -> str:
+        return f"Opt the contact {self.identifier} out of {' and '.join(self._channels().values())} campaigns"
+
+    def addresses(self) -> list[str]:
+        return [self.identifier] if isinstance(self.identifier, str) else []
+
+    def send(self, brevo: Brevo, attempt: Attempt) -> Any:
+        flags = dict.fromkeys(self._channels(), True)
+        if contact := find_contact(brevo, self.identifier):
+            return write_contact(brevo, contact, flags)
+        if isinstance(self.identifier, int):
+            raise no_such_contact()
+        if attempt.erased.had_opted_out(self.identifier):
+            flags = {"emailBlacklisted": True, "smsBlacklisted": True}
+        return write_contact(brevo, None, flags | {"email": self.identifier, "updateEnabled": True})
+
+    def preview(self, brevo: Brevo) -> Preview:
+        contact = find_contact(brevo, self.identifier)
+        if not (contact or self.addresses()):
+            return Preview(warnings=[_NO_CONTACT])
+        preview = Preview(facts={"Contact": who_is(contact) if contact else "New, and will be stored as opted out"})
+        for flag, channel in self._channels().items():
+            before = contact and ("Opted out" if contact.get(flag) else "Allowed")
+            preview.changes.append((f"Campaigns by {channel}", before, "Opted out"))
+        return preview
+
+    def _channels(self) -> dict[str, str]:
+        by_email = self.emailBlacklisted or not self.smsBlacklisted
+        return _filled(emailBlacklisted=by_email and "email", smsBlacklisted=self.smsBlacklisted and "SMS")
+
+
+ACTIONS = (GetContact, ListContacts, UpsertContact, UpdateContact, DeleteContact, BlocklistContact)

@@ -1,49 +1,160 @@
 """Transactional email and SMS. A send cannot be taken back, so none is repeated on a guess."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from syncward.connectors.brevo.action import Attempt, Preview, Write
+from syncward.connectors.brevo.action import Attempt, Id, PagedRead, Preview, Read, Sort, Write
+from syncward.connectors.brevo.actions.messages import Person, bound_part, message_preview, read_template
 from syncward.connectors.brevo.client import Brevo
-from syncward.core.models import Email, Strict
+from syncward.core.models import Email
+
+Day = Annotated[str | None, Field(pattern=r"^\d{4}-\d\d-\d\d$", description="YYYY-MM-DD; give both dates or neither")]
 
 
-class Person(Strict):
-    email: Email
-    name: str | None = Field(None, max_length=70)
+class ListTemplates(PagedRead):
+    """A page of email templates. Each carries its HTML, so name the `fields` that you need."""
+
+    action = "templates.list"
+    path = "/smtp/templates"
+    records = "templates"
+
+    limit: int = Field(50, ge=1, le=1000)
+    sort: Sort = None
+    templateStatus: bool | None = Field(None, description="true for the active ones only, false for the others")
+
+
+class GetTemplate(Read):
+    """One email template, with its subject, sender and HTML."""
+
+    action = "templates.get"
+    path = "/smtp/templates/{templateId}"
+
+    templateId: Id
+
+
+class _Activity(PagedRead):
+    records = "events"
+
+    sort: Sort = None
+    startDate: Day = None
+    endDate: Day = None
+    days: int | None = Field(None, ge=1, le=90, description="The last so many days, in place of the dates")
+    tags: str | None = Field(None, description='A JSON array as text, such as ["order-17"]')
+
+
+class EmailEvents(_Activity):
+    """What became of transactional emails: deliveries, opens, clicks and bounces. The log can lag behind a send."""
+
+    action = "email.events"
+    path = "/smtp/statistics/events"
+
+    limit: int = Field(50, ge=1, le=5000)
+    email: Email | None = Field(None, description="The recipient")
+    messageId: str | None = Field(None, description="From the response to email.send")
+    templateId: Id | None = None
+    event: (
+        Literal[
+            "requests",
+            "delivered",
+            "opened",
+            "clicks",
+            "loadedByProxy",
+            "unsubscribed",
+            "spam",
+            "bounces",
+            "hardBounces",
+            "softBounces",
+            "invalid",
+            "deferred",
+            "blocked",
+            "error",
+        ]
+        | None
+    ) = None
+
+
+class SmsEvents(_Activity):
+    """What became of transactional SMS. The log can lag behind a send."""
+
+    action = "sms.events"
+    path = "/transactionalSMS/statistics/events"
+
+    limit: int = Field(50, ge=1, le=100)
+    phoneNumber: str | None = Field(None, description="The recipient, with its country code")
+    event: (
+        Literal[
+            "sent",
+            "accepted",
+            "delivered",
+            "replies",
+            "unsubscription",
+            "bounces",
+            "hardBounces",
+            "softBounces",
+            "blocked",
+            "rejected",
+            "skipped",
+        ]
+        | None
+    ) = None
 
 
 class SendEmail(Write):
-    """Send one transactional email."""
+    """Send one transactional email, written out or from a template."""
 
     action = "email.send"
     risk = "high"
     when_in_doubt = "repeat_with_key"
 
-    sender: Person = Field(description="One of the account's senders")
-    to: list[Person] = Field(min_length=1, max_length=99)
-    subject: str = Field(min_length=1, max_length=998)
+    sender: Person | None = Field(None, description="From senders.list. A template has its own.")
+    to: list[Person] = Field(min_length=1, max_length=99, description="They all see each other's addresses")
+    subject: str | None = Field(None, min_length=1, max_length=998, description="A template has its own")
     htmlContent: str | None = None
     textContent: str | None = None
+    templateId: Id | None = Field(None, description="In place of the content. It must not change after approval.")
+    params: dict[str, Any] | None = Field(None, min_length=1, description="Values for {{ params.NAME }}")
     replyTo: Person | None = None
-    tags: list[str] | None = Field(None, max_length=10)
+    tags: list[str] | None = Field(None, max_length=10, description="To find it in email.events")
 
     @model_validator(mode="after")
     def _has_content(self) -> Self:
-        if not (self.htmlContent or self.textContent):
-            raise ValueError("needs `htmlContent` or `textContent`")
+        if bool(self.htmlContent or self.textContent) == bool(self.templateId):
+            raise ValueError("needs `htmlContent` or `textContent`, or else a `templateId`")
+        if not (self.templateId or (self.sender and self.subject)):
+            raise ValueError("needs `sender` and `subject`, unless it has a `templateId`")
         return self
+
+    @property
+    def binds_content(self) -> bool:
+        return bool(self.templateId)
+
+    def bound_content(self, brevo: Brevo) -> object:
+        return bound_part(self._template(brevo))
+
+    def addresses(self) -> list[str]:
+        return [person.email for person in self.to]
 
     def summary(self) -> str:
         others = f" and {len(self.to) - 1} more" if len(self.to) > 1 else ""
-        return f"Email {self.to[0].email}{others}: {self.subject}"
+        return f"Email {self.to[0].email}{others}: {self.subject or f'template {self.templateId}'}"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", "/smtp/email", self.body() | {"headers": {"idempotencyKey": attempt.idempotency_key}})
 
     def preview(self, brevo: Brevo) -> Preview:
-        return Preview(html=self.htmlContent)
+        template = self._template(brevo)
+        preview = message_preview(template | self.body())
+        preview.content = bound_part(template)
+        if template:
+            preview.facts["Template"] = template.get("name")
+            if not template.get("isActive"):
+                preview.warnings.append("The template is switched off, so Brevo may refuse it.")
+        preview.facts |= {f"params.{name}": value for name, value in (self.params or {}).items()}
+        return preview
+
+    def _template(self, brevo: Brevo) -> dict[str, Any]:
+        return read_template(brevo, self.templateId) if self.templateId else {}
 
 
 class SendSms(Write):
@@ -63,5 +174,8 @@ class SendSms(Write):
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", "/transactionalSMS/send", self.body())
 
+    def preview(self, brevo: Brevo) -> Preview:
+        return Preview(envelope={"From": self.sender, "To": self.recipient}, text=self.content)
 
-ACTIONS = (SendEmail, SendSms)
+
+ACTIONS = (ListTemplates, GetTemplate, EmailEvents, SmsEvents, SendEmail, SendSms)

@@ -1,0 +1,99 @@
+"""Custom events. Each can start automations, and Brevo drops no repeats."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from syncward.connectors.brevo.action import Attempt, Id, Moment, PagedRead, Preview, Since, Write, refused
+from syncward.connectors.brevo.actions.contact_values import (
+    Attributes,
+    Contact,
+    attribute_changes,
+    typed_attributes,
+    who_is,
+)
+from syncward.connectors.brevo.client import Brevo, segment
+from syncward.core.digests import canonical
+from syncward.core.models import Email, Strict
+
+MOST_PROPERTY_BYTES = 50_000
+
+
+class ListEvents(PagedRead):
+    """A page of custom events."""
+
+    action = "events.list"
+    path = "/events"
+    records = "events"
+
+    limit: int = Field(50, ge=1, le=10_000)
+    contact_id: list[Id] | None = None
+    event_name: list[str] | None = None
+    startDate: Since = None
+    endDate: Since = None
+
+
+class Identifiers(Strict):
+    email_id: Email | None = None
+    contact_id: Id | None = None
+    phone_id: str | None = Field(None, pattern=r"^\+?[0-9]{6,15}$")
+    ext_id: str | None = Field(None, min_length=1, max_length=255)
+
+    @model_validator(mode="after")
+    def _just_one(self) -> Self:
+        # Given two, Brevo might find the contact by one and give it the other as a new address.
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("needs exactly one of `email_id`, `contact_id`, `phone_id` and `ext_id`")
+        return self
+
+    def chosen(self) -> tuple[str, object]:
+        return self.model_dump(exclude_none=True).popitem()
+
+
+class CreateEvent(Write):
+    """Record an event for a contact. It can start automations, and creates the contact if there is none."""
+
+    action = "events.create"
+    risk = "medium"
+    when_in_doubt = "ask"
+
+    event_name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,255}$", description="Letters, digits, - and _")
+    identifiers: Identifiers = Field(description="Exactly one")
+    event_date: Moment | None = Field(None, description="With its zone; now if left out")
+    event_properties: dict[str, Any] | None = Field(None, description="50 KB at most")
+    contact_properties: Attributes | None = Field(None, description="Attributes to set on the contact; never EMAIL")
+
+    @model_validator(mode="after")
+    def _is_small(self) -> Self:
+        if len(canonical(self.event_properties)) > MOST_PROPERTY_BYTES:
+            raise ValueError("`event_properties` may be 50 KB at most")
+        return self
+
+    def summary(self) -> str:
+        return f"Record the event {self.event_name} for the contact {self.identifiers.chosen()[1]}"
+
+    def addresses(self) -> list[str]:
+        return [self.identifiers.email_id] if self.identifiers.email_id else []
+
+    def send(self, brevo: Brevo, attempt: Attempt) -> Any:
+        body = self.body("contact_properties")
+        if self.contact_properties:
+            body["contact_properties"] = typed_attributes(brevo, self.contact_properties)
+        if any(map(attempt.erased.had_opted_out, self.addresses())) and not self._contact(brevo):
+            raise refused("opted_out", "This person opted out and was erased. The event would subscribe them again.")
+        return brevo.send("POST", "/events", body)
+
+    def preview(self, brevo: Brevo) -> Preview:
+        contact = self._contact(brevo)
+        preview = attribute_changes(brevo, contact, self.contact_properties or {})
+        preview.facts["Contact"] = who_is(contact) if contact else "New: Brevo may create it"
+        preview.facts["Automations"] = "Any that wait for this event will start, and may send messages"
+        return preview
+
+    def _contact(self, brevo: Brevo) -> Contact | None:
+        kind, value = self.identifiers.chosen()
+        found: Contact | None = brevo.find(f"/contacts/{segment(value)}", identifierType=kind)
+        return found
+
+
+ACTIONS = (ListEvents, CreateEvent)

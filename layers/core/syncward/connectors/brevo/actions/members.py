@@ -1,0 +1,144 @@
+"""Who is on a list. Thousands join or leave as one proposal, a chunk at a time."""
+
+from contextlib import suppress
+from math import ceil
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from syncward.connectors.brevo.action import Attempt, Id, PagedRead, Preview, Since, Sort, Write, counted
+from syncward.connectors.brevo.actions.contact_values import find_contact
+from syncward.connectors.brevo.actions.lists import find_list
+from syncward.connectors.brevo.client import Brevo, BrevoError
+from syncward.core.errors import Fault, OutOfTime, Refusal
+from syncward.core.models import Email
+
+MOST_MEMBERS = 5000
+MEMBERS_A_STEP = 150
+CONTACTS_A_PAGE = 1000
+MOST_NAMED = 150  # In one answer, which has to fit a result's cap.
+
+Member = str | int
+
+
+class ListMembers(PagedRead):
+    """A page of one list's contacts."""
+
+    action = "lists.members"
+    path = "/contacts/lists/{listId}/contacts"
+    records = "contacts"
+
+    listId: Id
+    limit: int = Field(50, ge=1, le=500)
+    sort: Sort = None
+    modifiedSince: Since = None
+
+
+class _Membership(Write):
+    risk = "medium"
+    when_in_doubt = "repeat"
+    joins: ClassVar[bool]
+
+    listId: Id
+    emails: list[Email] | None = Field(None, min_length=1, max_length=MOST_MEMBERS, description="Either these")
+    ids: list[Id] | None = Field(None, min_length=1, max_length=MOST_MEMBERS, description="Or contacts' ids")
+
+    _listed: set[Member] | None = PrivateAttr(None)  # One listing serves all the steps of a call.
+
+    @model_validator(mode="after")
+    def _named_one_way(self) -> Self:
+        if bool(self.emails) == bool(self.ids):
+            raise ValueError("needs either `emails` or `ids`")
+        return self
+
+    def summary(self) -> str:
+        return self._sentence(f"list {self.listId}")
+
+    def steps(self) -> int:
+        return ceil(len(self._members()) / MEMBERS_A_STEP)
+
+    def send(self, brevo: Brevo, attempt: Attempt) -> Any:
+        chunk = self._members()[attempt.step * MEMBERS_A_STEP :][:MEMBERS_A_STEP]
+        path = f"/contacts/lists/{self.listId}/contacts/{'add' if self.joins else 'remove'}"
+        try:
+            reply = brevo.send("POST", path, {"emails" if self.emails else "ids": chunk})
+            failures = {str(member).lower() for member in (reply or {}).get("contacts", {}).get("failure") or ()}
+            passed_over = [member for member in chunk if str(member) in failures]
+        except BrevoError as error:
+            # This one error stands for "already so", "no such contact" and a real refusal. Only a contact can tell.
+            if error.fault is not Fault.RECORD or error.reason != "invalid_parameter" or self._any_due(brevo, chunk):
+                raise
+            passed_over = chunk
+        exists: dict[Member, bool] = {}
+        with suppress(Refusal, OutOfTime):  # The write is done, and an error here would say that it is not.
+            self._look_up(brevo, passed_over, exists)
+        missing = [member for member in passed_over if exists.get(member) is False]
+        return {
+            "added" if self.joins else "removed": len(chunk) - len(passed_over),
+            "unchanged": sum(exists.values()),
+            "not_found": len(missing),
+            "unchanged_or_not_found": len(passed_over) - len(exists),
+            "first_not_found": missing,
+        }
+
+    def combined(self, responses: list[Any]) -> Any:
+        totals = {name: sum((step[name] for step in responses[1:]), first) for name, first in responses[0].items()}
+        return totals | {"first_not_found": totals["first_not_found"][:MOST_NAMED]}
+
+    def preview(self, brevo: Brevo) -> Preview:
+        if not (found := find_list(brevo, self.listId)):
+            return Preview(warnings=[f"Brevo has no list {self.listId} now, so this will fail."])
+        members, size = self._members(), found.get("uniqueSubscribers", 0)
+        after = f"{size + len(members):,} at most" if self.joins else f"{max(0, size - len(members)):,} at least"
+        others = f" and {len(members) - 3:,} more" if len(members) > 3 else ""
+        return Preview(
+            headline=self._sentence(f"the list \u201c{found['name']}\u201d"),
+            facts={"Who": ", ".join(map(str, members[:3])) + others},
+            changes=[("Members", f"{size:,}", after)],
+        )
+
+    def _sentence(self, where: str) -> str:
+        who = counted(len(self._members()), "contact")
+        return f"Add {who} to {where}" if self.joins else f"Take {who} off {where}"
+
+    def _members(self) -> list[Member]:
+        return list(dict.fromkeys([*(self.emails or ()), *(self.ids or ())]))
+
+    def _any_due(self, brevo: Brevo, chunk: list[Member]) -> bool:
+        """Whether Brevo should have moved one of them. A few are enough: a real refusal moves nobody."""
+        contacts = (find_contact(brevo, member) for member in chunk[:: ceil(len(chunk) / 3)])
+        return any(contact and (self.listId in (contact.get("listIds") or ())) != self.joins for contact in contacts)
+
+    def _look_up(self, brevo: Brevo, members: list[Member], exists: dict[Member, bool]) -> None:
+        """Singly or by one listing, whichever takes fewer requests."""
+        # Whoever was not added and exists is on the list, so that is all that needs listing.
+        among: dict[str, Any] = {"listIds": [self.listId]} if self.joins else {}
+        if self._listed is None and len(members) > 2:
+            total = brevo.get("/contacts", limit=1, **among).get("count", 0)
+            if total / CONTACTS_A_PAGE < len(members):
+                pages = (
+                    brevo.get("/contacts", limit=CONTACTS_A_PAGE, offset=offset, sort="asc", **among)
+                    for offset in range(0, total, CONTACTS_A_PAGE)
+                )
+                name = "email" if self.emails else "id"
+                self._listed = {contact.get(name) for page in pages for contact in page.get("contacts") or ()}
+        for member in members:
+            exists[member] = bool(find_contact(brevo, member)) if self._listed is None else member in self._listed
+
+
+class AddMembers(_Membership):
+    """Put up to 5,000 existing contacts on a list. The response counts them, and names those that do not exist."""
+
+    action = "lists.addMembers"
+    joins = True
+
+
+class RemoveMembers(_Membership):
+    """Take up to 5,000 contacts off a list. The contacts themselves stay."""
+
+    action = "lists.removeMembers"
+    joins = False
+    only_withdraws = True
+
+
+ACTIONS = (ListMembers, AddMembers, RemoveMembers)
