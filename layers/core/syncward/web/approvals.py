@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from syncward.connectors.brevo.actions.erased import ErasedPeople
 from syncward.core.errors import Refusal
 from syncward.core.logs import log, log_crash
 from syncward.proposals.decisions import VERDICTS, Decision, decide
@@ -18,7 +19,7 @@ from syncward.records.proposal import NEEDS_A_PERSON, ProposalQueue
 from syncward.services import Services
 from syncward.web.bodies import read_body
 from syncward.web.pages import render
-from syncward.web.review import add_live_preview, review_of
+from syncward.web.review import Review, add_live_preview, review_of
 
 MOST_FORM_BYTES = 100_000
 MOST_COMMENT_CHARACTERS = 2000
@@ -54,6 +55,7 @@ class _Visit:
         self._proposal_id: str | None = request.path_params.get("proposal_id")
         self._token = str(form.get("token") or request.query_params.get("token", ""))
         self._approver = approver_with(services.proposals, services.config, self._token)
+        self._erased = ErasedPeople(services.table, services.digests)
 
     def answer(self) -> Response:
         if not self._approver:
@@ -99,8 +101,10 @@ class _Visit:
         # Last first: a rejection cancels what depends on it, and those should get the person's own verdict.
         for proposal_id, digest in reversed(chosen) if verdict == "reject" else chosen:
             try:
-                review = review_of(services, services.proposals.get(proposal_id))
-                content = str(form.get("content", "")) if review.binds_content and self._proposal_id else ""
+                review = self._review(proposal_id)
+                if not self._proposal_id and verdict != "reject" and review.needs_own_page:
+                    raise Refusal("invalid_input", "This can be decided only on its own page.")
+                content = str(form.get("content", "")) if review.binds_content else ""
                 if verdict == "approve" and review.binds_content and not content:
                     raise Refusal("invalid_input", "This can be approved only on a page that shows its content.")
                 decision = Decision(approver, verdict, digest, content or None, comment)
@@ -116,27 +120,30 @@ class _Visit:
             notes.append(f"{decided} {'approved' if verdict == 'approve' else 'rejected'}.")
 
     def _proposal(self, proposal_id: str, status: int, values: dict[str, Any]) -> Response:
-        review = review_of(self._services, self._services.proposals.get(proposal_id))
+        review = self._review(proposal_id)
         if review.status == "pending":
             add_live_preview(self._services, review)
-        queues = self._services.table.all(ProposalQueue)
-        others = sum(p.status in NEEDS_A_PERSON and p.id != proposal_id for queue in queues for p in queue.places)
+        others = [other for other, _ in self._waiting() if other != proposal_id]
         return render("proposal.html", status, review=review, others=others, **values)
 
-    def _inbox(self, status: int, values: dict[str, Any]) -> Response:
+    def _review(self, proposal_id: str) -> Review:
+        return review_of(self._services, self._services.proposals.get(proposal_id), self._erased)
+
+    def _waiting(self) -> list[tuple[str, int]]:
+        """Each id that needs a person, with how many later writes it holds up."""
         services, now = self._services, self._services.clock.now()
-        waiting = []  # Each id, with how many later writes it holds up.
+        waiting = []
         for queue in services.table.all(ProposalQueue):
             places = [p for p in queue.places if p.status != "pending" or (p.due_at or 0) > now]
             turns = [turn for turn, place in enumerate(places) if place.status in NEEDS_A_PERSON]
             waiting += [(places[turn].id, (len(places) - turn - 1) * (turn == turns[0])) for turn in turns]
-        query = self._request.query_params
+        return waiting
+
+    def _inbox(self, status: int, values: dict[str, Any]) -> Response:
+        waiting, query = self._waiting(), self._request.query_params
         start = int(query["from"]) if query.get("from", "").isdecimal() and len(query["from"]) < 8 else 0
         start = start if start < len(waiting) else 0
-        rows = [
-            (review_of(services, services.proposals.get(proposal_id)), blocks)
-            for proposal_id, blocks in waiting[start : start + INBOX_PAGE]
-        ]
+        rows = [(self._review(proposal_id), blocks) for proposal_id, blocks in waiting[start : start + INBOX_PAGE]]
         following = start + INBOX_PAGE if start + INBOX_PAGE < len(waiting) else None
         tick_all = "all" in query and self._request.method == "GET"
         page = {"rows": rows, "total": len(waiting), "start": start, "following": following, "tick_all": tick_all}

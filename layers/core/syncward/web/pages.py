@@ -32,6 +32,10 @@ HEADERS = {
 }
 
 _LAYOUT_ATTRIBUTES = {"style", "align", "valign", "width", "height", "bgcolor", "colspan", "rowspan", "alt"}
+_ADDRESS = re.compile(
+    r"""\b(?:href|src|srcset|action|background|poster)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))|\burl\(([^()]*)\)""",
+    re.IGNORECASE,
+)
 
 
 def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
@@ -40,13 +44,15 @@ def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
 
 def inert(html: str) -> str:
     """The message's text and layout, without anything that runs, loads or leads anywhere."""
-    return nh3.clean(html, attributes={"*": _LAYOUT_ATTRIBUTES}, link_rel=None)
+    unseen = {"script", "style", "title"}
+    cleaned = nh3.clean(html, clean_content_tags=unseen, attributes={"*": _LAYOUT_ATTRIBUTES}, link_rel=None)
+    return f'<body style="margin:12px;font:15px/1.4 system-ui,sans-serif;overflow-wrap:anywhere">{cleaned}'
 
 
 def addresses_in(html: str) -> list[str]:
     """Where its links and images point, which the preview cannot show."""
-    found = re.findall(r"""\b(?:href|src|action)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""", html, re.IGNORECASE)
-    return list(dict.fromkeys(unescape("".join(groups))[:300] for groups in found))
+    found = (unescape("".join(groups)).strip("\"' ")[:300] for groups in _ADDRESS.findall(html))
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def _shown(value: object) -> object:

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from syncward.connectors.brevo.action import Preview, Write
+from syncward.connectors.brevo.action import Preview, Write, counted
 from syncward.connectors.brevo.actions import WRITES
+from syncward.connectors.brevo.actions.erased import ErasedPeople
+from syncward.connectors.brevo.client import Brevo
 from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.models import parse
@@ -19,6 +21,7 @@ from syncward.sync.dry_run import dry_run
 from syncward.sync.state import OpenSync
 
 PREVIEW_SECONDS = 15
+MOST_INBOX_CHARACTERS = 20_000  # Of one input. A longer one is read on its own page.
 
 
 @dataclass
@@ -30,6 +33,7 @@ class Review:
     action: Write | SyncAction | None = None
     digest: str = ""
     details: list[tuple[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # Those that need no look at the provider.
     preview: Preview = field(default_factory=Preview)
     content_digest: str = ""
 
@@ -40,10 +44,19 @@ class Review:
     @property
     def needs_own_page(self) -> bool:
         """It cannot be judged from its input alone."""
-        return self.status == "unknown" or self.binds_content or isinstance(self.action, Define)
+        has_warning = isinstance(self.action, Write) and bool(self.warnings)
+        is_long = len(str(self.details)) > MOST_INBOX_CHARACTERS
+        return (
+            self.status == "unknown" or self.binds_content or isinstance(self.action, Define) or has_warning or is_long
+        )
+
+    @property
+    def progress(self) -> str | None:
+        steps, done = self.action.steps() if isinstance(self.action, Write) else 1, self.proposal.steps_done
+        return f"{done} of its {steps} parts went out." if 0 < done < steps else None
 
 
-def review_of(services: Services, proposal: Proposal) -> Review:
+def review_of(services: Services, proposal: Proposal, erased: ErasedPeople) -> Review:
     review = Review(proposal, proposal.status_at(services.clock.now()), f"{proposal.action} on {proposal.target}")
     if not (stored := services.table.get(Input, proposal.key)):
         return review
@@ -51,10 +64,12 @@ def review_of(services: Services, proposal: Proposal) -> Review:
     if proposal.kind == "sync":
         review.action = change = parse(SYNC_ACTIONS[proposal.action], stored.input)
         review.summary = change.summary(proposal.target)
-        review.preview.warnings = [change.warning] if change.warning else []
+        review.warnings = [change.warning] if change.warning else []
     else:
         review.action = write = parse(WRITES[proposal.action], stored.input)
         review.summary = write.summary()
+        review.warnings = [write.warning] if write.warning else []
+        review.warnings += [_about_erased(erased, address) for address in erased.among(write.addresses())]
     review.details = list(_flattened("", stored.input.get("definition", stored.input)))
     return review
 
@@ -63,15 +78,29 @@ def add_live_preview(services: Services, review: Review) -> None:
     budget = Budget(services.clock, PREVIEW_SECONDS)
     try:
         if isinstance(review.action, Write):
-            review.preview = review.action.preview(services.brevo(review.proposal.target, budget))
-            if review.binds_content:
-                review.content_digest = services.digests.of("content", review.preview.content)
+            _preview_write(services, review, review.action, budget)
         elif isinstance(review.action, Define):
             _preview_definition(services, review, review.action, budget)
     except Refusal as refusal:
         review.preview.warnings.append(f"There is no preview. {refusal.message}")
     except OutOfTime:
         review.preview.warnings.append("There is no preview, because the provider was too slow. Reload to try again.")
+
+
+def _about_erased(erased: ErasedPeople, address: str) -> str:
+    opt_out = " They had also opted out, and stay opted out of campaigns." if erased.had_opted_out(address) else ""
+    return f"{address} was erased on request. Go ahead only if they have since asked for this.{opt_out}"
+
+
+def _preview_write(services: Services, review: Review, write: Write, budget: Budget) -> None:
+    context = services.context(budget, read_only=True)
+    review.preview = write.preview(Brevo(context, *services.brevo_connection(review.proposal.target)))
+    if write.binds_content:
+        review.content_digest = services.digests.of("content", review.preview.content)
+    queued = [place.id for place in services.proposals.queue(review.proposal.queue).places]
+    ahead = queued.index(review.proposal.key) if review.proposal.key in queued else 0
+    if ahead and "Audience" in review.preview.facts:
+        review.preview.warnings.append(f"The audience may grow: this goes after {counted(ahead, 'earlier write')}.")
 
 
 def _preview_definition(services: Services, review: Review, define: Define, budget: Budget) -> None:
