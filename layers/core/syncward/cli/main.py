@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from syncward import VERSION
-from syncward.cli import keys
+from syncward.cli import config, keys
 from syncward.cli.call import call
 from syncward.cli.console import Exit, log_to_standard_error, print_json, say
+from syncward.cli.deploy import deploy
 from syncward.cli.run import run
 from syncward.cli.serve import serve
 from syncward.core.errors import Refusal
@@ -35,9 +36,10 @@ def demo() -> None:
     tell_story()
 
 
-for command in (run, serve, call):
+for command in (run, serve, call, deploy):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
+app.add_typer(config.app, name="config")
 
 
 def main() -> None:

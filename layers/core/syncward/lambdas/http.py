@@ -7,7 +7,9 @@ from typing import Any
 
 from mangum import Mangum
 from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from syncward.core.logs import log_crash
 from syncward.lambdas.runtime import Handler, lambda_handler
 
 
@@ -15,7 +17,7 @@ def http_handler(make_routes: Callable[[], list[Route]]) -> Handler:
     @cache
     def adapter() -> tuple[asyncio.AbstractEventLoop, Mangum]:
         asyncio.set_event_loop(loop := asyncio.new_event_loop())
-        return loop, Mangum(Router(make_routes(), redirect_slashes=False), lifespan="off")
+        return loop, Mangum(_logging_crashes(Router(make_routes(), redirect_slashes=False)), lifespan="off")
 
     @lambda_handler
     def handler(event: dict[str, Any], context: Any) -> Any:
@@ -24,3 +26,16 @@ def http_handler(make_routes: Callable[[], list[Route]]) -> Handler:
         return serve(event, context)
 
     return handler
+
+
+def _logging_crashes(app: ASGIApp) -> ASGIApp:
+    """Mangum answers 500, and its own log is silenced because it would quote the exception."""
+
+    async def logged(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await app(scope, receive, send)
+        except Exception as error:
+            log_crash(error)
+            raise
+
+    return logged

@@ -6,9 +6,10 @@ from typing import Any
 import orjson
 
 from syncward.core.clock import Budget
+from syncward.core.errors import Refusal
 from syncward.core.logs import log_crash
 from syncward.lambdas.runtime import count, lambda_handler, stack
-from syncward.platform.ports import Job
+from syncward.platform.ports import Job, MailError
 
 SECONDS_TO_SAVE = 30  # Kept back from Lambda's deadline, to store progress and release the lease.
 
@@ -37,7 +38,28 @@ def worker(event: dict[str, Any], context: Any) -> Any:
 def notifier(event: dict[str, Any], context: Any) -> Any:
     from syncward.jobs.mail import send_mail
 
-    return _each_job(event, lambda job: send_mail(stack().services(), job))
+    if event.get("test_mail"):
+        return _send_test_mail()
+    return _each_job(event, lambda job: send_mail(stack().mail_services(), job))
+
+
+def _send_test_mail() -> dict[str, Any]:
+    """For `syncward deploy`. Every reader gets one, since the SES sandbox refuses them one by one."""
+    from syncward.proposals import mail
+
+    services = stack().mail_services()
+    letter = mail.Letter(
+        f"Syncward ({stack().name}) can reach you",
+        ["This is a test. Requests for approval and news of failing syncs will come from this address."],
+    )
+    sent, failed = [], {}
+    for reader in dict.fromkeys([*services.config.approvers, *services.config.operators]):
+        try:
+            mail.send(services.platform, services.config, reader, letter)
+            sent.append(reader)
+        except MailError as error:
+            failed[reader] = str(error)
+    return {"sent": sent, "failed": failed}
 
 
 def _each_job(event: dict[str, Any], do: Callable[[Job], None]) -> dict[str, Any]:
@@ -47,7 +69,7 @@ def _each_job(event: dict[str, Any], do: Callable[[Job], None]) -> dict[str, Any
         try:
             do(orjson.loads(message["body"]))
         except Exception as error:
-            log_crash(error, message_id=message["messageId"])
+            log_crash(error, message_id=message["messageId"], code=error.code if isinstance(error, Refusal) else None)
             failures.append({"itemIdentifier": message["messageId"]})
     count("JobFailures", len(failures))
     return {"batchItemFailures": failures}

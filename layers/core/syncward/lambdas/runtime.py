@@ -34,7 +34,7 @@ class HandlerFailed(Exception):
 def lambda_handler(handle: Handler) -> Handler:
     @wraps(handle)
     def handler(event: dict[str, Any], context: Any) -> Any:
-        _logger.append_keys(request_id=context.aws_request_id)
+        _logger.append_keys(function=context.function_name, request_id=context.aws_request_id)
         try:
             return handle(event, context)
         except Exception as error:

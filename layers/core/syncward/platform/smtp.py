@@ -5,6 +5,7 @@ import ssl
 from email.message import EmailMessage
 
 from syncward.core.config import LOOPBACK_HOSTS, MailSettings
+from syncward.core.errors import Refusal
 from syncward.platform.ports import MailError, Secrets
 
 TIMEOUT_SECONDS = 15
@@ -33,5 +34,7 @@ class SmtpMailer:
                 server.send_message(message)
         except UnicodeError:  # Its text would quote the password.
             raise MailError("the SMTP host is not valid, or the user or password is not ASCII") from None
+        except Refusal as refusal:  # The password cannot be read.
+            raise MailError(refusal.message) from refusal
         except OSError as error:
             raise MailError(type(error).__name__) from error

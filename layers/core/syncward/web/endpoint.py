@@ -53,10 +53,15 @@ class Endpoint:
         return [Route("/mcp", self), Route(metadata, self._metadata), Route(f"{metadata}/mcp", self._metadata)]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
         try:
-            admitted = await self._admit(Request(scope, receive))
+            security = await self._security_for(request)
+            admitted = await self._admit(request)
         except Refusal as refusal:
-            admitted = _refusal(413 if refusal.code == "too_large" else 503, refusal.code, refusal.message)
+            # Anyone can get here, and a broken configuration's message names the operator's files and settings.
+            broken = "Syncward's configuration cannot be used. Ask the operator to check it."
+            message = broken if refusal.code == "invalid_config" else refusal.message
+            admitted = _refusal(413 if refusal.code == "too_large" else 503, refusal.code, message)
         if isinstance(admitted, Response):
             log("request_refused", status=admitted.status_code)
             return await admitted(scope, receive, send)
@@ -67,10 +72,17 @@ class Endpoint:
             return unread.pop() if unread else await receive()
 
         manager = StreamableHTTPSessionManager(
-            self._server(caller), json_response=True, stateless=True, security_settings=self._security
+            self._server(caller), json_response=True, stateless=True, security_settings=security
         )
         async with manager.run():
             return await manager.handle_request(scope, replay, send)
+
+    async def _security_for(self, request: Request) -> TransportSecuritySettings:
+        """`public_url` is an allowed origin too. Only browsers send one, so other calls are spared the read."""
+        if "origin" not in request.headers:
+            return self._security
+        origins = [*self._security.allowed_origins, await run_in_threadpool(self._gate.public_origin)]
+        return self._security.model_copy(update={"allowed_origins": origins})
 
     async def _admit(self, request: Request) -> Response | tuple[Caller, bytes]:
         if request.method != "POST":  # The SDK would answer an older client's GET with a stream that never ends.

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from syncward.core.callers import AGENT_SCOPES, Caller
 from syncward.platform.ports import Platform
@@ -73,6 +74,10 @@ class Gate:
             fields["resource_metadata"] = f"{base}/.well-known/oauth-protected-resource/mcp"
             fields["scope"] = " ".join(config.oauth.scope_prefix + scope for scope in scopes or AGENT_SCOPES)
         return "Bearer " + ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
+
+    def public_origin(self) -> str:
+        url = urlsplit(self._resource(self._read_config()))
+        return f"{url.scheme}://{url.netloc}"
 
     def _resource(self, config: "Config") -> str:
         return f"{(config.public_url or self.platform.url).rstrip('/')}/mcp"

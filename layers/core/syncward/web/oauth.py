@@ -1,6 +1,7 @@
 """Access tokens from an OpenID Connect issuer."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 import jwt
@@ -38,10 +39,10 @@ class TokenVerifier:
                 leeway=LEEWAY_SECONDS,
                 options={"require": ["exp", "sub"]},
             )
-        except (jwt.PyJWTError, TypeError):  # TypeError: the token's algorithm is for another kind of key.
+        except (jwt.PyJWTError, TypeError, ValueError):  # The last two: its algorithm is for another kind of key.
             return None
         granted = claims.get("scope") or claims.get("scp") or []
-        granted = granted.split() if isinstance(granted, str) else granted
+        granted = granted.split() if isinstance(granted, str) else granted if isinstance(granted, list) else []
         return Caller(f"oauth:{claims['sub']}"[:100], [s for s in SCOPES if settings.scope_prefix + s in granted])
 
     def _key(self, issuer: str, key_id: str | None) -> jwt.PyJWK | None:
@@ -58,8 +59,10 @@ class TokenVerifier:
             metadata = self._get(f"{issuer.rstrip('/')}/.well-known/openid-configuration")
             if metadata["issuer"] != issuer:
                 raise ValueError("the document is another issuer's")
+            if urlsplit(metadata["jwks_uri"]).scheme not in ("https", urlsplit(issuer).scheme):
+                raise ValueError("the keys would come in the clear")
             return jwt.PyJWKSet.from_dict(self._get(metadata["jwks_uri"])).keys
-        except (httpx.HTTPError, jwt.PyJWTError, ValueError, KeyError, TypeError) as error:
+        except (httpx.HTTPError, jwt.PyJWTError, ValueError, KeyError, TypeError, AttributeError) as error:
             message = "The OAuth issuer's keys cannot be read. Try again, and check `oauth.issuer` if it lasts."
             raise Refusal("issuer_unavailable", message) from error
 

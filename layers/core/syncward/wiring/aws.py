@@ -1,7 +1,7 @@
 """Syncward as a deployed stack, seen from one of its functions or from the command line."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
@@ -32,7 +32,10 @@ _SETTINGS = {
     "SYNCWARD_MAIL_QUEUE": "MailQueueUrl",
     "SYNCWARD_DIGEST_SECRET": "DigestSecretArn",
     "SYNCWARD_URL": "BaseUrl",
+    "SYNCWARD_ENABLE_CODE_RUNNER": "CodeRunner",
+    "SYNCWARD_ACCEPT_CODE_RUNNER_RISK": "CodeRunner",
 }
+_CODE_RUNNER_FLAGS = ("SYNCWARD_ENABLE_CODE_RUNNER", "SYNCWARD_ACCEPT_CODE_RUNNER_RISK")
 
 
 class Stack:
@@ -72,8 +75,18 @@ class Stack:
 
         return Services(self.platform, self.read_config())
 
+    def mail_services(self) -> "Services":
+        """For the notifier, whose secret references name the mail password and never a provider's key."""
+        from syncward.services import Services
+
+        secrets = AwsSecrets(self.name, self._variables["SYNCWARD_DIGEST_SECRET"], "mail")
+        return Services(replace(self.platform, secrets=secrets), self.read_config())
+
     def call_tool(self, name: str, caller: Caller, arguments: object) -> dict[str, Any]:
         """Invoke the tool's own function. Only the `mcp` function and the operator have the right to."""
+        if name == "admin_runCode" and not all(self._variables.get(flag) == "1" for flag in _CODE_RUNNER_FLAGS):
+            message = "The code runner is off. It needs both EnableCodeRunner and AcceptCodeRunnerRisk on the stack."
+            return {"error": {"code": "forbidden", "message": message}}
         try:
             payload = orjson.dumps({"caller": asdict(caller), "arguments": arguments})
         except TypeError:
@@ -90,7 +103,8 @@ class Stack:
         return {"error": {"code": "unavailable", "message": message}}
 
     def _function(self, tool: str) -> str:
-        return f"{self.name}-{tool}"
+        alias = self._variables.get("SYNCWARD_ALIAS")  # Only a published version starts from a snapshot.
+        return f"{self.name}-{tool}:{alias}" if alias else f"{self.name}-{tool}"
 
 
 @lru_cache(maxsize=2)

@@ -1,4 +1,6 @@
-"""Secrets Manager. Provider keys and the digest secret have different names, so that roles can tell them apart."""
+"""Secrets Manager. Provider keys and the mail password are in different folders, so that roles can tell them apart."""
+
+from typing import Literal
 
 from aws_lambda_powertools.utilities.parameters import GetParameterError, SecretsProvider
 
@@ -8,19 +10,23 @@ from syncward.platform.aws.clients import client
 CACHE_SECONDS = 300
 
 
-def provider_secret_name(stack: str, name: str) -> str:
-    return f"{stack}/providers/{name}"
+SecretFolder = Literal["providers", "mail"]
+
+
+def secret_name(stack: str, folder: SecretFolder, reference: str) -> str:
+    """Both kinds of reference name a secret here, so one configuration serves a laptop and a stack."""
+    return f"{stack}/{folder}/{reference.partition(':')[2]}"
 
 
 class AwsSecrets:
-    def __init__(self, stack: str, digest_secret_id: str) -> None:
+    def __init__(self, stack: str, digest_secret_id: str, folder: SecretFolder = "providers") -> None:
+        self._folder = folder
         self._stack = stack
         self._digest_secret_id = digest_secret_id
         self._provider = SecretsProvider(boto3_client=client("secretsmanager"))
 
     def resolve(self, reference: str) -> str:
-        """Both kinds of reference name a secret here, so one configuration serves a laptop and a stack."""
-        name = provider_secret_name(self._stack, reference.partition(":")[2])
+        name = secret_name(self._stack, self._folder, reference)
         try:
             return str(self._provider.get(name, max_age=CACHE_SECONDS)).strip()
         except GetParameterError as error:

@@ -1,0 +1,3 @@
+from syncward.lambdas.code_runner import handler
+
+__all__ = ["handler"]

@@ -1,0 +1,3 @@
+from syncward.lambdas.approvals import handler
+
+__all__ = ["handler"]

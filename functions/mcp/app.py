@@ -1,0 +1,3 @@
+from syncward.lambdas.mcp import handler
+
+__all__ = ["handler"]

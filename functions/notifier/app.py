@@ -1,0 +1,3 @@
+from syncward.lambdas.jobs import notifier as handler
+
+__all__ = ["handler"]

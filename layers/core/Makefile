@@ -1,0 +1,23 @@
+# Builds the Lambda layer. `sam build` runs this in a copy of this folder, and sets ARTIFACTS_DIR.
+ROOT := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))/../..)
+UV ?= $(or $(shell command -v uv),$(ROOT)/.tools/uv/bin/uv)
+# Bytecode must be made by the runtime's own version of Python. uv fetches one if it finds none.
+LAYER_PYTHON ?= $(or $(wildcard $(ROOT)/.tools/python/bin/python3.13),3.13)
+SITE = $(ARTIFACTS_DIR)/python
+REQUIREMENTS = $(ARTIFACTS_DIR)/requirements.txt
+
+.PHONY: build-Layer
+build-Layer:
+	"$(UV)" export --quiet --project "$(ROOT)" --python "$(LAYER_PYTHON)" --locked --no-dev --no-emit-project \
+		--no-header --prune rich --prune typer --output-file "$(REQUIREMENTS)"
+	"$(UV)" pip install --quiet --python "$(LAYER_PYTHON)" --target "$(SITE)" --link-mode copy --no-deps \
+		--require-hashes --only-binary :all: --python-version 3.13 --python-platform x86_64-manylinux_2_34 \
+		--requirements "$(REQUIREMENTS)"
+	cp -R "$(ROOT)/layers/core/syncward" "$(SITE)/syncward"
+	cd "$(SITE)" && rm -rf bin .lock syncward/cli syncward/sandbox syncward/__main__.py
+	find "$(SITE)" -name __pycache__ -prune -exec rm -rf {} +
+	# The layer is read-only, and a zip file blurs the times by which Python would check its bytecode.
+	"$(UV)" run --quiet --no-project --python "$(LAYER_PYTHON)" python -m compileall -q -j 0 \
+		--invalidation-mode unchecked-hash -s "$(ARTIFACTS_DIR)" -p /opt "$(SITE)"
+	# Snapshots are renewed when the layer changes, so it must change whenever a function does.
+	cat "$(ROOT)/template.yaml" "$(ROOT)"/functions/*/app.py | cksum > "$(ARTIFACTS_DIR)/release"

@@ -1,0 +1,95 @@
+"""What an operator does to a stack from outside: its configuration, its secrets and a test mail."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import orjson
+from botocore.exceptions import BotoCoreError, ClientError
+
+from syncward.core.config import Config, FilesConnection
+from syncward.core.errors import Refusal
+from syncward.platform.aws.clients import client, error_code
+from syncward.platform.aws.secrets import secret_name
+from syncward.wiring.aws import Stack
+from syncward.wiring.configuration import checked_config
+
+
+def deployable_config(content: bytes, origin: str) -> Config:
+    config = checked_config(content, origin)
+    for name, connection in config.connections.items():
+        if isinstance(connection, FilesConnection) and not re.match(r"s3://[a-z0-9.-]+(/|$)", connection.url):
+            advice = 'Upload the files to S3, and write url = "s3://bucket/prefix".'
+            raise Refusal("invalid_config", f"{origin}: connections.{name}.url: a stack has no folders. {advice}")
+    return config
+
+
+def region() -> str:
+    with _aws_errors("CloudFormation"):
+        return str(client("cloudformation").meta.region_name)
+
+
+def source_buckets(config: Config) -> list[str]:
+    urls = [connection.url for connection in config.connections.values() if isinstance(connection, FilesConnection)]
+    return sorted({url.split("/")[2] for url in urls})
+
+
+def readable_buckets(stack: Stack) -> list[str]:
+    with _aws_errors("CloudFormation"):
+        described = client("cloudformation").describe_stacks(StackName=stack.name)["Stacks"][0]
+    parameters = {entry["ParameterKey"]: entry["ParameterValue"] for entry in described.get("Parameters", [])}
+    return [name.strip() for name in parameters.get("SourceBuckets", "").split(",")]
+
+
+def secrets_named(stack: str, config: Config) -> dict[str, str]:
+    """Each secret's name in Secrets Manager, and the environment variable of the same short name."""
+    references = _references(config.model_dump()["connections"])
+    named = {secret_name(stack, "providers", reference): reference for reference in references}
+    if password := config.mail.smtp_password:
+        named[secret_name(stack, "mail", password)] = password
+    return {name: reference.partition(":")[2] for name, reference in named.items()}
+
+
+def has_secret(name: str) -> bool:
+    with _aws_errors("Secrets Manager"):
+        try:
+            return "DeletedDate" not in client("secretsmanager").describe_secret(SecretId=name)
+        except ClientError as error:
+            if error_code(error) == "ResourceNotFoundException":
+                return False
+            raise
+
+
+def store_secret(name: str, value: str) -> None:
+    with _aws_errors("Secrets Manager"):
+        if not has_secret(name):
+            client("secretsmanager").create_secret(Name=name, SecretString=value)
+        elif client("secretsmanager").get_secret_value(SecretId=name)["SecretString"] != value:
+            client("secretsmanager").put_secret_value(SecretId=name, SecretString=value)
+
+
+def send_test_mail(stack: Stack) -> dict[str, Any]:
+    """Through the notifier, so that its role and its secret are what is tested. Gives `sent` and `failed`."""
+    with _aws_errors("Lambda"):
+        reply = client("lambda").invoke(FunctionName=f"{stack.name}-notifier", Payload=b'{"test_mail": true}')
+    if reply.get("FunctionError"):
+        raise Refusal("unavailable", f"The notifier failed. The log group /syncward/{stack.name}/functions says where.")
+    return dict(orjson.loads(reply["Payload"].read()))
+
+
+def _references(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        for inner in value.values():
+            yield from _references(inner)
+    elif isinstance(value, str) and value.startswith(("env:", "secret:")):
+        yield value
+
+
+@contextmanager
+def _aws_errors(service: str) -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        advice = "Check your AWS credentials, their rights and the region, then repeat the command."
+        raise Refusal("unavailable", f"{service} cannot be used ({error_code(error)}). {advice}") from None

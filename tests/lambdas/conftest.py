@@ -1,0 +1,68 @@
+import json
+import logging
+import sys
+from functools import cache
+
+import pytest
+from botocore.client import BaseClient
+
+from syncward.core.logs import logger
+from syncward.sandbox.brevo import BrevoSimulator
+from syncward.sandbox.server import serve
+
+
+@cache
+def lambda_log_handler():
+    """Importing the runtime sets up the package's logger for good, so each test undoes that and redoes it."""
+    from syncward.lambdas import runtime
+
+    return runtime._logger.registered_handler
+
+
+class _CurrentOutput:
+    def write(self, text):
+        sys.stdout.write(text)
+
+    def flush(self):
+        pass
+
+
+@pytest.fixture
+def lambda_log(monkeypatch, capsys):
+    """Gives the lines that the functions have printed since it was last called."""
+    level = logger.level
+    monkeypatch.setattr(logger, "handlers", [])
+    monkeypatch.setattr(logger, "propagate", False)
+    for handler in logging.root.handlers:
+        monkeypatch.setattr(handler, "filters", list(handler.filters))
+    lambda_log_handler().stream = _CurrentOutput()
+    logger.handlers = [lambda_log_handler()]
+    logger.setLevel(logging.INFO)
+
+    def lines():
+        printed = capsys.readouterr()
+        assert printed.err == ""
+        return [json.loads(line) for line in printed.out.splitlines()]
+
+    yield lines
+    logger.setLevel(level)
+
+
+@pytest.fixture
+def cloud(aws, lambda_log, tmp_path, monkeypatch):
+    from syncward.lambdas.runtime import stack
+    from tests.lambdas.cloud import Cloud
+
+    cloud, call_aws = Cloud(tmp_path, BrevoSimulator()), BaseClient._make_api_call
+
+    def intercept(self, operation, request):
+        service = self.meta.service_model.service_name
+        return cloud.on_aws_call(lambda: call_aws(self, operation, request), service, operation, request)
+
+    monkeypatch.setattr(BaseClient, "_make_api_call", intercept)
+    stack.cache_clear()
+    with serve(cloud.brevo.handle) as brevo_url, serve(cloud.gateway) as url:
+        cloud.create(brevo_url, url)
+        yield cloud
+    stack.cache_clear()
+    assert cloud.denied == []

@@ -1,0 +1,118 @@
+"""`syncward config` and `syncward deploy`, on moto. SAM itself runs in the system tests."""
+
+import json
+import sys
+
+import pytest
+
+from syncward.cli.main import main
+from syncward.platform.aws.clients import client
+from syncward.wiring.aws import CONFIG_BLOB
+from tests.lambdas.cloud import SENDER
+from tests.lambdas.template import STACK
+
+
+@pytest.fixture
+def syncward(cloud, monkeypatch, capsys):
+    monkeypatch.chdir(cloud.folder)
+    monkeypatch.delenv("BREVO_API_KEY", raising=False)
+    (cloud.folder / "syncward.toml").write_text(cloud.config)
+
+    def run(*arguments, stack=STACK):
+        monkeypatch.setattr(sys, "argv", ["syncward", *arguments, "--stack", stack])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        return ended.value.code, printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture
+def sam(monkeypatch):
+    commands = []
+    monkeypatch.setattr("syncward.cli.deploy._sam", lambda checkout, *arguments: commands.append(arguments))
+    return commands
+
+
+def edit(cloud, old, new):
+    assert old in cloud.config
+    (cloud.folder / "syncward.toml").write_text(cloud.config.replace(old, new))
+
+
+def test_a_pushed_configuration_holds_from_the_next_call(cloud, syncward):
+    cloud.call("syncs_list")
+    edit(cloud, "syncs.customers", "syncs.people")
+    code, said = syncward("config", "push")
+    assert code == 0 and "Warning" not in said
+    assert cloud.call("syncs_list")["syncs"][0]["name"] == "people"
+
+
+@pytest.mark.parametrize("command", [("config", "push"), ("deploy",)])
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [
+        ("s3://shop-exports", "exports", "connections.exports.url: a stack has no folders"),
+        ('key = "Customer ID"', "", "key: is required"),
+        ("env:BREVO_API_KEY", "xkeysib-123", "connections.brevo.api_key"),
+    ],
+)
+def test_a_configuration_that_cannot_work_changes_nothing(cloud, syncward, sam, command, old, new, advice):
+    edit(cloud, old, new)
+    code, said = syncward(*command)
+    assert code == 1 and advice in said
+    assert cloud.platform.blobs.get(CONFIG_BLOB) == cloud.config.encode() and not sam
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "warning"),
+    [
+        ("BREVO_API_KEY", "OTHER_KEY", "shop/providers/OTHER_KEY does not exist"),
+        ("shop-exports", "elsewhere", "elsewhere is not in the stack's SourceBuckets"),
+        (f'sender = "{SENDER}"', "", "mail.sender is not set"),
+    ],
+)
+def test_a_push_warns_of_what_the_stack_lacks(cloud, syncward, old, new, warning):
+    edit(cloud, old, new)
+    code, said = syncward("config", "push")
+    assert code == 0 and warning in said
+
+
+def test_a_pull_replaces_a_different_file_only_when_forced(cloud, syncward):
+    file = cloud.folder / "syncward.toml"
+    assert syncward("config", "pull")[0] == 0
+    file.write_text("# mine")
+    code, said = syncward("config", "pull")
+    assert code == 1 and "--force" in said and file.read_text() == "# mine"
+    assert syncward("config", "pull", "--force")[0] == 0
+    assert file.read_text() == cloud.config
+    cloud.platform.blobs.delete([CONFIG_BLOB])
+    assert syncward("config", "pull", "--force")[0] == 1 and file.read_text() == cloud.config
+
+
+def test_a_deployment_stores_each_secret_in_its_folder_and_shows_none(cloud, syncward, sam, monkeypatch):
+    monkeypatch.setattr("syncward.platform.smtp.SmtpMailer.send", lambda self, message: None)
+    monkeypatch.setenv("BREVO_API_KEY", "a-newer-key")
+    monkeypatch.setenv("SMTP_PASSWORD", "hunter2")
+    edit(cloud, "[mail]", '[mail]\nsmtp_host = "127.0.0.1"\nsmtp_user = "me"\nsmtp_password = "secret:SMTP_PASSWORD"')
+    code, said = syncward("deploy", "--parameter", "LogRetentionDays=7")
+    assert code == 0 and f"{cloud.url}/mcp" in said and "keys are unchanged" in said
+    for name, value in {"providers/BREVO_API_KEY": "a-newer-key", "mail/SMTP_PASSWORD": "hunter2"}.items():
+        assert client("secretsmanager").get_secret_value(SecretId=f"{STACK}/{name}")["SecretString"] == value
+        assert value not in said + json.dumps(sam)
+    assert sam[-1][-2:] == ('SourceBuckets="shop-exports"', 'LogRetentionDays="7"')
+
+
+def test_a_deployment_whose_test_mail_fails_says_so_and_still_gives_the_first_key(cloud, syncward, sam):
+    client("ses").delete_identity(Identity=SENDER)
+    cloud.platform.blobs.delete(cloud.platform.blobs.names("keys"))
+    code, said = syncward("deploy")
+    assert code == 3 and "MessageRejected" in said and "cannot be shown again: sw_" in said
+
+
+def test_a_deployment_is_refused_before_sam_runs_if_a_name_or_a_secret_is_wrong(cloud, syncward, sam):
+    assert "--stack: must be" in syncward("deploy", stack="my_shop")[1]
+    assert "Did you mean 'AlarmEmail'" in syncward("deploy", "--parameter", "AlarmMail=ops@shop.example")[1]
+    edit(cloud, "BREVO_API_KEY", "UNSET_KEY")
+    assert "no value: UNSET_KEY" in syncward("deploy")[1]
+    assert not sam

@@ -1,0 +1,78 @@
+"""The whole story through the handlers, fed API Gateway events by the official client."""
+
+import csv
+import re
+
+import pytest
+
+from syncward.cli.demo.cast import Approver
+from tests.lambdas import story
+from tests.support.stored import everything_stored, stored_blobs
+
+
+@pytest.mark.parametrize(("mode", "other_mode"), [("2026-07-28", "legacy"), ("legacy", "2026-07-28")])
+def test_the_story_holds_and_nothing_stored_queued_mailed_or_logged_has_a_value(cloud, lambda_log, mode, other_mode):
+    from syncward.lambdas.runtime import stack
+
+    agent = cloud.agent(mode)
+    story.plan_and_apply_twice(cloud, agent)
+    story.run_one_edit(cloud, agent)
+    link = story.propose_approve_and_send_once(cloud, agent, cloud.agent(other_mode), meanwhile=stack.cache_clear)
+    assert {"mcp", "approvals", "worker", "notifier", "syncs_dryRun", "brevo_apply"} <= set(cloud.invoked)
+
+    with (cloud.folder / "exports/customers.csv").open(encoding="utf-8-sig") as export:
+        values = {value.lstrip("'+") for row in csv.DictReader(export) for value in row.values()}
+    telling = {value for value in values if len(value) > 5 and not re.fullmatch(r"[\d.]{1,7}", value)} | {"Marseille"}
+    logged = lambda_log()
+    assert len(telling) > 100 and len(logged) > 20 and cloud.queued
+    assert any(name.startswith("ledger/") for name in stored_blobs(cloud.platform))
+    kept = everything_stored(cloud.platform) + repr((cloud.queued, logged)).encode()
+    mailed = b"".join(mail.as_bytes() for mail in cloud.mails)
+    credentials = cloud.key, cloud.brevo.api_key, "pepper-of-the-shop"
+    assert [value for value in (*telling, *credentials) if value.encode() in kept + mailed] == []
+    assert link.rpartition("=")[2].encode() not in kept
+
+
+def approve(cloud, proposal):
+    Approver(cloud.folder).approve(cloud.mailed_link(proposal["proposal_id"])).raise_for_status()
+
+
+def test_the_roles_allow_defining_running_and_resyncing_an_agents_own_sync(cloud):
+    definition = {
+        "source": {"connection": "exports", "path": "few.csv"},
+        "destination": {"connection": "brevo", "object": "contacts"},
+        "key": "id",
+        "consent": "assume",
+        "fields": {"email": "Email"},
+    }
+    cloud.upload("few.csv", b"id,Email\n1,one@example.com\n2,not an address\n")
+    for action, content in ("define", {"definition": definition}), ("resync", {}), ("set_aside", {}):
+        proposal = cloud.call("syncs_propose", sync="few", action=action, input=content)
+        approve(cloud, proposal)
+        assert cloud.call("syncs_apply", proposal_id=proposal["proposal_id"])["status"] == "applied"
+        plan_id = cloud.call("syncs_dryRun", sync="few")["plan_id"]
+        cloud.call("syncs_apply", plan_id=plan_id)
+        for tool, arguments in (
+            ("plans_get", {"plan_id": plan_id}),
+            ("syncs_status", {"sync": "few"}),
+            ("syncs_list", {}),
+        ):
+            cloud.call(tool, **arguments)
+    assert cloud.call("syncs_explain", sync="few", key="1")
+    assert cloud.brevo.contact("one@example.com")
+
+
+def test_the_roles_allow_holding_removals_for_a_person_and_carrying_them_out(cloud):
+    cloud.configure(
+        '[syncs.few]\nsource = { connection = "exports", path = "few.csv" }\nkey = "id"\nconsent = "assume"\n'
+        'destination = { connection = "brevo", object = "contacts" }\nfields = { email = "Email" }\n'
+        'on_missing = "delete"'
+    )
+    for rows in b"1,one@example.com\n2,two@example.com\n3,three@example.com\n", b"1,one@example.com\n":
+        cloud.upload("few.csv", b"id,Email\n" + rows)
+        cloud.call("syncs_run", sync="few")
+        cloud.settle()
+    assert len(cloud.brevo.contacts) == 3
+    approve(cloud, cloud.call("proposals_list", status="pending")["proposals"][0])
+    cloud.settle()
+    assert len(cloud.brevo.contacts) == 1

@@ -1,0 +1,182 @@
+"""The tool list, functions/, events/ and the template agree, and each role has only what it needs."""
+
+import re
+
+import pytest
+
+from syncward.tools import names
+from syncward.tools.dispatch import CALL_SECONDS, load
+from tests.lambdas.template import ROOT, STACK, Template, arn, listed, written
+
+TOOLS = set(names.SCOPES)
+OTHERS = {"mcp", "approvals", "notifier", "scheduler", "worker"}
+RUNNER = "admin_runCode"
+FLAGS = {"EnableCodeRunner": "true", "AcceptCodeRunnerRisk": "true"}
+
+
+@pytest.fixture(scope="module")
+def template():
+    """With everything on, so that each role is at its widest."""
+    return Template(SourceBuckets="one,two", SubnetIds="subnet-1", SecurityGroupIds="sg-1", SnapStart="true", **FLAGS)
+
+
+@pytest.fixture(scope="module")
+def read_only():
+    return {name for name in names.LISTED if load(name).changes == "nothing" and names.SCOPES[name] == "read"}
+
+
+def actions(template, function):
+    return {action for grant in template.grants(function) for action in listed(grant["Action"])}
+
+
+def kinds_written(template, function):
+    grants = [
+        g for g in template.grants(function) if {"dynamodb:PutItem", "dynamodb:DeleteItem"} & {*listed(g["Action"])}
+    ]
+    return {
+        kind for grant in grants for kind in grant["Condition"]["ForAllValues:StringEquals"]["dynamodb:LeadingKeys"]
+    }
+
+
+def readers_of(template, secret):
+    return template.who_may("secretsmanager:GetSecretValue", arn("secretsmanager", f"secret:{STACK}/{secret}-AbCdEf"))
+
+
+def invocable_by(template, function, suffix=""):
+    targets = {name: arn("lambda", f"function:{STACK}-{name}{suffix}") for name in template.functions}
+    return {name for name, target in targets.items() if template.allows(function, "lambda:InvokeFunction", target)}
+
+
+def test_the_tool_list_the_functions_the_events_and_the_template_agree(template):
+    assert set(template.functions) == TOOLS | OTHERS
+    assert {path.parent.name for path in ROOT.glob("functions/*/app.py")} == TOOLS | OTHERS
+    assert {path.stem for path in ROOT.glob("events/*")} == TOOLS | OTHERS
+    for name, function in template.functions.items():
+        assert function["CodeUri"] == f"functions/{name}"
+    for tool in names.LISTED:
+        assert f'tool_handler("{tool}")' in (ROOT / "functions" / tool / "app.py").read_text()
+
+
+def test_each_function_has_a_role_of_its_own_with_no_wildcard_action(template):
+    assert len({function["Role"] for function in template.functions.values()}) == len(template.functions)
+    for function in template.functions:
+        assert not any("*" in action for action in actions(template, function))
+        on_anything = [grant for grant in template.grants(function) if grant["Resource"] == "*"]
+        assert all(re.match("ec2:|ses:SendRawEmail", name) for grant in on_anything for name in listed(grant["Action"]))
+
+
+def test_only_functions_that_reach_a_provider_can_read_its_key_and_only_they_join_the_vpc(template):
+    # syncs_run only queues the run.
+    reaching = {name for name in names.LISTED if load(name).reaches_provider} - {"syncs_run"} | {"approvals", "worker"}
+    assert readers_of(template, "providers/BREVO_API_KEY") == reaching
+    assert not reaching & {"mcp", "brevo_propose", "syncs_propose", "notifier"}
+    assert {name for name, function in template.functions.items() if "VpcConfig" in function} == reaching
+    assert template.who_may("ec2:CreateNetworkInterface", "any") == reaching
+    assert not Template().who_may("ec2:CreateNetworkInterface", "any")
+
+
+def test_only_the_notifier_can_send_mail_read_its_password_or_make_an_approval_link(template):
+    assert {name for name in template.functions if any("ses:" in a for a in actions(template, name))} == {"notifier"}
+    assert readers_of(template, "mail/SMTP_PASSWORD") == {"notifier"}
+    assert template.who_may("dynamodb:PutItem", "Table.Arn", "link") == {"notifier"}
+    assert template.who_may("sqs:ReceiveMessage", "MailQueue.Arn") == {"notifier"}
+
+
+def test_the_mcp_function_only_reads_keys_and_configuration_and_invokes_tools(template):
+    logging = {"logs:CreateLogStream", "logs:PutLogEvents"}
+    assert actions(template, "mcp") == logging | {"s3:GetObject", "s3:ListBucket", "lambda:InvokeFunction"}
+    assert template.who_may("s3:GetObject", "Bucket.Arn/keys/abc") == {"mcp"}
+    assert not template.allows("mcp", "s3:GetObject", "Bucket.Arn/ledger/customers/abc")
+    assert invocable_by(template, "mcp") == invocable_by(template, "mcp", ":live") == TOOLS
+    assert not template.allows("mcp", "lambda:InvokeFunction", arn("lambda", f"function:{STACK}-eu-brevo_apply"))
+    assert {name for name in template.functions if invocable_by(template, name)} == {"mcp", RUNNER}
+
+
+def test_every_function_that_works_on_records_can_read_the_digest_secret(template):
+    assert readers_of(template, template.resources["DigestSecret"]["Properties"]["Name"].removeprefix(f"{STACK}/")) == (
+        TOOLS | OTHERS
+    ) - {"mcp", RUNNER}
+
+
+def test_no_function_can_change_the_configuration_the_keys_or_a_source(template):
+    for target in ("Bucket.Arn/config/syncward.toml", "Bucket.Arn/keys/abc", "arn:aws:s3:::one/customers.csv"):
+        assert not template.who_may("s3:PutObject", target) | template.who_may("s3:DeleteObject", target)
+    assert template.who_may("s3:PutObject", "Bucket.Arn/ledger/customers/abc") == {"syncs_apply", "worker"}
+
+
+def test_only_the_named_source_buckets_can_be_read(template):
+    readers = {"approvals", "worker", "connections_describe", "syncs_explain", "syncs_dryRun", "syncs_apply"}
+    for bucket in ("one", "two"):
+        assert template.who_may("s3:GetObject", f"arn:aws:s3:::{bucket}/a.csv") == readers
+        assert template.who_may("s3:ListBucket", f"arn:aws:s3:::{bucket}") == readers
+    assert not template.who_may("s3:GetObject", "arn:aws:s3:::one-more/a.csv")
+    assert not Template().who_may("s3:GetObject", "arn:aws:s3:::one/a.csv")
+
+
+def test_read_only_tools_write_nothing_but_their_turn_at_a_rate_limit_and_a_dry_run_only_its_plan(template, read_only):
+    assert len(read_only) > 5
+    for tool in read_only:
+        assert kinds_written(template, tool) <= {"pace"}
+        changing = {action for action in actions(template, tool) if not re.search("^logs:|:(Get|List|Query)", action)}
+        assert {action for action in changing if not action.startswith("ec2:")} <= {"dynamodb:PutItem"}
+    assert kinds_written(template, "syncs_dryRun") == {"plan"}
+
+
+def test_the_code_runner_can_only_log_and_invoke_read_only_tools(template, read_only):
+    assert actions(template, RUNNER) == {"logs:CreateLogStream", "logs:PutLogEvents", "lambda:InvokeFunction"}
+    assert invocable_by(template, RUNNER) == read_only
+    variables = template.variables(RUNNER)
+    assert variables["SYNCWARD_ENABLE_CODE_RUNNER"] == variables["SYNCWARD_ACCEPT_CODE_RUNNER_RISK"] == "1"
+    assert not variables["SYNCWARD_ALIAS"]  # Its role names the functions, and not their aliases.
+
+
+@pytest.mark.parametrize("flags", [[], ["EnableCodeRunner"], ["AcceptCodeRunnerRisk"]])
+def test_the_code_runner_does_not_exist_without_both_flags(flags):
+    assert set(Template(**dict.fromkeys(flags, "true")).functions) == (TOOLS | OTHERS) - {RUNNER}
+
+
+def test_snapshots_are_off_by_default_and_every_function_with_one_has_an_alias_that_follows_the_layer(template):
+    def with_snapshots(template):
+        functions = template.of_type("AWS::Serverless::Function").items()
+        return {name for name, found in functions if found.get("SnapStart") == {"ApplyOn": "PublishedVersions"}}
+
+    assert not with_snapshots(Template()) and not Template().of_type("AWS::Lambda::Version")
+    assert len(with_snapshots(template)) == len(names.LISTED) + 2
+    for name in with_snapshots(template):
+        assert template.resources[f"{name}Version"]["Properties"] == {"FunctionName": name, "Description": "Layer"}
+        alias = {"Name": "live", "FunctionName": name, "FunctionVersion": f"{name}Version.Version"}
+        assert template.resources[f"{name}Alias"]["Properties"] == alias
+
+
+def test_a_parameter_that_changes_a_function_also_changes_the_layer(template):
+    given = {"SubnetIds": "subnet-1", "SecurityGroupIds": "sg-1", "SnapStart": "true", **FLAGS}
+    for parameter in written()["Parameters"]:
+        changed = Template(**given | {parameter: "other"})
+        if (changed.functions, changed.globals) != (template.functions, template.globals):
+            assert changed.resources["Layer"] != template.resources["Layer"], parameter
+
+
+def test_the_access_log_holds_no_address_and_so_no_approval_token(template):
+    line = template.resources["Stage"]["Properties"]["AccessLogSettings"]["Format"]
+    assert "$context.routeKey" in line and not re.search("path|query|header|referer", line, re.IGNORECASE)
+
+
+def test_state_is_private_restorable_and_outlives_the_stack_and_logs_do_not_pile_up(template):
+    for name in ("Table", "Bucket", "DigestSecret"):
+        assert template.resources[name]["DeletionPolicy"].startswith("Retain")
+        assert template.resources[name]["UpdateReplacePolicy"] == "Retain"
+    table, bucket = (template.resources[name]["Properties"] for name in ("Table", "Bucket"))
+    assert table["PointInTimeRecoverySpecification"]["PointInTimeRecoveryEnabled"]
+    assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4 and bucket["BucketEncryption"]
+    assert [group["RetentionInDays"] for group in template.of_type("AWS::Logs::LogGroup").values()] == [30, 30]
+
+
+def test_each_time_out_leaves_room_for_the_one_inside_it(template):
+    def seconds(function):
+        return template.functions[function].get("Timeout", template.globals["Timeout"])
+
+    assert all(CALL_SECONDS < seconds(tool) < seconds("mcp") <= 30 for tool in TOOLS)
+    for function, queue in ("worker", "WorkQueue"), ("notifier", "MailQueue"):
+        properties = template.resources[queue]["Properties"]
+        assert properties["VisibilityTimeout"] >= 6 * seconds(function)
+        assert properties["RedrivePolicy"]["deadLetterTargetArn"] == "DeadLetterQueue.Arn"

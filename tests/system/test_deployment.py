@@ -1,0 +1,127 @@
+"""The stack that `syncward deploy` makes on the emulator, with each function under its own role."""
+
+import json
+
+import httpx
+import pytest
+from botocore.exceptions import ClientError
+
+from syncward.core.errors import Refusal
+from syncward.tools import names
+from tests.lambdas import story
+from tests.system.deployment import STACK
+from tests.system.emulator import eventually
+
+pytestmark = pytest.mark.system
+
+
+def test_one_command_stores_the_secret_sends_a_test_mail_and_gives_a_key(deployed, emulator):
+    assert deployed.first["secrets"] == [f"{STACK}/providers/BREVO_API_KEY"]
+    assert deployed.first["mail"] == {"sent": ["ops@shop.example"], "failed": {}}
+    assert ["ops@shop.example"] in [mail["To"] for mail in emulator.mails() if "can reach you" in mail["Subject"]]
+    assert deployed.agent().call("syncs_list")["syncs"][0]["name"] == "customers"
+
+
+def test_a_real_client_plans_applies_and_runs_through_the_api(deployed):
+    story.plan_and_apply_twice(deployed, deployed.agent())
+    story.run_one_edit(deployed, deployed.agent("legacy"))
+
+
+def test_a_write_is_approved_by_the_mailed_link_and_sent_once_and_the_log_keeps_no_secret(deployed, emulator):
+    link = story.propose_approve_and_send_once(deployed, deployed.agent(), deployed.agent("legacy"))
+    pages = emulator.client("logs").get_paginator("filter_log_events")
+    found = pages.paginate(logGroupName=f"/syncward/{STACK}/functions")
+    log = "\n".join(event["message"] for page in found for event in page["events"])
+    assert "tool_call" in log and "brevo_apply" in log
+    for secret in (link.rpartition("=")[2], deployed.key, deployed.brevo.api_key, "neighbour", "Okafor"):
+        assert secret not in log
+
+
+def test_the_command_line_works_on_the_stack(deployed):
+    deployed.add_sync("by_hand", 3)
+    assert json.loads(deployed.command("run", "by_hand", "--json"))["counts"]["insert"] == 3
+    assert json.loads(deployed.command("call", "syncs_status", '{"sync": "by_hand"}'))["health"] == "ok"
+    deployed.command("config", "pull", "--config", "pulled.toml")
+    assert (deployed.folder / "pulled.toml").read_bytes() == deployed.config.read_bytes()
+
+
+def test_a_key_works_within_its_scopes_until_it_is_revoked(deployed):
+    made = json.loads(deployed.command("keys", "create", "reader", "--scope", "read", "--json"))
+    reader = deployed.agent(key=made["key"])
+    assert reader.call("syncs_list")["syncs"]
+    with pytest.raises(Refusal, match="lacks the 'apply' scope"):
+        reader.call("syncs_run", sync="customers")
+    deployed.command("keys", "revoke", made["id"])
+    refused = httpx.post(deployed.url, headers={"authorization": f"Bearer {made['key']}"}, json={})
+    assert refused.status_code == 401 and refused.headers["www-authenticate"].startswith("Bearer")
+
+
+def test_the_schedule_fires_a_sync_that_nobody_asked_for(deployed):
+    deployed.add_sync("timed", 2, 'schedule = "* * * * *"\ntime_zone = "Europe/Paris"')
+    runs = eventually(lambda: deployed.agent().call("syncs_status", sync="timed")["runs"], "a scheduled run")
+    assert (runs[-1]["by"], runs[-1]["counts"]["insert"]) == ("schedule", 2)
+    assert deployed.brevo.contact("timed1@example.com")
+
+
+def as_role_of(emulator, function, service):
+    role = emulator.client("lambda").get_function_configuration(FunctionName=f"{STACK}-{function}")["Role"]
+    iam = emulator.client("iam")
+    trust = iam.get_role(RoleName=role.rpartition("/")[2])["Role"]["AssumeRolePolicyDocument"]
+    assert [statement["Principal"] for statement in trust["Statement"]] == [{"Service": "lambda.amazonaws.com"}]
+    # Only Lambda may assume the role, so the test gives a user of its own the same policies.
+    name, user = role.rpartition("/")[2], f"{function}-{service}"
+    iam.create_user(UserName=user)
+    for attached in iam.list_attached_role_policies(RoleName=name)["AttachedPolicies"]:
+        iam.attach_user_policy(UserName=user, PolicyArn=attached["PolicyArn"])
+    for policy in iam.list_role_policies(RoleName=name)["PolicyNames"]:
+        document = iam.get_role_policy(RoleName=name, PolicyName=policy)["PolicyDocument"]
+        iam.put_user_policy(UserName=user, PolicyName=policy, PolicyDocument=json.dumps(document))
+    key = iam.create_access_key(UserName=user)["AccessKey"]
+    return emulator.client(service, aws_access_key_id=key["AccessKeyId"], aws_secret_access_key=key["SecretAccessKey"])
+
+
+def test_the_emulator_enforces_who_may_read_a_providers_key(deployed, emulator):
+    def read(function):
+        secrets = as_role_of(emulator, function, "secretsmanager")
+        return secrets.get_secret_value(SecretId=f"{STACK}/providers/BREVO_API_KEY")["SecretString"]
+
+    assert read("brevo_apply") == deployed.brevo.api_key
+    for function in ("mcp", "brevo_propose", "syncs_propose", "notifier"):
+        with pytest.raises(ClientError, match="AccessDenied"):
+            read(function)
+
+
+@pytest.fixture(scope="module")
+def admin(deployed):
+    made = json.loads(deployed.command("keys", "create", "admin", "--scope", "read,admin", "--json"))
+    return deployed.agent(key=made["key"])
+
+
+def test_the_code_runner_has_no_function_and_is_forbidden_by_default(admin, emulator):
+    pages = emulator.client("lambda").get_paginator("list_functions").paginate()
+    functions = {function["FunctionName"] for page in pages for function in page["Functions"]}
+    assert {f"{STACK}-{tool}" for tool in names.LISTED} < functions
+    assert f"{STACK}-admin_runCode" not in functions
+    with pytest.raises(Refusal, match="code runner is off") as refusal:
+        admin.call("admin_runCode", code="1 + 1")
+    assert refusal.value.code == "forbidden"
+
+
+@pytest.fixture(scope="module")
+def updated(deployed):
+    """A plan from before an update that turns the options on, and what the update printed."""
+    deployed.add_sync("updated", 2)
+    plan = deployed.agent().call("syncs_dryRun", sync="updated")
+    return plan, deployed.deploy("SnapStart=true", "EnableCodeRunner=true", "AcceptCodeRunnerRisk=true")
+
+
+def test_an_update_keeps_records_keys_and_secrets_and_can_move_callers_to_aliases(deployed, emulator, updated):
+    plan, printed = updated
+    assert (printed["key"], printed["secrets"], printed["url"]) == (None, [], deployed.url)
+    mcp = emulator.client("lambda").get_function_configuration(FunctionName=f"{STACK}-mcp", Qualifier="live")
+    assert mcp["Environment"]["Variables"]["SYNCWARD_ALIAS"] == "live"
+    assert deployed.agent().call("syncs_apply", plan_id=plan["plan_id"])["counts"]["insert"] == 2
+
+
+def test_the_code_runner_runs_once_both_flags_are_set(admin, updated):
+    assert 2 in admin.call("admin_runCode", code="1 + 1").values()
