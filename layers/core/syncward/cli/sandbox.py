@@ -14,6 +14,7 @@ from syncward.sandbox.brevo import BrevoSimulator
 from syncward.sandbox.journal import journalled
 from syncward.sandbox.sample import write_sample
 from syncward.sandbox.server import serve
+from syncward.sandbox.shopify import ShopifySimulator, stock_sample
 from syncward.wiring.local import LocalInstallation
 
 
@@ -26,15 +27,19 @@ def running_sandbox(config: Path, state: Path) -> Iterator[LocalInstallation]:
     journal = folder / "brevo-journal.jsonl"
     if not sandbox_marker(state).exists():
         journal.unlink(missing_ok=True)  # A new state folder starts with an empty account.
+    shopify = ShopifySimulator(SANDBOX_KEY)
+    stock_sample(shopify)
     with ExitStack() as servers:
         urls = {
             "brevo": servers.enter_context(serve(journalled(BrevoSimulator(SANDBOX_KEY), journal))),
+            "shopify": servers.enter_context(serve(shopify.handle)),
             "http": servers.enter_context(serve(lambda request: httpx.Response(204))),
         }
         if uses_sample(config):
-            write_sample(folder)
+            write_sample(folder, shopify_url="https://the-shop.example")
             say(f"Sample shop:  {folder}")
         installation = open_sandbox(config, state, urls)
         sandbox_marker(state).write_bytes(orjson.dumps({"format": 1, "urls": urls}))
         say(f"Simulated Brevo:  {urls['brevo']}/v3  (api-key: {SANDBOX_KEY})")
+        say(f"Simulated Shopify:  {urls['shopify']}  (X-Shopify-Access-Token: {SANDBOX_KEY})")
         yield installation

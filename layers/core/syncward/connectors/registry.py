@@ -12,8 +12,9 @@ from syncward.core.config import (
     FilesConnection,
     HttpConnection,
     PostgresConnection,
+    ShopifyConnection,
 )
-from syncward.core.definition import SourceSettings, SyncDefinition
+from syncward.core.definition import FieldRule, SourceSettings, SyncDefinition
 from syncward.core.errors import Refusal, invalid, suggest
 
 OBJECTS_DESCRIBED = 20
@@ -22,6 +23,7 @@ OBJECTS_DESCRIBED = 20
 _SOURCE_SETTINGS = {
     "files": {"path", "encoding"},
     "postgres": {"table", "query", "cursor", "deleted", "lookback_seconds"},
+    "shopify": {"object", "ready_made", "lookback_seconds"},
 }
 
 
@@ -32,6 +34,10 @@ def open_source(context: Context, config: Config, definition: SyncDefinition, fi
         from syncward.connectors.postgres.source import PostgresSource
 
         return PostgresSource(context, connection, settings, fields)
+    if isinstance(connection, ShopifyConnection):
+        from syncward.connectors.shopify.source import ShopifySource
+
+        return ShopifySource(context, connection, settings, fields)
     assert isinstance(connection, FilesConnection)
     from syncward.connectors.files.source import FileSource
 
@@ -47,14 +53,29 @@ def open_destination(context: Context, config: Config, definition: SyncDefinitio
         return HttpDestination(context, connection)
     assert isinstance(connection, BrevoConnection)
     from syncward.connectors.brevo.client import Brevo
+
+    brevo = Brevo(context, name, connection, repeat_writes=True)
+    if definition.destination.object == "products":
+        from syncward.connectors.brevo.products import Products
+
+        return Products(brevo)
+    if definition.destination.object == "orders":
+        from syncward.connectors.brevo.orders import Orders
+
+        return Orders(brevo)
     from syncward.connectors.brevo.contacts import Contacts
 
-    return Contacts(Brevo(context, name, connection, repeat_writes=True), definition)
+    return Contacts(brevo, definition)
 
 
 def complete(config: Config, definition: SyncDefinition) -> SyncDefinition:
-    """Check a definition against its connections, without reaching them."""
-    _check_source(_connection(config, "source", definition.source.connection), definition)
+    """Check a definition against its connections, without reaching them, and fill in what is ready-made."""
+    source = _connection(config, "source", definition.source.connection)
+    _check_source(source, definition)
+    if source.type == "shopify":
+        from syncward.connectors.shopify.mappings import with_ready_made
+
+        definition = with_ready_made(definition)
     _check_destination(_connection(config, "destination", definition.destination.connection), definition)
     if not definition.key:
         raise invalid('key: is required. Name the source field that identifies a record, such as "Customer ID".')
@@ -114,6 +135,13 @@ def _check_destination(connection: Connection, definition: SyncDefinition) -> No
     }
     for setting in filter(only_for_contacts.get, only_for_contacts):
         raise invalid(f"{setting}: only a sync to Brevo contacts has this setting. Remove it.")
+    # Otherwise two records could bring the same id, and take turns overwriting it.
+    if (
+        destination.object
+        and definition.key
+        and definition.fields.get("id") != FieldRule.model_validate(definition.key)
+    ):
+        raise invalid(f'fields.id: must be the sync\'s `key` as it is. Write id = "{definition.key[:64]}".')
     return None
 
 
@@ -162,6 +190,10 @@ def describe(context: Context, config: Config, name: str, skip: int) -> tuple[li
         from syncward.connectors.postgres.describe import describe_tables
 
         objects = iter(describe_tables(context, connection, skip, OBJECTS_DESCRIBED + 1))
+    elif isinstance(connection, ShopifyConnection):
+        from syncward.connectors.shopify.objects import KINDS
+
+        objects = islice(({"object": name, "fields": list(kind.fields)} for name, kind in KINDS.items()), skip, None)
     elif isinstance(connection, BrevoConnection):
         from syncward.connectors.brevo.client import Brevo
         from syncward.connectors.brevo.describe import describe_account

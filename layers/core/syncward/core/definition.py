@@ -67,6 +67,7 @@ class SourceSettings(Strict):
     cursor: str | None = Field(None, description="postgres: the timestamp column that moves with each change")
     deleted: str | None = Field(None, description="postgres: a column that is set or true on deleted rows")
     object: Literal["customers", "products", "orders"] | None = Field(None, description="shopify")
+    ready_made: bool | None = Field(None, description="shopify: false turns the ready-made mapping off")
     lookback_seconds: int | None = Field(None, ge=0, description="How far each pass reads back; 600 if unset")
 
 

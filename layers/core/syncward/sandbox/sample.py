@@ -30,12 +30,32 @@ TOTAL_SPENT = "Total Spent"
 SMS = {{ from = "Phone", on_invalid = "drop" }}
 """
 
+SHOPIFY = """
+[connections.shop]
+type = "shopify"
+url = "{url}"
+access_token = "env:SHOPIFY_TOKEN"
 
-def write_sample(folder: Path, brevo_url: str | None = None) -> None:
+[syncs.shop-customers]
+source = {{ connection = "shop", object = "customers" }}
+destination = {{ connection = "brevo", object = "contacts", list_id = 2 }}
+
+[syncs.shop-products]
+source = {{ connection = "shop", object = "products" }}
+destination = {{ connection = "brevo", object = "products" }}
+
+[syncs.shop-orders]
+source = {{ connection = "shop", object = "orders" }}
+destination = {{ connection = "brevo", object = "orders" }}
+"""
+
+
+def write_sample(folder: Path, brevo_url: str | None = None, shopify_url: str | None = None) -> None:
     """Files that are there already are kept, with whatever was changed in them."""
     export, configuration = folder / "exports" / "customers.csv", folder / "syncward.toml"
     export.parent.mkdir(parents=True, exist_ok=True)
     if not export.exists():
         write_export(export)
     if not configuration.exists():
-        configuration.write_text(CONFIGURATION.format(base_url=f'base_url = "{brevo_url}/v3"\n' if brevo_url else ""))
+        text = CONFIGURATION.format(base_url=f'base_url = "{brevo_url}/v3"\n' if brevo_url else "")
+        configuration.write_text(text + (SHOPIFY.format(url=shopify_url) if shopify_url else ""))

@@ -10,6 +10,7 @@ from syncward.core.errors import Refusal
 from syncward.sandbox.brevo import BrevoSimulator
 from syncward.sandbox.sample import write_sample
 from syncward.sandbox.server import serve
+from syncward.sandbox.shopify import ShopifySimulator, stock_sample
 
 _WELCOME = {
     "sender": {"email": "shop@shop.example", "name": "The Shop"},
@@ -20,17 +21,26 @@ _WELCOME = {
 
 
 def tell_story() -> None:
-    brevo = BrevoSimulator()
-    with tempfile.TemporaryDirectory() as temporary, serve(brevo.handle) as brevo_url:
+    brevo, shopify = BrevoSimulator(), ShopifySimulator()
+    stock_sample(shopify)
+    with (
+        tempfile.TemporaryDirectory() as temporary,
+        serve(brevo.handle) as brevo_url,
+        serve(shopify.handle) as shop_url,
+    ):
         folder = Path(temporary)
-        write_sample(folder, brevo_url)
-        server = Server(folder, {"BREVO_API_KEY": brevo.api_key})
+        write_sample(folder, brevo_url, shop_url)
+        server = Server(folder, {"BREVO_API_KEY": brevo.api_key, "SHOPIFY_TOKEN": shopify.access_token})
         server.start()
         try:
-            say("Syncward demo: a made-up Shopify export, a simulated Brevo, and a real server and MCP client.", "bold")
+            say(
+                "Syncward demo: a made-up shop, a simulated Shopify and Brevo, and a real server and MCP client.",
+                "bold",
+            )
             story = _Story(server, brevo)
             story.sync_the_export()
             story.sync_an_edit()
+            story.sync_the_live_shop()
             story.approve_a_write()
         finally:
             server.kill()
@@ -74,6 +84,18 @@ class _Story:
             [write.body for write in self._brevo.writes[writes:]],
             [{"attributes": {"CITY": "Marseille"}}],
         )
+
+    def sync_the_live_shop(self) -> None:
+        self._step("It syncs a live Shopify shop, with ready-made mappings", "syncs_run")
+        contacts, created = len(self._brevo.contacts), {}
+        for kind in ("customers", "products", "orders"):
+            self._agent.call("syncs_run", sync=f"shop-{kind}")
+            counts = self._agent.wait_for_run(f"shop-{kind}")["counts"]
+            created[kind] = counts["insert"]
+            say(f"  {kind.capitalize()}: {counts_line(counts)}")
+        _show("Orders in Brevo", len(self._brevo.orders), 6)
+        _show("Contacts that an order created", len(self._brevo.contacts) - contacts - created["customers"], 0)
+        _show("Automations that the backfill started", len(self._brevo.automations_fired), 0)
 
     def approve_a_write(self) -> None:
         self._step("The agent proposes an email to Mira, and tries to send it", "brevo_propose, brevo_apply")

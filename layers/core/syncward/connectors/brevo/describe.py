@@ -5,6 +5,8 @@ from typing import Any
 
 from syncward.connectors.brevo.attributes import writable_fields
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.order_forms import ORDER_FIELDS
+from syncward.connectors.brevo.products import PRODUCT_FIELDS
 from syncward.connectors.contract import FieldSpec
 
 
@@ -15,6 +17,8 @@ def describe_account(brevo: Brevo) -> Iterator[dict[str, Any]]:
         "fields": described(writable_fields(brevo)),
         "lists": [{"list_id": found["id"], "name": found["name"]} for found in lists],
     }
+    yield {"object": "products", "fields": described(PRODUCT_FIELDS)}
+    yield {"object": "orders", "fields": described(ORDER_FIELDS)}
 
 
 def described(fields: dict[str, FieldSpec]) -> dict[str, str]:

@@ -1,0 +1,72 @@
+"""Ready-made mappings from Shopify. Whatever a sync states itself takes their place."""
+
+from typing import Any
+
+from syncward.connectors.shopify.objects import KINDS
+from syncward.core.definition import ConsentRule, FieldRule, SyncDefinition
+from syncward.core.errors import invalid, suggest
+
+_CONSENT = {"field": "emailMarketingState", "subscribed": ["SUBSCRIBED"], "withdrawn": ["UNSUBSCRIBED"]}
+_NAMES = {"FIRSTNAME": "firstName", "LASTNAME": "lastName"}
+_OFF_SALE = {"ACTIVE": False, "UNLISTED": False, "DRAFT": True, "ARCHIVED": True}
+
+# By Shopify's object and Brevo's.
+_FIELDS: dict[tuple[str, str | None], dict[str, Any]] = {
+    ("customers", "contacts"): {"email": "email", **_NAMES},
+    ("products", "products"): {
+        "id": "id",
+        "name": "title",
+        "price": "price",
+        **{name: {"from": name, "clear": True} for name in ("url", "imageUrl", "sku")},
+        "isDeleted": {"from": "status", "map": _OFF_SALE},
+    },
+    ("orders", "orders"): {
+        **{name: name for name in ("id", "updatedAt", "status", "products")},
+        "createdAt": "processedAt",  # For an imported order, Shopify's `createdAt` is the day of the import.
+        "amount": "total",
+        "email": {"from": "email", "on_invalid": "drop"},
+        "coupons": "discountCodes",
+    },
+}
+
+
+def with_ready_made(definition: SyncDefinition) -> SyncDefinition:
+    source, target = definition.source, definition.destination.object
+    if not source.object:
+        raise invalid('source.object: is required. Write "customers", "products" or "orders".')
+    if definition.key not in ("", "id"):
+        raise invalid('key: a Shopify record is identified by "id". Remove the setting.')
+    if source.object == "orders" and definition.on_missing != "keep":
+        raise invalid('on_missing: Shopify hides old orders, which would look deleted. Only "keep" is safe.')
+    pair, filled = (source.object, target), dict[str, Any](key="id")
+    if source.ready_made is not False:
+        filled["fields"] = _ready_made_fields(pair, definition.fields) | definition.fields
+        if pair == ("customers", "contacts") and not definition.consent:
+            filled["consent"] = ConsentRule.model_validate(_CONSENT)
+    definition = definition.model_copy(update=filled)
+    _check_names(definition, source.object)
+    return definition
+
+
+def _ready_made_fields(pair: tuple[str, str | None], stated: dict[str, FieldRule]) -> dict[str, FieldRule]:
+    rules = _FIELDS.get(pair, {})
+    if pair[1] is None and not stated:
+        rules = {name: name for name in KINDS[pair[0]].fields}
+    # An account in another language has other attributes for names, such as PRENOM and NOM.
+    placed = [rule.sources for rule in stated.values()]
+    return {
+        name: FieldRule.model_validate(rule)
+        for name, rule in rules.items()
+        if not (name in _NAMES and [_NAMES[name]] in placed)
+    }
+
+
+def _check_names(definition: SyncDefinition, kind: str) -> None:
+    known = KINDS[kind].fields
+    read = [(f"fields.{name[:64]}", source) for name, rule in definition.fields.items() for source in rule.sources]
+    read += [("filter", condition.field) for condition in definition.filter]
+    read += [("consent.field", definition.consent.field)] if definition.consent and definition.consent.field else []
+    for setting, name in read:
+        if name not in known:
+            hint = suggest(name, known) or f" They have: {', '.join(known)}."
+            raise invalid(f"{setting}: Shopify {kind} have no field named {name[:64]!r}.{hint}")

@@ -1,0 +1,135 @@
+"""Shopify customers, products or orders as a source.
+
+A pass goes by id inside its time bounds. An edit cannot move a record in that order, ties do not matter, and each
+request starts afresh from an id, so Shopify's limit of 25,000 on paging is never met.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Literal
+
+from syncward.connectors.contract import DEFAULT_LOOKBACK_SECONDS, Context, Page
+from syncward.connectors.passes import next_pass
+from syncward.connectors.shopify.client import API_VERSION, Shopify, refusal
+from syncward.connectors.shopify.objects import KINDS, Node
+from syncward.connectors.shopify.records import MOST_PER_PAGE, WITHHELD, Records
+from syncward.core.clock import DAY, HOUR, iso
+from syncward.core.config import ShopifyConnection
+from syncward.core.definition import SourceSettings
+from syncward.core.errors import BadValue, Fault, ProviderError
+from syncward.records.cursor import Mark
+
+PAGING_LIMIT = 25_000
+VISIBLE_ORDER_DAYS = 60
+
+_SCOPES = "{ currentAppInstallation { accessScopes { handle } } }"
+
+
+class ShopifySource:
+    locator_name: Literal["line", "id"] = "id"
+
+    def __init__(
+        self, context: Context, connection: ShopifyConnection, settings: SourceSettings, fields: Sequence[str]
+    ) -> None:
+        self._kind = KINDS[settings.object or ""]
+        self._shopify = Shopify(context, connection)
+        self._records = Records(self._shopify, self._kind, fields)
+        self._settings = settings
+        self._fields = {name: self._kind.fields[name] for name in fields}
+        self._history_is_cut = False
+
+    def scopes(self) -> list[str]:
+        return [self._kind.name]
+
+    def begin(self, scope: str, previous: Mark | None, floor: float | None) -> Mark:
+        answer = self._shopify.ask(_SCOPES)
+        granted = {found["handle"] for found in answer.data["currentAppInstallation"]["accessScopes"]}
+        for needed in filter(None, (self._kind.name, *(field.scope for field in self._fields.values()))):
+            if not granted & {f"read_{needed}", f"write_{needed}"}:
+                raise refusal(f"The app lacks the scope read_{needed}. Add it, and install the app again.")
+        self._history_is_cut = self._kind.name == "orders" and "read_all_orders" not in granted
+        return previous if previous and not previous.done else next_pass(self._settings, previous, floor, answer.at)
+
+    def read(self, scope: str, start: Mark, page_size: int) -> Iterator[Page]:
+        assert start.until is not None
+        since = int(start.since or 0)  # Shopify's times are whole seconds.
+        last = int(start.after[0]) if start.after else 0
+        for nodes, more in self._beyond(last, self._window(since, start.until) if since else [], page_size):
+            # The index is behind and its filter is coarse, so each record's own time decides.
+            page = self._page([node for node in nodes if since <= _updated(node) <= start.until])
+            after = [nodes[-1]["legacyResourceId"]] if more else []
+            page.mark = start.model_copy(update={"after": after, "done": not more})
+            yield page
+
+    def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
+        ids = [locator for locator in locators if locator.isascii() and locator.isdigit() and len(locator) < 19]
+        return map(self._page, self._records.by_id(ids))
+
+    def everything(self, scope: str) -> Iterator[Page]:
+        """The index may lack a record that has just changed. A listing with no filter does not use it, and has it."""
+        lag = max(self._settings.lookback_seconds or 0, DEFAULT_LOOKBACK_SECONDS)
+        indexed_up_to, seen = self._shopify.ask(_SCOPES).at - lag, set[str]()
+        for nodes, _ in self._beyond(0, [], MOST_PER_PAGE):
+            seen.update(node["legacyResourceId"] for node in nodes)
+            yield self._page(nodes)
+        after, count = None, 0
+        while count + MOST_PER_PAGE <= PAGING_LIMIT:
+            nodes, after = self._records.latest(after)
+            yield self._page([node for node in nodes if node["legacyResourceId"] not in seen])
+            if not after or _updated(nodes[-1]) < indexed_up_to:
+                return
+            count += len(nodes)
+        message = "So many records have just changed in Shopify that deletions cannot be told. Try again later."
+        raise ProviderError(Fault.CONNECTION, message, reason="in_doubt")
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        if self._history_is_cut:
+            warnings.append(
+                f"Shopify hides orders older than {VISIBLE_ORDER_DAYS} days, because the app lacks the scope "
+                "read_all_orders. They are not synced, and are not taken as deleted."
+            )
+        if (served := self._shopify.version_served) != API_VERSION:
+            warnings.append(f"Shopify has retired its API {API_VERSION}, and answered with {served}. Update Syncward.")
+        return warnings
+
+    def close(self) -> None:
+        pass
+
+    def _window(self, since: float, until: float) -> list[str]:
+        """Times are quoted, or Shopify would drop the time of day."""
+        if self._kind.filters_by_day:  # In the shop's own zone, where a day begins up to 12 hours after ours.
+            return [f"updated_at:>='{iso((since - 12 * HOUR) // DAY * DAY)}'"]
+        return [f"updated_at:>='{iso(since)}'", f"updated_at:<='{iso(until)}'"]
+
+    def _beyond(self, last: int, terms: list[str], page_size: int) -> Iterator[tuple[list[Node], bool]]:
+        while True:
+            search = " AND ".join(filter(None, [f"id:>={last + 1}", *terms, self._kind.filter]))
+            nodes, following = self._records.listed(search, page_size)
+            ids = [last, *(int(node["legacyResourceId"]) for node in nodes)]
+            # A filter that Shopify does not understand is ignored without an error.
+            if ids != sorted(set(ids)) or (following and not nodes):
+                raise refusal("It did not list its records in the order asked for, so some could be missed.")
+            yield nodes, bool(following)
+            if not following:
+                return
+            last = ids[-1]
+
+    def _page(self, nodes: list[Node]) -> Page:
+        page = Page([], [node["legacyResourceId"] for node in nodes])
+        for index, node in enumerate(nodes):
+            self._records.complete(node)
+            page.rows.append([field.value_in(node) for field in self._fields.values()])
+            if WITHHELD in node:
+                page.problems[index] = BadValue("unreadable_field", self._field_at(node[WITHHELD][0]))
+        return page
+
+    def _field_at(self, withheld: str) -> str | None:
+        for name, field in self._fields.items():
+            if any(f"{path}.".startswith(f"{withheld}.") or withheld.startswith(f"{path}.") for path in field.paths):
+                return name
+        return None
+
+
+def _updated(node: Node) -> int:
+    return int(datetime.fromisoformat(node["updatedAt"]).timestamp())

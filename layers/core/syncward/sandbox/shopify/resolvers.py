@@ -1,0 +1,96 @@
+"""Answering each field of a query from the shop's records."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+from graphql import GraphQLError, GraphQLResolveInfo
+
+from .search import tests_for
+from .shop import TYPES, Record, Shop, stamp
+
+MOST_PER_PAGE = 250
+VISIBLE_ORDER_SECONDS = 60 * 86_400
+
+_SORTED_BY = {"CREATED_AT": "createdAt", "UPDATED_AT": "updatedAt", "PROCESSED_AT": "processedAt"}
+_KINDS = {name: kind for kind, name in TYPES.items()}
+_REFERENCES = {"product": "products", "variant": "products", "customer": "customers"}
+
+
+class QueryableShop(Shop):
+    def __init__(self, now: Callable[[], float]) -> None:
+        super().__init__(now)
+        self.scopes = {"read_customers", "read_products", "read_orders"}
+        self.customers_by_day = True
+        self.paging_limit = 25_000
+        self.withheld: set[tuple[int, str]] = set()  # A record's id, and a field that is answered with an error.
+
+    def resolve(self, parent: Record | None, info: "GraphQLResolveInfo[Any]", **arguments: Any) -> Any:
+        name = info.field_name
+        if parent is None:
+            return self._root(name, arguments)
+        if self.withheld and (int(parent.get("legacyResourceId", 0)), name) in self.withheld:
+            raise _denied(f"This app is not approved to use the {name} field.")
+        if name in _REFERENCES:
+            self._require_scope(_REFERENCES[name])
+        if name in ("variants", "lineItems"):
+            return self._page([([place], item) for place, item in enumerate(parent[name])], arguments)
+        return parent.get(name)
+
+    def _root(self, name: str, arguments: dict[str, Any]) -> Any:
+        if name == "currentAppInstallation":
+            return {"accessScopes": [{"handle": scope} for scope in sorted(self.scopes)]}
+        if name == "node":
+            return self._node(arguments["id"])
+        if name == "nodes":
+            if len(arguments["ids"]) > MOST_PER_PAGE:
+                raise GraphQLError("The input array is longer than the maximum of 250.")
+            return list(map(self._node, arguments["ids"]))
+        self._require_scope(name)
+        search, field = arguments.get("query") or "", _SORTED_BY.get(arguments["sortKey"], "")
+        tests = tests_for(name, search, self.customers_by_day) + [self.is_indexed] * bool(search) + [self._is_visible]
+        found = list(self.records[name].values())
+        for test in tests:
+            found = list(filter(test, found))
+        # Assumed: ties are in no useful order, so they go against that of the ids.
+        sign = -1 if field else 1
+        placed = [([record.get(field, ""), sign * int(record["legacyResourceId"])], record) for record in found]
+        return self._page(sorted(placed, key=lambda pair: pair[0], reverse=arguments["reverse"]), arguments)
+
+    def _node(self, gid: str) -> Record | None:
+        type_name, _, number = gid.removeprefix("gid://shopify/").partition("/")
+        if type_name not in _KINDS or not number.isdigit():
+            raise GraphQLError(f"Invalid global id '{gid}'")
+        self._require_scope(_KINDS[type_name])
+        record = self.records[_KINDS[type_name]].get(int(number))
+        return record if record and self._is_visible(record) else None
+
+    def _page(self, placed: list[tuple[list[Any], Record]], arguments: dict[str, Any]) -> Record:
+        first, passed = arguments.get("first"), 0
+        if first is None or not 0 <= first <= MOST_PER_PAGE:
+            raise GraphQLError("first must be given, and may be 250 at most.")
+        if arguments.get("after"):
+            last, passed = orjson.loads(base64.b64decode(arguments["after"]))
+            placed = [pair for pair in placed if (pair[0] < last if arguments.get("reverse") else pair[0] > last)]
+        if passed + first > self.paging_limit:  # Assumed: the Admin API enforces it.
+            raise GraphQLError("Platform limit for pagination exceeded.")
+        page = placed[:first]
+        cursor = base64.b64encode(orjson.dumps([page[-1][0], passed + len(page)])).decode() if page else None
+        return {
+            "nodes": [record for _, record in page],
+            "pageInfo": {"hasNextPage": len(placed) > first, "endCursor": cursor},
+        }
+
+    def _is_visible(self, record: Record) -> bool:
+        if record["__typename"] != "Order" or "read_all_orders" in self.scopes:
+            return True
+        return bool(record["createdAt"] >= stamp(self.now() - VISIBLE_ORDER_SECONDS))
+
+    def _require_scope(self, kind: str) -> None:
+        if not self.scopes & {f"read_{kind}", f"write_{kind}"}:
+            raise _denied(f"Access denied. Required access: `read_{kind}` access scope.")
+
+
+def _denied(message: str) -> GraphQLError:
+    return GraphQLError(message, extensions={"code": "ACCESS_DENIED"})
