@@ -1,6 +1,9 @@
+from decimal import Decimal
+
 import httpx
 import pytest
 
+from syncward.connectors.transport import encode
 from tests.support.endpoint import Endpoint
 from tests.support.stored import everything_stored
 from tests.support.world import customer, customers
@@ -97,3 +100,7 @@ def test_a_blank_is_left_out_unless_it_clears(world, endpoint):
     world.export([customer(1, Name="", City="")])
     world.counts()
     assert endpoint.received == [{"id": "1", "city": None}]
+
+
+def test_a_decimal_is_written_as_the_exact_number():
+    assert encode([Decimal("12345678901234567890.10"), Decimal("NaN")]) == b'[12345678901234567890.10,"NaN"]'
