@@ -264,7 +264,7 @@ Resources:
       RouteKey: ANY /approvals/{proposal_id}
       Target: !Sub integrations/${ApprovalsIntegration}
 
-  # ---- Rights that several roles share. What a function may write is in its own role.
+  # ---- Rights that several roles share.
 
   WritesLog:
     Type: AWS::IAM::ManagedPolicy
@@ -296,6 +296,20 @@ Resources:
           - Effect: Allow
             Action: secretsmanager:GetSecretValue
             Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/digest/*
+
+  ErasesInputs:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Delete a proposal's input, as whoever ends one that names an erased person must.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: dynamodb:DeleteItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringEquals:
+                dynamodb:LeadingKeys: [input]
 
   ReadsLedgers:
     Type: AWS::IAM::ManagedPolicy
@@ -435,6 +449,7 @@ Resources:
       ManagedPolicyArns:
         - !Ref WritesLog
         - !Ref ReadsRecords
+        - !Ref ErasesInputs
         - !Ref ReadsLedgers
         - !Ref ReadsProviderKeys
         - !If [HasSourceBuckets, !Ref ReadsSources, !Ref AWS::NoValue]
@@ -529,6 +544,7 @@ Resources:
       ManagedPolicyArns:
         - !Ref WritesLog
         - !Ref ReadsRecords
+        - !Ref ErasesInputs
         - !Ref ReadsLedgers
         - !Ref ReadsProviderKeys
         - !If [HasSourceBuckets, !Ref ReadsSources, !Ref AWS::NoValue]
@@ -735,6 +751,7 @@ Resources:
       ManagedPolicyArns:
         - !Ref WritesLog
         - !Ref ReadsRecords
+        - !Ref ErasesInputs
         - !Ref ReadsProviderKeys
         - !If [InVpc, !Ref JoinsVpc, !Ref AWS::NoValue]
       Policies:
@@ -801,7 +818,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords, !Ref ErasesInputs]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -951,6 +968,7 @@ Resources:
       ManagedPolicyArns:
         - !Ref WritesLog
         - !Ref ReadsRecords
+        - !Ref ErasesInputs
         - !Ref ReadsLedgers
         - !Ref ReadsProviderKeys
         - !If [HasSourceBuckets, !Ref ReadsSources, !Ref AWS::NoValue]

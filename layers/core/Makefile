@@ -14,7 +14,9 @@ build-Layer:
 		--require-hashes --only-binary :all: --python-version 3.13 --python-platform x86_64-manylinux_2_34 \
 		--requirements "$(REQUIREMENTS)"
 	cp -R "$(ROOT)/layers/core/syncward" "$(SITE)/syncward"
-	cd "$(SITE)" && rm -rf bin .lock syncward/cli syncward/sandbox syncward/__main__.py
+	cd "$(SITE)" && rm -rf .lock syncward/cli syncward/sandbox syncward/__main__.py
+	# Of the programs, only the code runner's interpreter is needed.
+	find "$(SITE)/bin" -type f ! -name monty -delete
 	find "$(SITE)" -name __pycache__ -prune -exec rm -rf {} +
 	# The layer is read-only, and a zip file blurs the times by which Python would check its bytecode.
 	"$(UV)" run --quiet --no-project --python "$(LAYER_PYTHON)" python -m compileall -q -j 0 \

@@ -1,11 +1,13 @@
 import json
 import logging
 import sys
+import time
 from functools import cache
 
 import pytest
 from botocore.client import BaseClient
 
+from syncward.core.clock import SystemClock
 from syncward.core.logs import logger
 from syncward.sandbox.brevo import BrevoSimulator
 from syncward.sandbox.server import serve
@@ -53,13 +55,16 @@ def cloud(aws, lambda_log, tmp_path, monkeypatch):
     from syncward.lambdas.runtime import stack
     from tests.lambdas.cloud import Cloud
 
-    cloud, call_aws = Cloud(tmp_path, BrevoSimulator()), BaseClient._make_api_call
+    cloud, call_aws = Cloud(tmp_path, BrevoSimulator(now=lambda: SystemClock().now())), BaseClient._make_api_call
 
     def intercept(self, operation, request):
         service = self.meta.service_model.service_name
         return cloud.on_aws_call(lambda: call_aws(self, operation, request), service, operation, request)
 
     monkeypatch.setattr(BaseClient, "_make_api_call", intercept)
+    waited = [0]  # Waits for Brevo's rate limits and imports move the clock on, and take no time.
+    monkeypatch.setattr(SystemClock, "now", lambda self: time.time() + waited[0])
+    monkeypatch.setattr(SystemClock, "sleep", lambda self, seconds: waited.__setitem__(0, waited[0] + max(0, seconds)))
     stack.cache_clear()
     with serve(cloud.brevo.handle) as brevo_url, serve(cloud.gateway) as url:
         cloud.create(brevo_url, url)

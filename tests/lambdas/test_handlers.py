@@ -1,7 +1,6 @@
 """What the handlers add to the tools and jobs: logs, metrics, failures and the way between functions."""
 
 import json
-import time
 
 import httpx
 import pytest
@@ -42,8 +41,8 @@ def explode(*arguments):
 
 
 @pytest.fixture
-def wait(monkeypatch):
-    return lambda seconds: monkeypatch.setattr(SystemClock, "now", lambda self: time.time() + seconds)
+def wait(cloud):
+    return lambda seconds: SystemClock().sleep(seconds)
 
 
 def test_a_tool_call_is_one_line_of_names_ids_and_sizes(cloud, lambda_log):

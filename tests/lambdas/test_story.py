@@ -76,3 +76,13 @@ def test_the_roles_allow_holding_removals_for_a_person_and_carrying_them_out(clo
     approve(cloud, cloud.call("proposals_list", status="pending")["proposals"][0])
     cloud.settle()
     assert len(cloud.brevo.contacts) == 1
+
+
+def test_the_roles_allow_erasing_a_person_with_the_inputs_that_name_them(cloud):
+    cloud.brevo.add_contact("gone@example.com")
+    erasure = cloud.call("brevo_propose", action="privacy.erase", input={"email": "gone@example.com"})
+    later = cloud.call("brevo_propose", action="contacts.upsert", input={"email": "gone@example.com"})
+    approve(cloud, erasure)
+    assert len(cloud.call("brevo_apply")["applied"]) == 1 and not cloud.brevo.contacts
+    assert cloud.call("proposals_get", proposal_id=later["proposal_id"])["status"] == "cancelled"
+    assert b"gone@example.com" not in everything_stored(cloud.platform)

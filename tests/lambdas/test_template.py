@@ -180,3 +180,8 @@ def test_each_time_out_leaves_room_for_the_one_inside_it(template):
         properties = template.resources[queue]["Properties"]
         assert properties["VisibilityTimeout"] >= 6 * seconds(function)
         assert properties["RedrivePolicy"]["deadLetterTargetArn"] == "DeadLetterQueue.Arn"
+
+
+def test_whoever_can_end_a_proposal_can_erase_its_input(template):
+    ending = template.who_may("dynamodb:PutItem", "Table.Arn", "expiry")
+    assert "brevo_apply" in ending and ending == template.who_may("dynamodb:DeleteItem", "Table.Arn", "input")

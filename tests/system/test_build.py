@@ -35,7 +35,8 @@ def test_the_template_passes_sams_linter(tmp_path):
 def test_the_layers_binaries_are_for_lambdas_processor_and_python(layer):
     binaries = [path for path in layer.rglob("*.so*") if path.is_file()]
     assert {"pydantic_core", "orjson", "cryptography", "nh3"} <= {path.relative_to(layer).parts[0] for path in binaries}
-    for path in binaries:
+    assert [path.name for path in (layer / "bin").iterdir()] == ["monty"]
+    for path in [*binaries, layer / "bin/monty"]:
         with path.open("rb") as binary:
             header = binary.read(20)
         assert (header[:4], header[18:]) == (b"\x7fELF", X86_64_IN_ELF), path

@@ -124,4 +124,4 @@ def test_an_update_keeps_records_keys_and_secrets_and_can_move_callers_to_aliase
 
 
 def test_the_code_runner_runs_once_both_flags_are_set(admin, updated):
-    assert 2 in admin.call("admin_runCode", code="1 + 1").values()
+    assert admin.call("admin_runCode", code="1 + 1")["value"] == 2

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from mangum import Mangum
+from mangum.types import ASGI
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -28,7 +29,7 @@ def http_handler(make_routes: Callable[[], list[Route]]) -> Handler:
     return handler
 
 
-def _logging_crashes(app: ASGIApp) -> ASGIApp:
+def _logging_crashes(app: ASGIApp) -> ASGI:
     """Mangum answers 500, and its own log is silenced because it would quote the exception."""
 
     async def logged(scope: Scope, receive: Receive, send: Send) -> None:
