@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 _NOISE = ("title", "$defs")
+_JSON_TYPES = ("object", "array", "string", "number", "boolean", "null")  # Strict clients warn of an empty schema.
 
 
 def description_of(declared: object) -> str:
@@ -47,4 +48,4 @@ def _flattened(node: Any, definitions: dict[str, Any], hide_null: bool) -> Any:
             continue
         elif not (hide_null and key in ("minLength", "maxLength") and value in (1, 200)):
             flat[key] = _flattened(value, definitions, hide_null)
-    return flat
+    return flat if hide_null or flat.keys() - {"description"} else flat | {"anyOf": [{"type": t} for t in _JSON_TYPES]}
