@@ -71,6 +71,4 @@ def test_the_inspectors_strict_listing_is_clean(deployed, era, tmp_path):
     )
     listed = json.loads(done.stdout)
     assert [tool["name"] for tool in listed["result"]["tools"]] == names.LISTED
-    assert not listed.get("schemaFindings"), json.dumps(
-        listed["schemaFindings"]
-    )  # Warnings leave the exit status at 0.
+    assert not listed.get("schemaFindings"), done.stderr  # Warnings leave the exit status at 0.

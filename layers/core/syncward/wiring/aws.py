@@ -17,6 +17,7 @@ from syncward.platform.aws.messaging import SesMailer, SqsQueue
 from syncward.platform.aws.s3 import S3Blobs
 from syncward.platform.aws.secrets import AwsSecrets
 from syncward.platform.ports import Platform
+from syncward.tools import names
 
 if TYPE_CHECKING:
     from syncward.core.config import Config
@@ -103,7 +104,8 @@ class Stack:
         return {"error": {"code": "unavailable", "message": message}}
 
     def _function(self, tool: str) -> str:
-        alias = self._variables.get("SYNCWARD_ALIAS")  # Only a published version starts from a snapshot.
+        # Only a published version starts from a snapshot. The code runner has none.
+        alias = self._variables.get("SYNCWARD_ALIAS") if tool in names.LISTED else None
         return f"{self.name}-{tool}:{alias}" if alias else f"{self.name}-{tool}"
 
 
