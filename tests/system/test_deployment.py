@@ -1,6 +1,7 @@
 """The stack that `syncward deploy` makes on the emulator, with each function under its own role."""
 
 import json
+import shutil
 
 import httpx
 import pytest
@@ -10,7 +11,7 @@ from syncward.core.errors import Refusal
 from syncward.tools import names
 from tests.lambdas import story
 from tests.system.deployment import STACK
-from tests.system.emulator import eventually
+from tests.system.emulator import ROOT, eventually
 
 pytestmark = pytest.mark.system
 
@@ -123,5 +124,10 @@ def test_an_update_keeps_records_keys_and_secrets_and_can_move_callers_to_aliase
     assert deployed.agent().call("syncs_apply", plan_id=plan["plan_id"])["counts"]["insert"] == 2
 
 
-def test_the_code_runner_runs_once_both_flags_are_set(admin, updated):
+def test_the_code_runner_runs_once_both_flags_are_set(admin, emulator, updated):
+    with pytest.raises(Refusal, match="code"):  # Its first call has the layer unpacked.
+        admin.call("admin_runCode")
+    # The emulator drops file modes when it unpacks a layer, so the built one's is put back.
+    [interpreter] = emulator.folder.glob("*admin_runCode*/layer_0/python/bin/monty")
+    shutil.copymode(ROOT / ".aws-sam/build/Layer/python/bin/monty", interpreter)
     assert admin.call("admin_runCode", code="1 + 1")["value"] == 2
