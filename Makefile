@@ -8,7 +8,7 @@ RUN = $(UV) run --locked --quiet
 export AWS_EC2_METADATA_DISABLED := true
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo test test-system lint generate sam
+.PHONY: demo test test-system lint generate sam simulate mutations bench eval
 
 demo: $(UV)
 	$(RUN) --no-dev syncward demo
@@ -18,6 +18,20 @@ test: $(UV)
 
 test-system: $(UV) $(addprefix .tools/,$(addsuffix /.installed,sam ministack conformance inspector))
 	UV=$(UV) $(RUN) pytest -q -m system tests/system
+
+# 10,000 seeds of the fault simulation, or SEEDS=N of them. SEED=N replays one.
+simulate: $(UV)
+	$(RUN) python -m tests.simulation $(if $(SEEDS),--seeds $(SEEDS)) $(if $(SEED),--seed $(SEED))
+
+mutations: $(UV)
+	$(RUN) python -m tests.simulation.mutations
+
+# Needs PostgreSQL's programs, and a machine that is doing nothing else.
+bench: $(UV)
+	UV=$(UV) $(RUN) python -m tests.benchmarks $(PARTS)
+
+eval: $(UV)
+	$(RUN) python -m tests.evaluation
 
 # The SAM CLI, for `syncward deploy`.
 sam: .tools/sam/.installed

@@ -16,7 +16,8 @@ from tests.support.clock import VirtualClock
 
 
 class MemoryBlobs(dict):
-    put = dict.__setitem__
+    def put(self, name, *parts):
+        self[name] = b"".join(parts)
 
 
 def digest(name):

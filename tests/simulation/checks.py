@@ -101,10 +101,8 @@ class Checks:
         passed = versions[0] if position["done"] else versions[0][: int(position["after"][0]) - 1]
         for row in passed if len(versions) == 1 else [row for row in passed if all(row in rows for rows in versions)]:
             delivered = (row["Name"], row["City"]) in self.ever_held or row["Consent"] != "yes"
-            if (
-                len(versions) == 1
-                or position["done"]
-                and all(rows.index(row) == passed.index(row) for rows in versions)
+            if len(versions) == 1 or (
+                position["done"] and all(rows.index(row) == passed.index(row) for rows in versions)
             ):
                 require(delivered, "the position never passes a record that was not delivered")
 

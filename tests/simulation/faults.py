@@ -82,7 +82,7 @@ class Store:
             keys = [
                 key
                 for key in sorted(rows, reverse=descending)
-                if not after or (key < after) == descending and key != after
+                if not after or ((key < after) == descending and key != after)
             ]
             return [rows[key] for key in keys[:limit]]
 
@@ -108,7 +108,8 @@ class Blobs:
     def get(self, name):
         return self._faults.store_call(lambda: self._blobs.get(name), writes=False)
 
-    def put(self, name, content):
+    def put(self, name, *parts):
+        content = b"".join(parts)
         self._checks.holds_no_value(content, "a blob")
         self._faults.store_call(lambda: self._blobs.update({name: content}), writes=True)
 

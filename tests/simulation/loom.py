@@ -1,5 +1,6 @@
 """Processes that take turns on a virtual clock, in an order that a seed decides."""
 
+import contextlib
 import heapq
 import itertools
 
@@ -21,10 +22,8 @@ class Process(greenlet):
         self.looking_at = None  # The contact that it has just read, and may be about to change.
 
     def _live(self):
-        try:
+        with contextlib.suppress(Crash):
             self._body()
-        except Crash:
-            pass
 
 
 class Loom:

@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from syncward.connectors.transport import encode
+from syncward.records.erasures import record_erasure
 from tests.support.endpoint import Endpoint
 from tests.support.stored import everything_stored
 from tests.support.world import customer, customers
@@ -104,3 +105,12 @@ def test_a_blank_is_left_out_unless_it_clears(world, endpoint):
 
 def test_a_decimal_is_written_as_the_exact_number():
     assert encode([Decimal("12345678901234567890.10"), Decimal("NaN")]) == b'[12345678901234567890.10,"NaN"]'
+
+
+def test_a_record_that_holds_an_erased_address_is_not_posted(world, endpoint):
+    world.sync["fields"]["contact"] = "Email"
+    record_erasure(world.table, world.services().digests.address("person2@example.com"))
+    for name in ("First", "Changed"):
+        world.export([row | {"Name": name, "Email": row["Email"].upper()} for row in customers(3)])
+        assert world.run().skipped_because == {"erased": 1}
+    assert not any(b"PERSON2" in request.content for request in endpoint.requests)

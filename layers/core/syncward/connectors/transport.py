@@ -46,6 +46,7 @@ def exchange(context: Context, provider: str, method: str, url: str, **request: 
     except httpx.HTTPError as error:
         message = f"{provider} did not answer ({type(error).__name__}). Try again later."
         raise ProviderError(Fault.IN_DOUBT, message, reason="no_answer") from error
+    response.stream = httpx.ByteStream(b"")  # It points back at the response, which would keep each batch in memory.
     if (status := response.status_code) >= 500 or status == 408:
         message = f"{provider} failed with HTTP {status}. Try again later."
         if status == 503 and "retry-after" in response.headers:

@@ -15,13 +15,15 @@ if TYPE_CHECKING:
 
     import httpx
 
+Bytes = bytes | bytearray | memoryview
+
 
 class Blobs(Protocol):
     """Named bytes. A put replaces what was there, is durable when it returns, and is never seen in part."""
 
     def get(self, name: str) -> bytes | None: ...
 
-    def put(self, name: str, content: bytes) -> None: ...
+    def put(self, name: str, *parts: Bytes) -> None: ...
 
     def names(self, folder: str) -> list[str]: ...
 

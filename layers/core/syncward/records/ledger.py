@@ -1,23 +1,19 @@
 """The ledger: what a sync has delivered, as keyed digests, in immutable segments that the cursor names.
 
-A segment is a header (magic, format, row count), packed rows, then the notes as JSON. Later rows and notes
-replace earlier ones, so merging segments is joining them.
+Later rows and notes replace earlier ones, so merging segments is joining them.
 """
 
-import hashlib
 import struct
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-import orjson
-
 from syncward.core.clock import DAY
-from syncward.core.errors import Refusal
-from syncward.platform.ports import Platform
+from syncward.platform.ports import Bytes, Platform
 from syncward.records.cursor import Cursor, Segment
 from syncward.records.packed import PackedRows, rows_of
-from syncward.records.table import FORMAT, require_known_format
+from syncward.records.segments import ROW, fetch_segment, row_count, store_segment
 
 IN_DOUBT = 1  # Sent, or about to be, and not confirmed: the destination may hold any of its values.
 CREATED = 2  # This sync made the destination's record.
@@ -34,9 +30,9 @@ FORGOTTEN = 2048  # A tombstone.
 PARTIAL = 4096  # Delivered without a part that had to wait, so it is looked at whenever it is read.
 
 NO_ADDRESS = bytes(8)
-_MAGIC = b"SWLG"
-_HEADER = struct.Struct("<4sHI")
-_ROW = struct.Struct("<8s8s8sQ4sH")
+LARGEST_KEPT_SEGMENT = 256_000  # In bytes. A larger one is fetched again on the rare occasion that it is merged.
+
+_LOW_FLAGS, _HIGH_FLAGS = ROW.size - 2, ROW.size - 1
 _ID = struct.Struct("<Q")
 
 
@@ -60,8 +56,10 @@ class Note(NamedTuple):
     values: str  # The digest that failed, to tell when the record changes.
 
 
-class _Content(NamedTuple):
-    rows: bytes
+@dataclass
+class _Content:
+    weight: int  # Rows and notes.
+    rows: Bytes | None
     notes: dict[str, Note | None]
 
 
@@ -73,27 +71,29 @@ class Ledger:
         self._cursor = cursor
         self._folder = f"ledger/{cursor.key}"
         self._new_rows: dict[bytes, bytes] = {}
+        self._recent: dict[bytes, bytes] = {}  # Not packed yet. Most are in doubt, and about to be replaced.
         self._new_notes: dict[str, Note | None] = {}
+        self._may_have_tombstones = False
         self._claims: PackedRows | None = None  # By address or id: the first key seen with it.
         self._rivals: dict[bytes, set[bytes]] = {}  # The rare others.
 
     def get(self, key: bytes) -> Entry | None:
-        if (row := self._rows.get(key)) is None:
+        if (row := self._recent.get(key) or self._rows.get(key)) is None:
             return None
-        entry = Entry._make(_ROW.unpack(row))
+        entry = Entry._make(ROW.unpack(row))
         return None if entry.flags & FORGOTTEN else entry
 
     def put(self, key: bytes, values: bytes, address: bytes, destination_id: int, scope: bytes, flags: int) -> None:
-        row = self._new_rows[key] = _ROW.pack(key, values, address, destination_id, scope, flags)
-        self._rows.put(row)
+        self._recent[key] = self._new_rows[key] = ROW.pack(key, values, address, destination_id, scope, flags)
         if self._claims:
             self._claim(self._claims, key, address, destination_id)
 
     def forget(self, key: bytes) -> None:
+        self._may_have_tombstones = True
         self.put(key, b"", NO_ADDRESS, 0, b"", FORGOTTEN)
 
     def __iter__(self) -> Iterator[Entry]:
-        entries = map(Entry._make, _ROW.iter_unpack(self._rows.packed()))
+        entries = map(Entry._make, ROW.iter_unpack(self._packed_rows().packed()))
         return (entry for entry in entries if not entry.flags & FORGOTTEN)
 
     def owner_of_address(self, address: bytes) -> Entry | None:
@@ -121,6 +121,10 @@ class Ledger:
     def changed(self) -> bool:
         return bool(self._new_rows or self._new_notes)
 
+    @property
+    def unflushed(self) -> int:
+        return len(self._new_rows) + len(self._new_notes)
+
     def flush(self) -> None:
         """Store the changes as one new segment, and name it in the cursor. They count once the cursor is saved.
 
@@ -128,20 +132,20 @@ class Ledger:
         """
         if not self.changed:
             return  # An empty segment would swallow nothing, so they would pile up.
-        content = _Content(b"".join(self._new_rows.values()), self._new_notes)
-        kept = len(self._contents)
-        while kept and _weight(self._contents[kept - 1]) < 2 * _weight(content):
+        self._rows  # noqa: B018 (loaded now, while each segment's rows are at hand)
+        contents, weight = self._contents, self.unflushed
+        kept = len(contents)
+        while kept and contents[kept - 1].weight < 2 * weight:
             kept -= 1
-            content = _Content(self._contents[kept].rows + content.rows, self._contents[kept].notes | content.notes)
-        if not kept:
-            content = self._snapshot()
-        blob = _encode(content)
-        name = self._platform.new_id("seg")
-        self._platform.blobs.put(f"{self._folder}/{name}", blob)
-        segment = Segment(name=name, size=len(blob), checksum=hashlib.sha256(blob).hexdigest())
+            weight += contents[kept].weight
+        rows, notes = self._merged(kept) if kept else self._snapshot()
+        segment = store_segment(self._platform, self._folder, rows, notes)
         self._cursor.segments = [*self._cursor.segments[:kept], segment]
-        self._contents[kept:] = [content]
+        is_small = segment.size <= LARGEST_KEPT_SEGMENT
+        contents[kept:] = [_Content(row_count(rows) + len(notes), b"".join(rows) if is_small else None, notes)]
         self._new_rows, self._new_notes = {}, {}
+        self._rows.put_all(row for row in self._recent.values() if not row[_LOW_FLAGS] & IN_DOUBT)
+        self._recent = {key: row for key, row in self._recent.items() if row[_LOW_FLAGS] & IN_DOUBT}
 
     def sweep(self) -> None:
         """Once a day, delete the segments that were already out of use at the sweep before. Needs the lease."""
@@ -162,32 +166,40 @@ class Ledger:
 
     @cached_property
     def _rows(self) -> PackedRows:
-        rows = PackedRows(_ROW.size)
+        rows = PackedRows(ROW.size)
         for content in self._contents:
-            for row in rows_of(content.rows, _ROW.size):
-                rows.put(row)
+            rows.put_all(rows_of(content.rows or b"", ROW.size))
+            content.rows = content.rows if len(content.rows or b"") <= LARGEST_KEPT_SEGMENT else None
+        self._may_have_tombstones |= len(self._contents) > 1
         return rows
 
-    def _fetch(self, segment: Segment) -> _Content:
-        blob = self._platform.blobs.get(f"{self._folder}/{segment.name}")
-        if blob is None or hashlib.sha256(blob).hexdigest() != segment.checksum:
-            raise Refusal(
-                "ledger_damaged",
-                f"Ledger segment {self._folder}/{segment.name} is {'missing' if blob is None else 'damaged'}, so "
-                "the sync has stopped. Restore it from a backup, or rebuild the ledger: syncs_propose with action "
-                '"resync" and input {"rebuild": true}.',
-            )
-        _, version, count = _HEADER.unpack_from(blob)
-        require_known_format(version, "ledger")
-        end = _HEADER.size + count * _ROW.size
-        notes = {key: Note(*note) if note else None for key, note in orjson.loads(blob[end:]).items()}
-        return _Content(blob[_HEADER.size : end], notes)
+    def _packed_rows(self) -> PackedRows:
+        self._rows.put_all(self._recent.values())
+        self._recent = {}
+        return self._rows
 
-    def _snapshot(self) -> _Content:
-        rows = self._rows.packed()
-        if any(high_flags & (FORGOTTEN >> 8) for high_flags in set(rows[_ROW.size - 1 :: _ROW.size])):
-            rows = b"".join(_ROW.pack(*entry) for entry in self)
-        return _Content(rows, {key.hex(): note for key, note in self.notes.items()})
+    def _fetch(self, segment: Segment) -> _Content:
+        rows, stored = fetch_segment(self._platform, self._folder, segment)
+        notes = {key: Note(*note) if note else None for key, note in stored.items()}
+        return _Content(row_count([rows]) + len(notes), rows, notes)
+
+    def _merged(self, kept: int) -> tuple[list[Bytes], dict[str, Note | None]]:
+        """The segments after the first `kept`, and the changes."""
+        rows: list[Bytes] = []
+        notes: dict[str, Note | None] = {}
+        for segment, content in zip(self._cursor.segments[kept:], self._contents[kept:], strict=True):
+            rows.append(
+                fetch_segment(self._platform, self._folder, segment)[0] if content.rows is None else content.rows
+            )
+            notes |= content.notes
+        return [*rows, b"".join(self._new_rows.values())], notes | self._new_notes
+
+    def _snapshot(self) -> tuple[list[Bytes], dict[str, Note | None]]:
+        """The whole ledger, without its tombstones."""
+        rows: list[Bytes] = list(filter(None, self._packed_rows().buckets()))
+        if self._may_have_tombstones:
+            rows = list(map(_without_tombstones, rows))
+        return rows, {key.hex(): note for key, note in self.notes.items()}
 
     def _claimants(self, claim: bytes) -> Iterator[Entry]:
         """Every entry that has had this address or id since the ledger was loaded."""
@@ -214,10 +226,7 @@ def _owner(entries: Iterator[Entry]) -> Entry | None:
     return min(entries, key=lambda entry: (entry.flags & RELEASED, not entry.destination_id, entry.key), default=None)
 
 
-def _weight(content: _Content) -> int:
-    return len(content.rows) // _ROW.size + len(content.notes)
-
-
-def _encode(content: _Content) -> bytes:
-    header = _HEADER.pack(_MAGIC, FORMAT, len(content.rows) // _ROW.size)
-    return b"".join((header, content.rows, orjson.dumps(content.notes, default=list)))
+def _without_tombstones(rows: Bytes) -> Bytes:
+    if not any(flags & (FORGOTTEN >> 8) for flags in set(rows[_HIGH_FLAGS :: ROW.size])):
+        return rows
+    return b"".join(row for row in rows_of(rows, ROW.size) if not row[_HIGH_FLAGS] & (FORGOTTEN >> 8))

@@ -1,9 +1,12 @@
 """A hash table of fixed-width rows that costs little more memory than the rows themselves."""
 
+import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
 
 from syncward.core.digests import SHORT_BYTES
+from syncward.platform.ports import Bytes
 
 
 class PackedRows:
@@ -21,22 +24,30 @@ class PackedRows:
         return None if at < 0 else bytes(bucket[at : at + self._width])
 
     def put(self, row: bytes) -> None:
-        key, width = row[:SHORT_BYTES], self._width
-        bucket = self._buckets[(key[0] << 5) ^ key[1]]
-        at = bucket.find(key)
-        while at > 0 and at % width:
-            at = bucket.find(key, at + 1)
-        if at < 0:
-            bucket += row
-        else:
-            bucket[at : at + width] = row
+        self.put_all((row,))
+
+    def put_all(self, rows: Iterable[bytes]) -> None:
+        width, buckets = self._width, self._buckets
+        for row in rows:
+            key = row[:SHORT_BYTES]
+            bucket = buckets[(key[0] << 5) ^ key[1]]
+            at = bucket.find(key)
+            while at > 0 and at % width:
+                at = bucket.find(key, at + 1)
+            if at < 0:
+                bucket += row
+            else:
+                bucket[at : at + width] = row
+
+    def buckets(self) -> Iterable[bytearray]:
+        return self._buckets.values()
 
     def packed(self) -> bytes:
-        return b"".join(self._buckets.values())
+        return b"".join(self.buckets())
 
     def __iter__(self) -> Iterator[bytes]:
         return rows_of(self.packed(), self._width)
 
 
-def rows_of(packed: bytes, width: int) -> Iterator[bytes]:
-    return (packed[at : at + width] for at in range(0, len(packed), width))
+def rows_of(packed: Bytes, width: int) -> Iterator[bytes]:
+    return map(itemgetter(0), struct.iter_unpack(f"{width}s", packed))

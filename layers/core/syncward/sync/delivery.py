@@ -8,6 +8,7 @@ from syncward.sync.diff import Differ, PageDiff
 from syncward.sync.shift import Shift
 
 LONGEST_GATHERING_SECONDS = 60
+MOST_UNSAVED = 25_000
 
 WRITES = ("insert", "update")
 
@@ -46,6 +47,8 @@ class Delivery:
         )
         if len(self._batch) in (0, size) or overdue:
             self.flush()
+        if shift.sync.ledger.unflushed > MOST_UNSAVED:  # Records that need no write still fill the ledger.
+            shift.checkpoint()
 
     def flush(self) -> None:
         batch, self._batch = self._batch, []

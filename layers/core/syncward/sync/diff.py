@@ -40,20 +40,22 @@ class Differ:
         tag, entry_of, notes = sync.scopes[scope], sync.ledger.get, sync.ledger.notes
         all_special = page.baseline or sync.cursor.scan == "reconcile"
         special = shaped.problems.keys() | shaped.left_out.keys()
+        is_simple = not (sync.destination.by_address or len(sync.scopes) > 1)
+        as_they_are, locators = sync.mapping.as_they_are, page.locators
         changes, unchanged = [], 0
         for row, (key, digest) in enumerate(zip(shaped.keys, shaped.digests, strict=True)):
             if only is not None and key not in only:
                 continue
             entry = entry_of(key)
-            if (
-                entry
-                and entry.values == digest
-                and entry.scope == tag
-                and not (entry.flags & _LOOK_CLOSER or all_special or row in special or key in notes)
-            ):
+            usual = not (all_special or row in special or key in notes or (entry and entry.flags & _LOOK_CLOSER))
+            if usual and entry and entry.values == digest and entry.scope == tag:
                 unchanged += 1
+            elif (
+                usual and is_simple and not (entry and entry.values == digest) and (values := as_they_are(shaped, row))
+            ):
+                changes.append(Change(key, digest, locators[row], entry, values))
             else:
-                change = Change(key, digest, page.locators[row], entry, {})
+                change = Change(key, digest, locators[row], entry, {})
                 self._examine(change, scope, page, shaped, row, notes.get(key))
                 changes.append(change)
         return PageDiff(page, shaped, changes, unchanged, only)
@@ -61,7 +63,7 @@ class Differ:
     def decide(self, changes: list[Change]) -> Iterator[Change]:
         """Ask the destination about those that the ledger alone could not settle. Yields all, in order."""
         destination = self._sync.destination
-        if destination.by_address and any(change.op == "update" for change in changes):
+        if any(change.op == "update" for change in changes):
             self._honour_erasures(changes)
         asked = [change for change in changes if change.op == "update"]
         answers = destination.compare(asked) if asked else iter(())
@@ -166,6 +168,11 @@ class Differ:
     def _honour_erasures(self, changes: list[Change]) -> None:
         erased = self._erasures.current()
         for change in changes if erased else ():
+            if not self._sync.destination.by_address:  # Nothing says which field is the address, so any may be.
+                texts = (value for value in change.values.values() if isinstance(value, str) and "@" in value)
+                change.address = next(
+                    filter(erased.__contains__, map(self._sync.context.digests.address, texts)), change.address
+                )
             if change.entry and change.entry.address in erased:
                 change.address = change.entry.address
             if change.op == "update" and change.address in erased:

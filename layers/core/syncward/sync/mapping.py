@@ -4,6 +4,7 @@ Shaping is cheap and works on whole columns; its result is what gets digested. C
 and is done only for the records whose digest has changed.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -22,7 +23,7 @@ from syncward.core.values import comparable, is_blank, to_text
 MOST_VALUE_CHARACTERS = 100_000
 
 _CONVERSION_SETTINGS = {"type", "date_format", "decimal", "country", "clear", "write", "on_invalid"}
-_encode = partial(orjson.dumps, default=str, option=orjson.OPT_SORT_KEYS)
+_BLANK = re.compile(rb'null|""')
 
 
 @dataclass(slots=True)
@@ -36,6 +37,8 @@ class Shaped:
     problems: dict[int, BadValue]
     left_out: dict[int, str]  # Why: "deleted", "filtered" or "no_address".
     keyless: set[int]  # Rows that cannot be told apart by key. Theirs is made from where they are.
+    encoded: list[bytes]  # What was digested.
+    has_blanks: bool  # If not, no row has one.
 
 
 class Mapping:
@@ -87,7 +90,9 @@ class Mapping:
         left_out |= dict.fromkeys(page.deleted, "deleted")
         for row in page.problems:  # Such a row's values prove nothing about it.
             left_out.pop(row, None)
-        texts = list(map(self.key_of, columns[self._definition.key]))
+        source_keys = columns[self._definition.key]
+        is_plain = not self._keyed_by_address and set(map(type, source_keys)) <= {int, str}
+        texts = list(map(str if is_plain else self.key_of, source_keys))
         keyless = {row for row, problem in problems.items() if problem.reason in ("duplicate_key", "rounded_number")}
         for row in [row for row, text in enumerate(texts) if not text] if "" in texts else ():
             problems.setdefault(row, BadValue("missing_key", self._definition.key))
@@ -96,7 +101,9 @@ class Mapping:
             texts[row] = f"\0{scope}\0{page.locators[row]}"
         consents = self._consents(columns)
         digested = [shaped[at] for at in self._digest_order] + ([consents] if consents else [])
-        encoded = list(map(_encode, zip(*digested, strict=True)))
+        dumps, options = orjson.dumps, orjson.OPT_SORT_KEYS
+        # The slice frees the kilobytes of spare room that orjson leaves in each result.
+        encoded = [dumps(values, str, options)[1:] for values in zip(*digested, strict=True)]
         if max(map(len, encoded), default=0) > MOST_VALUE_CHARACTERS:
             self._find_oversized(shaped, problems)
         return Shaped(
@@ -107,16 +114,21 @@ class Mapping:
             problems,
             left_out,
             keyless,
+            encoded,
+            has_blanks=b"null" in (joined := b"".join(encoded)) or b'""' in joined,
         )
+
+    def as_they_are(self, shaped: Shaped, row: int) -> dict[str, Any] | None:
+        """The row's values, if none is blank and none needs converting. Its JSON shows that quickest."""
+        if self._passes_through and not (shaped.has_blanks and _BLANK.search(shaped.encoded[row])):
+            return dict(zip(self.names, shaped.rows[row]))  # noqa: B905 (the keyword costs a third of the call)
+        return None
 
     def convert(self, row: tuple[Any, ...]) -> tuple[dict[str, Any], BadValue | None, tuple[BadValue, ...]]:
         """The values to write, the first problem that fails the record, and the fields that were dropped."""
-        converters = self.converters
-        if self._passes_through and None not in row and "" not in row:
-            return dict(zip(self.names, row, strict=False)), None, ()
         values: dict[str, Any] = {}
         failure, dropped = None, list[BadValue]()
-        for (name, rule, spec, convert), value in zip(converters, row, strict=True):
+        for (name, rule, spec, convert), value in zip(self.converters, row, strict=True):
             try:
                 if not is_blank(value):
                     values[name] = convert(value)
@@ -153,7 +165,7 @@ class Mapping:
 
     @cached_property
     def _passes_through(self) -> bool:
-        return all(spec.type == "any" and not rule.split for _, rule, spec, _ in self.converters)
+        return all(spec.type == "any" and not (rule.split or spec.required) for _, rule, spec, _ in self.converters)
 
     def _consents(self, columns: dict[str, tuple[Any, ...]]) -> list[Consent] | None:
         rule = self._definition.consent

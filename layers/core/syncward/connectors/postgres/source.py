@@ -18,7 +18,7 @@ from syncward.core.errors import BadValue, ProviderError
 from syncward.records.cursor import Mark
 
 PAGE_ROWS = 1000
-MOST_ROWS_PER_QUERY = 16_000  # Without an index every query scans the table, so a long read asks for more at once.
+MOST_ROWS_PER_QUERY = 4000  # Without an index every query scans the table, so a long read asks for more at once.
 MOST_KEYLESS_ROWS = 100
 
 _KEYLESS = "NULL #"  # Begins the locator of a row that has no key.
@@ -131,6 +131,7 @@ class PostgresSource:
                 yield self._page(rows, shared), after
             if result.rowcount < limit:
                 return
+            result.close()  # Before the next one is held in memory.
             limit = min(limit * 4, max(1, MOST_ROWS_PER_QUERY // page_size) * page_size)
 
     def _fetch(self, keys: list[str]) -> Iterator[Page]:

@@ -6,6 +6,7 @@ from botocore.exceptions import ClientError
 
 from syncward.core.errors import StoreUnavailable
 from syncward.platform.aws.clients import client, error_code, store_errors
+from syncward.platform.ports import Bytes
 
 MOST_DELETES_PER_REQUEST = 1000
 
@@ -23,9 +24,9 @@ class S3Blobs:
                     return None
                 raise
 
-    def put(self, name: str, content: bytes) -> None:
+    def put(self, name: str, *parts: Bytes) -> None:
         with store_errors("S3"):
-            client("s3").put_object(Bucket=self._bucket, Key=name, Body=content)
+            client("s3").put_object(Bucket=self._bucket, Key=name, Body=b"".join(parts))
 
     def names(self, folder: str) -> list[str]:
         with store_errors("S3"):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from syncward.core.errors import Refusal, StoreUnavailable
-from syncward.platform.ports import MailError
+from syncward.platform.ports import Bytes, MailError
 
 if TYPE_CHECKING:
     from email.message import EmailMessage
@@ -31,13 +31,13 @@ def write_once(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def _draft(path: Path, content: bytes) -> Iterator[str]:
+def _draft(path: Path, *parts: Bytes) -> Iterator[str]:
     """A hidden file with the content, for the caller to put in place."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
-        with open(descriptor, "wb") as stream:
-            stream.write(content)
+        with open(descriptor, "wb", buffering=2**16) as stream:
+            stream.writelines(parts)
             stream.flush()
             os.fsync(descriptor)
         yield draft
@@ -59,8 +59,8 @@ class FolderBlobs:
             return (self._root / name).read_bytes()
         return None
 
-    def put(self, name: str, content: bytes) -> None:
-        with disk_errors(self._root), _draft(self._root / name, content) as draft:
+    def put(self, name: str, *parts: Bytes) -> None:
+        with disk_errors(self._root), _draft(self._root / name, *parts) as draft:
             os.replace(draft, self._root / name)
 
     def names(self, folder: str) -> list[str]:

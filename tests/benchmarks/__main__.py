@@ -1,0 +1,30 @@
+"""`make bench`: every figure of docs/performance.md, with its target."""
+
+import argparse
+import operator
+import sys
+from importlib import import_module
+
+PARTS = ("side_by_side", "request_counts", "cold_starts")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    missed = 0
+    for part in options.parts:
+        print(f"{part}:", flush=True)
+        for what, figure, sign, target in import_module(f"tests.benchmarks.{part}").report(options.rounds):
+            met = not sign or {">=": operator.ge, "<=": operator.le}[sign](figure, target)
+            missed += not met
+            print(
+                f"{'' if met else 'MISSED':7}{what}: {round(figure, 2):,}" + f"  (target {sign} {target})" * bool(sign),
+                flush=True,
+            )
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,145 @@
+"""Whole processes, timed in turn, from one PostgreSQL table to one sink."""
+
+import tempfile
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import httpx
+import orjson
+import psycopg
+
+from syncward.sandbox.server import serve
+from tests.benchmarks.contenders import FIELDS, Contender, install_peers
+from tests.support.postgres import postgres_server
+
+ROWS = 100_000
+_TABLE = """
+DROP TABLE IF EXISTS customers;
+CREATE TABLE customers AS SELECT
+    n::bigint AS id, 'customer' || n || '@example.com' AS email, 'First' || n % 977 AS first_name,
+    'Last' || n % 9973 AS last_name, '+336' || lpad(n::text, 8, '0') AS phone, 'Town' || n % 211 AS city,
+    (n % 50000 / 100.0)::float8 AS total_spent, n % 23 AS total_orders,
+    now() - interval '30 days' + n * interval '1 second' AS updated_at
+FROM generate_series(1, {rows}) n;
+ALTER TABLE customers ADD PRIMARY KEY (id);
+CREATE INDEX ON customers (updated_at, id);
+ANALYZE customers
+"""
+# What happens to the table before each run, and which rows must then reach the sink.
+WORK = {
+    "first load": ("SELECT 1", "true"),
+    "nothing changed": ("SELECT 1", "false"),
+    "1% changed": (
+        "UPDATE customers SET city = 'Moved', updated_at = clock_timestamp() WHERE id % 100 = 0",
+        "city = 'Moved'",
+    ),
+    "all touched": ("UPDATE customers SET updated_at = clock_timestamp()", None),
+}
+
+
+class Bench:
+    def __init__(self, folder, dsn, database, sink_url, bodies):
+        self.database, self._bodies = database, bodies
+        self.contenders = {name: Contender(name, folder, dsn, sink_url) for name in ("syncward", "drt", "dlt", "floor")}
+
+    def received(self):
+        records = [tuple(map(record.get, FIELDS)) for body in self._bodies for record in orjson.loads(body)["records"]]
+        self._bodies.clear()
+        return sorted(records)
+
+    def rows(self, condition):
+        return self.database.execute(
+            f"SELECT {', '.join(FIELDS)} FROM customers WHERE {condition} ORDER BY id"
+        ).fetchall()
+
+    def fill(self, rows):
+        self.database.execute(_TABLE.format(rows=rows))
+        self.database.execute("VACUUM FREEZE customers")  # Or the first to read it would pay for that.
+        for contender in self.contenders.values():
+            contender.reset()
+
+
+@contextmanager
+def bench():
+    bodies = []
+
+    def sink(request):
+        bodies.append(request.content)  # Read later, so that the sink costs nobody time.
+        return httpx.Response(204)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        postgres_server(autovacuum="off") as dsn,
+        psycopg.connect(dsn, autocommit=True) as database,
+        serve(sink) as url,
+    ):
+        yield Bench(Path(folder), dsn, database, url + "/", bodies)
+
+
+def measure(rounds):
+    install_peers()
+    timings, sent = defaultdict(list), {}
+    with bench() as at:
+        for turn in range(rounds):
+            at.fill(ROWS)
+            for work, (change, expected) in WORK.items():
+                at.database.execute(change)
+                at.database.execute("VACUUM customers")
+                names = [name for name in at.contenders if name != "floor" or work == "first load"]
+                for name in names[turn % len(names) :] + names[: turn % len(names)]:
+                    timings[work, name].append(at.contenders[name].run())
+                    received = at.received()
+                    assert not expected or received == at.rows(expected), f"{name} sent other records in {work!r}"
+                    sent[work, name] = len(received)
+        for _ in range(min(rounds, 3)):
+            _measure_a_million(at, timings)
+    seconds = {key: median(timing.seconds for timing in found) for key, found in timings.items()}
+    megabytes = {key: median(timing.megabytes for timing in found) for key, found in timings.items()}
+    return seconds, megabytes, sent
+
+
+def _measure_a_million(at, timings):
+    syncward = at.contenders["syncward"]
+    at.fill(10 * ROWS)
+    timings["a million", "syncward"].append(syncward.run())
+    assert at.received() == at.rows("true")
+    at.database.execute("UPDATE customers SET city = 'Moved', updated_at = clock_timestamp() WHERE id % 100 = 0")
+    timings["dry run", "syncward"].append(syncward.run("call", "syncs_dryRun", '{"sync": "customers"}'))
+    assert '"update": 10000' in syncward.output
+
+
+def report(rounds):
+    seconds, megabytes, sent = measure(rounds)
+    for work in (*WORK, "a million", "dry run"):
+        found = [
+            f"{name} {seconds[key]:.2f} s, {megabytes[key]:.0f} MB"
+            for key in seconds
+            if key[0] == work
+            for name in key[1:]
+        ]
+        print(f"  {work}: {'; '.join(sorted(found))}")
+
+    def against_faster_peer(work):
+        return min(seconds[work, "drt"], seconds[work, "dlt"]) / seconds[work, "syncward"]
+
+    load = ("first load", "syncward")
+    leaner = min(megabytes["first load", "drt"], megabytes["first load", "dlt"])
+    peers_sent = f"drt {sent['all touched', 'drt']:,}, dlt {sent['all touched', 'dlt']:,}"
+    return [
+        ("First load, times as fast as the faster peer", against_faster_peer("first load"), ">=", 2),
+        ("First load, times the floor's time", seconds[load] / seconds["first load", "floor"], None, None),
+        ("1% changed, times as fast as the faster peer", against_faster_peer("1% changed"), ">=", 1),
+        ("Nothing changed, times as fast as the faster peer", against_faster_peer("nothing changed"), ">=", 1),
+        (f"Records sent when every row is touched ({peers_sent})", sent["all touched", "syncward"], "<=", 0),
+        ("Peak memory, times the leaner peer's", megabytes[load] / leaner, "<=", 1),
+        ("A million records, times the time of 100,000", seconds["a million", "syncward"] / seconds[load], "<=", 12),
+        ("A million records, peak MB", megabytes["a million", "syncward"], "<=", 250),
+        (
+            "Dry run against a million, times drt's first load",
+            seconds["dry run", "syncward"] / seconds["first load", "drt"],
+            "<=",
+            1,
+        ),
+    ]
