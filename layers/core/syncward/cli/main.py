@@ -1,5 +1,6 @@
 """The `syncward` command. Each command imports what it needs when it runs, so that all of them start quickly."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -9,10 +10,14 @@ import typer
 from syncward import VERSION
 from syncward.cli import config, keys
 from syncward.cli.call import call
+from syncward.cli.check import check
 from syncward.cli.console import Exit, log_to_standard_error, print_json, say
 from syncward.cli.deploy import deploy
+from syncward.cli.init import init
+from syncward.cli.preview import preview
 from syncward.cli.run import run
 from syncward.cli.serve import serve
+from syncward.cli.status import status
 from syncward.core.errors import Refusal
 from syncward.core.logs import log_crash
 
@@ -36,13 +41,16 @@ def demo() -> None:
     tell_story()
 
 
-for command in (run, serve, call, deploy):
+for command in (init, check, preview, run, status, serve, call, deploy):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 app.add_typer(config.app, name="config")
 
 
 def main() -> None:
+    # A stray character must not end a command in a terminal that cannot show it.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="syncward")
     except Refusal as refusal:

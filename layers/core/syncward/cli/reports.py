@@ -1,11 +1,16 @@
 """Runs, changes and failures, put into words for a terminal."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from syncward.cli.console import say
+from syncward.cli.console import rich_console, say
+
+if TYPE_CHECKING:
+    from syncward.records.lease import RunSummary
 
 _DONE = {"insert": "inserted", "update": "updated", "delete": "removed"}
 
@@ -61,3 +66,17 @@ def print_sample(sample: Mapping[str, Any]) -> None:
 
 def _quoted(value: object) -> str:
     return "(empty)" if value is None else orjson.dumps(value, default=str).decode()
+
+
+@contextmanager
+def progress(name: str, *, done: bool = True) -> Iterator["Callable[[RunSummary], None] | None"]:
+    """A source does not say how many records it has, so the bar pulses beside the counts so far."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn(name), BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=rich_console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda summary: bar.update(task, description=counts_line(summary.counts.model_dump(), done=done))

@@ -1,13 +1,10 @@
 """`syncward run`: one sync, until it has caught up."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from syncward.cli.console import Exit, print_json, rich_console
+from syncward.cli.console import Exit, print_json
 from syncward.cli.options import (
     DEFAULT_CONFIG,
     DEFAULT_STATE,
@@ -20,11 +17,11 @@ from syncward.cli.options import (
     open_stack,
     operator,
 )
-from syncward.cli.reports import counts_line, print_run
+from syncward.cli.reports import print_run, progress
 from syncward.core.errors import Refusal, invalid
 
 if TYPE_CHECKING:
-    from syncward.records.lease import RunSummary
+    from syncward.services import Services
     from syncward.wiring.aws import Stack
     from syncward.wiring.local import LocalInstallation
 
@@ -67,8 +64,6 @@ def _run_here(
     from syncward.cli.work import finish_queued_work, stopping_gently
     from syncward.core.clock import Budget
     from syncward.sync.run import RunOptions, run_sync
-    from syncward.tools import syncs_status
-    from syncward.tools.tool import Call
 
     services, caller = installation.services(), operator()
     sync, budget = services.syncs.get(name), Budget(services.clock)
@@ -77,9 +72,20 @@ def _run_here(
     with stopping_gently(budget) as stopped:
         with progress(name) as show:
             run_sync(services.context(budget), sync, caller.owner, RunOptions(reconcile, limit, False, show))
-        status = syncs_status.syncs_status(Call(services, caller, budget), syncs_status.Input(sync=name))
+        status = status_of(services, name)
         finish_queued_work(installation, budget)
-    return status.model_dump(exclude_none=True), stopped.is_set()
+    return status, stopped.is_set()
+
+
+def status_of(services: "Services", name: str) -> dict[str, Any]:
+    """As the tool gives it, but with no cap on its size."""
+    from syncward.core.clock import Budget
+    from syncward.tools.syncs_status import Input, syncs_status
+    from syncward.tools.tool import Call
+
+    return syncs_status(Call(services, operator(), Budget(services.clock)), Input(sync=name)).model_dump(
+        exclude_none=True
+    )
 
 
 def _run_on_stack(stack: "Stack", name: str, reconcile: bool) -> dict[str, Any]:
@@ -99,17 +105,3 @@ def _run_on_stack(stack: "Stack", name: str, reconcile: bool) -> dict[str, Any]:
             at_rest = status["runs"] and not (status["queued"] or status["lease"]["held"])
             if at_rest and status["runs"][0]["outcome"] != "unfinished":
                 return status
-
-
-@contextmanager
-def progress(name: str) -> Iterator["Callable[[RunSummary], None] | None"]:
-    """A source does not say how many records it has, so the bar pulses beside the counts so far."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = TextColumn(name), BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}")
-    with Progress(*columns, console=rich_console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda summary: bar.update(task, description=counts_line(summary.counts.model_dump()))

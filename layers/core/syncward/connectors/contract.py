@@ -31,6 +31,7 @@ class Context:
     digests: Digests
     budget: Budget
     read_only: bool = False
+    stand_in: Callable[["Destination"], "Destination"] | None = None  # For a preview, which only pretends to write.
 
 
 @dataclass(slots=True)
@@ -88,7 +89,8 @@ class Change:
     consent: Consent = "subscribed"
     op: Op = "update"
     address: bytes = NO_ADDRESS
-    verify: bool = False  # Read the destination, even though the ledger knows the record.
+    verify: bool = False  # Compare every field with the destination, though the source has not changed.
+    must_read: bool = False  # Look at the destination first, even where the write needs no look.
 
     # With a problem the record fails. Its op may still be a write: a withdrawal goes through whatever else is wrong.
     problem: BadValue | None = None

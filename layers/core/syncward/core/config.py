@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
@@ -129,3 +129,12 @@ def parse_config(content: bytes, origin: str) -> Config:
         # pydantic puts a connection's type into the path, where the file has none.
         problem = re.sub(r"(connections\.[\w-]+)\.(brevo|files|postgres|shopify|http)\b", r"\1", refusal.message)
     raise Refusal("invalid_config", f"{origin}: {problem}")
+
+
+def config_schema() -> dict[str, Any]:
+    """A JSON Schema for editors. It adds the short spellings, which the models accept before they validate."""
+    schema = Config.model_json_schema()
+    definitions = schema["$defs"]
+    definitions["FieldRule"] = {"anyOf": [{"type": "string"}, definitions["FieldRule"]]}
+    definitions["ConsentRule"] = {"anyOf": [{"const": "assume"}, definitions["ConsentRule"]]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema | {"title": "Syncward's configuration"}

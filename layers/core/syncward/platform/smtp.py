@@ -2,6 +2,8 @@
 
 import smtplib
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from email.message import EmailMessage
 
 from syncward.core.config import LOOPBACK_HOSTS, MailSettings
@@ -18,6 +20,15 @@ class SmtpMailer:
         self._secrets = secrets
 
     def send(self, message: EmailMessage) -> None:
+        with self._logged_in() as server:
+            server.send_message(message)
+
+    def try_connecting(self) -> None:
+        with self._logged_in() as server:
+            server.ehlo_or_helo_if_needed()
+
+    @contextmanager
+    def _logged_in(self) -> Iterator[smtplib.SMTP]:
         settings = self._settings
         host, port, tls = settings.smtp_host or "", settings.smtp_port, ssl.create_default_context()
         try:
@@ -31,7 +42,7 @@ class SmtpMailer:
                     server.starttls(context=tls)
                 if settings.smtp_user and settings.smtp_password:
                     server.login(settings.smtp_user, self._secrets.resolve(settings.smtp_password))
-                server.send_message(message)
+                yield server
         except UnicodeError:  # Its text would quote the password.
             raise MailError("the SMTP host is not valid, or the user or password is not ASCII") from None
         except Refusal as refusal:  # The password cannot be read.

@@ -26,7 +26,8 @@ class OpenSync:
 
     @cached_property
     def destination(self) -> Destination:
-        return open_destination(self.context, self.sync.config, self.definition)
+        destination = open_destination(self.context, self.sync.config, self.definition)
+        return self.context.stand_in(destination) if self.context.stand_in else destination
 
     @cached_property
     def mapping(self) -> Mapping:

@@ -26,6 +26,7 @@ class ContactRules:
         return bool(
             not entry
             or change.verify
+            or change.must_read
             or change.problem
             or entry.flags & IN_DOUBT
             or entry.address != change.address

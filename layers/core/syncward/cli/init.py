@@ -1,0 +1,105 @@
+"""`syncward init`: a commented configuration, with a mapping suggested from an export and a Brevo account."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import orjson
+import typer
+
+from syncward.cli.console import say, warn
+from syncward.cli.options import DEFAULT_CONFIG, DEFAULT_STATE, ConfigFile, StateFolder
+from syncward.core.errors import Refusal, invalid
+
+BREVO_URL = "https://api.brevo.com/v3"
+SCHEMA_FILE = "syncward.schema.json"
+
+# What a new English account has, and the columns of a Shopify export, for when there is nothing to look at.
+_USUAL_ACCOUNT: dict[str, Any] = {"fields": {"FIRSTNAME": "text", "LASTNAME": "text", "SMS": "phone"}, "lists": []}
+_USUAL_COLUMNS = ["Customer ID", "First Name", "Last Name", "Email", "Accepts Email Marketing", "Phone"]
+
+
+def init(
+    export: Annotated[Path | None, typer.Argument(metavar="[CSV]", help="A customer export to map.")] = None,
+    approver: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Who approves agents' writes.")] = None,
+    base_url: Annotated[str, typer.Option(metavar="URL", help="Brevo's API, or a simulator's.")] = BREVO_URL,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="The export's, if it is not UTF-8.")] = None,
+    config: ConfigFile = DEFAULT_CONFIG,
+    state: StateFolder = DEFAULT_STATE,
+) -> None:
+    """Write a commented configuration. With BREVO_API_KEY set, it is mapped to that account's attributes."""
+    from jinja2 import Environment, PackageLoader
+
+    from syncward.cli import suggestions
+    from syncward.core.config import config_schema, parse_config
+
+    if config.exists():
+        raise invalid(f"{config} already exists, and is left as it is. Name another file with --config.")
+    columns = _columns_of(export, encoding) if export else _USUAL_COLUMNS
+    if not (address := suggestions.column_meaning(suggestions.ADDRESS, columns)):
+        raise invalid(f'{export} has no column of email addresses. Name that column "Email", and try again.')
+    account = _account(base_url, state) or _USUAL_ACCOUNT
+    mapping = suggestions.suggest_mapping(columns, [name for name in account["fields"] if name != "email"])
+    key, consent = (suggestions.column_meaning(names, columns) for names in (suggestions.KEY, suggestions.CONSENT))
+    templates = Environment(
+        loader=PackageLoader("syncward.cli"), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+    )
+    # A JSON string is a TOML string, so no name from a file or an account can end its line.
+    templates.filters["toml"] = lambda value: orjson.dumps(value).decode().replace("\x7f", "\\u007f")
+    text = templates.get_template("syncward.toml.j2").render(
+        schema=SCHEMA_FILE,
+        approvers=[approver] if approver else [],
+        base_url=base_url,
+        folder=os.path.relpath(export.absolute().parent, config.absolute().parent) if export else "exports",
+        path=export.name if export else "customers.csv",
+        encoding=encoding,
+        lists=sorted(account["lists"], key=lambda found: found["list_id"]),
+        key=key or address,
+        address=address,
+        consent=consent,
+        mapping=mapping,
+        types=account["fields"],
+        unmapped=[column for column in columns if column not in (key, address, consent, *mapping.values())],
+    )
+    parse_config(text.encode(), "The options given")
+    config.write_text(text, encoding="utf-8")
+    config.with_name(SCHEMA_FILE).write_bytes(orjson.dumps(config_schema(), option=orjson.OPT_INDENT_2))
+    say(f"Wrote {config}, which maps:", "bold green")
+    for attribute, column in ({"email": address} | mapping).items():
+        say(f"  {column} -> {attribute}")
+    say(f"\nRead its `list_id`, and {'its' if consent else 'choose its'} `consent`. Then: syncward check")
+
+
+def _columns_of(export: Path, encoding: str | None) -> list[str]:
+    from syncward.connectors.files.formats import read_header
+    from syncward.connectors.files.locations import check_path
+    from syncward.core.definition import SourceSettings
+    from syncward.core.models import parse
+
+    check_path(export.name)
+    parse(SourceSettings, {"connection": "exports", "encoding": encoding})
+    with export.open("rb") as stream:
+        try:
+            return read_header(export.name, stream, encoding)
+        except Refusal as refusal:
+            raise Refusal(refusal.code, refusal.message.replace("`source.encoding`", "--encoding")) from None
+
+
+def _account(base_url: str, state: Path) -> dict[str, Any] | None:
+    from syncward.connectors.registry import describe
+    from syncward.core.clock import Budget
+    from syncward.core.config import Config
+    from syncward.core.models import parse
+    from syncward.wiring.local import LocalInstallation
+
+    config = parse(
+        Config, {"connections": {"brevo": {"type": "brevo", "api_key": "env:BREVO_API_KEY", "base_url": base_url}}}
+    )
+    try:
+        if not os.environ.get("BREVO_API_KEY"):
+            raise Refusal("invalid_config", "BREVO_API_KEY is not set.")
+        services = LocalInstallation(None, state).services()
+        return describe(services.context(Budget(services.clock, 20), read_only=True), config, "brevo", 0)[0][0]
+    except Refusal as refusal:
+        warn(f"{refusal.message} So the mapping uses an English account's usual attributes.")
+        return None

@@ -1,0 +1,94 @@
+"""`syncward preview`: what a whole run would do."""
+
+from typing import Any
+
+import typer
+
+from syncward.cli.console import Exit, print_json, say
+from syncward.cli.options import (
+    DEFAULT_CONFIG,
+    DEFAULT_STATE,
+    AsJson,
+    ConfigFile,
+    StackName,
+    StateFolder,
+    SyncName,
+    open_installation,
+)
+from syncward.cli.reports import print_problems, print_sample, progress, tally_line
+from syncward.core.errors import Refusal
+
+
+def preview(
+    sync: SyncName,
+    as_json: AsJson = False,
+    config: ConfigFile = DEFAULT_CONFIG,
+    state: StateFolder = DEFAULT_STATE,
+    stack: StackName = None,
+) -> None:
+    """Show what a whole run would do, and write nothing. Exits 3 if records would fail or removals would wait."""
+    from syncward.core.clock import Budget
+    from syncward.sync.preview import preview_run
+    from syncward.tools.sync_views import problem_of
+
+    services = open_installation(config, state, stack).services()
+    chosen = services.syncs.get(sync)
+    with progress(sync, done=False) as show:
+        found = preview_run(services.context(Budget(services.clock)), chosen, show)
+    summary, cursor, in_file = found.summary, found.cursor, chosen.written.source.path is not None
+    if summary.error_code or not cursor:
+        raise Refusal(summary.error_code or "internal_error", summary.error or "")
+    report = {
+        "sync": sync,
+        "counts": summary.counts.model_dump(),
+        **{effect: dict(found.fields[effect]) for effect in ("fills", "overwrites", "clears")},
+        **{effect: found.effects[effect] for effect in ("list_joins", "blocklistings", "deletes", "list_removals")},
+        "held_removals": cursor.held_removals.count if cursor.held_removals else 0,
+        "skipped_because": dict(summary.skipped_because),
+        "failures": [problem_of(services.digests, one, in_file).model_dump() for one in cursor.failures],
+        "findings": [problem_of(services.digests, one, in_file).model_dump() for one in summary.findings],
+        "warnings": summary.warnings,
+        "samples": found.samples,
+    }
+    print_json(report) if as_json else _print(report)
+    raise typer.Exit(Exit.WAITING if summary.counts.failed or report["held_removals"] else Exit.OK)
+
+
+def _print(report: dict[str, Any]) -> None:
+    counts = report["counts"]
+    say(f"A run of {report['sync']} would make these changes. Nothing has been written.", "bold")
+    lines = [
+        ("Inserts", counts["insert"], "", "green"),
+        ("Updates", counts["update"], "", "yellow"),
+        *(
+            (
+                f"  {effect}",
+                sum(report[effect].values()),
+                ", ".join(f"{k} {n:,}" for k, n in report[effect].items()),
+                "yellow",
+            )
+            for effect in ("fills", "overwrites", "clears")
+        ),
+        ("List joins", report["list_joins"], "", "green"),
+        ("Blocklistings", report["blocklistings"], "", "red"),
+        ("Deletes", report["deletes"], "any who opted out are only taken off the list", "red"),
+        ("List removals", report["list_removals"], "", "red"),
+        ("Held removals", report["held_removals"], "past the guard, so a person would be asked", "red"),
+        ("Unchanged", counts["unchanged"], "", None),
+        ("Skips", counts["skipped"], tally_line(report["skipped_because"]), None),
+        ("Failures", counts["failed"], "", "red"),
+    ]
+    for label, count, detail, style in lines:
+        if count or label in ("Inserts", "Updates", "Failures"):
+            say(f"  {label:14}{count:>9,}  {detail * bool(count)}".rstrip(), style if count else None)
+    for heading, style in (("failures", "red"), ("findings", "yellow")):
+        if report[heading]:
+            say(f"\n{heading.capitalize()}:", "bold")
+            print_problems(report[heading], style)
+    for warning in report["warnings"]:
+        say(f"\n{warning}", "yellow")
+    if report["samples"]:
+        say("\nFor example:", "bold")
+        for sample in report["samples"]:
+            print_sample(sample)
+        say(f"\nTo try a few first: syncward run {report['sync']} --limit 10")
