@@ -7,6 +7,8 @@ RUN = $(UV) run --locked --quiet
 
 export AWS_EC2_METADATA_DISABLED := true
 export UV_PYTHON_DOWNLOADS := never
+# Tests start many processes, and without bytecode each would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-system lint generate sam simulate mutations bench eval
 

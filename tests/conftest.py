@@ -1,5 +1,6 @@
 """What every test shares: no way out of this machine, a virtual clock, and a platform on each store."""
 
+import gc
 import ipaddress
 import os
 import socket
@@ -28,6 +29,8 @@ os.environ.update(
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
 )
+
+gc.set_threshold(30_000)  # As the product's own processes do. With moto loaded, each full collection is slow.
 
 settings.register_profile(
     "quick",

@@ -197,7 +197,7 @@ def test_a_damaged_or_missing_segment_is_reported_and_never_read_as_empty(platfo
 
 
 def test_a_flush_that_fails_leaves_the_cursor_alone_and_can_be_repeated():
-    def unreachable(name, content):
+    def unreachable(name, *parts):
         raise StoreUnavailable("unreachable")
 
     platform, cursor = in_memory(), new_cursor()

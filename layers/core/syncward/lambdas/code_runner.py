@@ -11,12 +11,12 @@ import pydantic_monty
 from syncward.core.callers import Caller
 from syncward.core.clock import Budget, SystemClock
 from syncward.core.errors import Refusal
-from syncward.core.logs import log
 from syncward.core.models import parse
 from syncward.lambdas.runtime import lambda_handler, stack
+from syncward.lambdas.tool import counted
 from syncward.tools.admin_run_code import Input, Output
 from syncward.tools.code_runner import run_code
-from syncward.tools.dispatch import CALL_SECONDS, refused
+from syncward.tools.dispatch import CALL_SECONDS, log_call, refused
 
 _BINARY_IN_LAYER = Path(pydantic_monty.__file__).parents[1] / "bin" / "monty"
 
@@ -30,5 +30,5 @@ def handler(event: dict[str, Any], context: Any) -> Any:
         reply = {"result": Output(**found).model_dump(exclude_none=True)}
     except Refusal as refusal:
         reply = refused(refusal)
-    log("tool_call", caller=caller.owner, tool="admin_runCode", outcome=reply.get("error", {}).get("code", "ok"))
-    return reply
+    log_call("admin_runCode", caller, event["arguments"], reply, CALL_SECONDS - budget.remaining())
+    return counted(reply)

@@ -4,7 +4,7 @@ from typing import Any
 
 from syncward.core.callers import Caller
 from syncward.lambdas.runtime import Handler, count, lambda_handler, stack
-from syncward.tools.dispatch import invoke, load
+from syncward.tools.dispatch import Reply, invoke, load
 
 
 def tool_handler(name: str) -> Handler:
@@ -12,11 +12,14 @@ def tool_handler(name: str) -> Handler:
 
     @lambda_handler
     def handler(event: dict[str, Any], context: Any) -> Any:
-        reply = invoke(stack().services, name, Caller(**event["caller"]), event["arguments"])
-        code = reply.get("error", {}).get("code")
-        count("ToolCalls")
-        count("ToolRefusals", code is not None)
-        count("ToolFailures", code in ("internal_error", "store_unavailable"))
-        return reply
+        return counted(invoke(stack().services, name, Caller(**event["caller"]), event["arguments"]))
 
     return handler
+
+
+def counted(reply: Reply) -> Reply:
+    code = reply.get("error", {}).get("code")
+    count("ToolCalls")
+    count("ToolRefusals", code is not None)
+    count("ToolFailures", code in ("internal_error", "store_unavailable"))
+    return reply

@@ -90,7 +90,9 @@ class HeldLease:
         """Renew if it is time to, and return the seconds left."""
         if self._seconds - self._seconds_left() >= min(RENEW_EVERY_SECONDS, self._seconds / 5):
             self.save()
-        return self._seconds_left()
+        if (seconds := self._seconds_left()) <= 0:  # The process was paused just after it renewed.
+            raise LeaseLost(self.record.key)
+        return seconds
 
     def release(self, summary: RunSummary | None = None) -> None:
         released = self.record.model_copy(update={"token": None, "holder": None, "expires_at": 0})

@@ -51,16 +51,20 @@ def invoke(
         log_crash(error, tool=tool_name)
         message = "Syncward failed unexpectedly, and logged where. Every call is safe to repeat."
         reply = refused(Refusal("internal_error", message))
+    log_call(tool_name, caller, arguments, reply, services.clock.now() - began if services else 0)
+    return reply
+
+
+def log_call(tool: str | None, caller: Caller, arguments: object, reply: Reply, seconds: float) -> None:
     log(
         "tool_call",
         caller=caller.owner,
-        tool=tool_name,
+        tool=tool,
         ids=_record_ids(arguments, reply.get("result")),
         outcome=reply["error"]["code"] if "error" in reply else "ok",
-        duration_ms=round((services.clock.now() - began) * 1000) if services else 0,
+        duration_ms=round(seconds * 1000),
         result_bytes=len(orjson.dumps(reply)),
     )
-    return reply
 
 
 def run(name: str, call: Call, arguments: object) -> dict[str, Any]:
