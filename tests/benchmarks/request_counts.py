@@ -5,22 +5,31 @@ import os
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
 
+from syncward.core.clock import DAY
 from syncward.jobs.scheduler import tick
 from syncward.platform.aws.clients import client
 from syncward.platform.aws.dynamodb import DynamoStore
 from syncward.platform.aws.s3 import S3Blobs
 from syncward.platform.store import Row, Write
 from syncward.wiring.local import LocalInstallation
+from tests.benchmarks.monthly_cost import MANY_SYNCS, monthly_costs
 from tests.support.aws import BUCKET, TABLE, mocked_aws
 from tests.support.clock import VirtualClock
 from tests.support.world import World, customers
 
 CONTACTS = 100_000
+
+
+@dataclass
+class Counted:
+    brevo: int
+    aws: Counter
+    units: Counter
 
 
 @contextmanager
@@ -55,14 +64,13 @@ def counted_world():
 
 
 def counting(world, requests, units, name, work):
-    """Brevo's requests and AWS's for that work."""
     requests.clear()
     units.clear()
     world.brevo.requests.clear()
     work()
     assert "Scan" not in requests
     print(f"  {name}: Brevo {len(world.brevo.requests)}; AWS {dict(requests)}; DynamoDB units {dict(+units)}")
-    return len(world.brevo.requests), requests.total()
+    return Counted(len(world.brevo.requests), requests.copy(), units.copy())
 
 
 def expect(counts, wanted):
@@ -78,15 +86,41 @@ def contacts_into_brevo():
         world.clock.advance(900)
         world.export([row | {"City": "Nice"} if row["id"] % 100 == 0 else row for row in rows])
         change = counting(world, *tallies, "1,000 of them changed", lambda: expect(world.counts(), {"update": 1000}))
-        world.clock.advance(900)
-        world.export([row | {"City": "Nice"} if row["id"] % 100 == 0 or row["id"] <= 10 else row for row in rows])
-        counting(world, *tallies, "10 of them changed", lambda: expect(world.counts(), {"update": 10}))
-        counting(world, *tallies, "a run with nothing new", world.counts)
+        costs = monthly_costs(**scheduled_work(world, tallies, rows))
     return [
-        ("Brevo requests for 100,000 new contacts", load[0], "<=", 250),
-        ("Brevo requests for 1,000 changed", change[0], "<=", 30),
-        ("AWS requests per batch of 5,000 into Brevo, pacing and import ids included", load[1] / 20, "<=", 5),
+        ("Brevo requests for 100,000 new contacts", load.brevo, "<=", 250),
+        ("Brevo requests for 1,000 changed", change.brevo, "<=", 30),
+        ("AWS requests per batch of 5,000 into Brevo, pacing and import ids included", load.aws.total() / 20, "<=", 5),
+        *((f"Dollars a month, {name}", dollars, None, None) for name, dollars in costs.items()),
     ]
+
+
+def scheduled_work(world, tallies, rows):
+    """What a month is made of. Ten runs come first, since a lease remembers as many."""
+    world.sync["schedule"] = "*/15 * * * *"
+    for _ in range(10):
+        world.tick(900)
+    moved = [row | {"City": "Nice"} if row["id"] % 100 == 0 or row["id"] <= 10 else row for row in rows]
+    world.export(moved)
+    works = {
+        "run": lambda: world.tick(900),
+        "full_scan": lambda: world.tick(DAY),
+        "idle_tick": lambda: tick(world.services()),
+    }
+    counted = {name: counting(world, *tallies, f"scheduled: {name}", work) for name, work in works.items()}
+    assert world.status()["runs"][1]["counts"]["update"] == 10
+    for name in (f"shop{number}" for number in range(1, MANY_SYNCS)):
+        world.config["syncs"][name] = world.sync
+        for partition in ("lease", "control"):
+            copy_row(world, partition, "customers", name)
+    return counted | {"crowded_tick": counting(world, *tallies, "an idle tick with 1,000 syncs", works["idle_tick"])}
+
+
+def copy_row(world, partition, key, new_key):
+    row = world.platform.store.get(partition, key)
+    world.platform.store.commit(
+        [Write(partition, new_key, None, Row(new_key, row.stamp, row.body.replace(key, new_key)))]
+    )
 
 
 def batches_into_an_endpoint():
@@ -101,7 +135,7 @@ def batches_into_an_endpoint():
                 world.counts()
             world.export(customers(held + CONTACTS))
             name = f"100 batches on a ledger of {held:,}"
-            _, total = counting(world, *tallies, name, lambda: expect(world.counts(), {"insert": CONTACTS}))
+            total = counting(world, *tallies, name, lambda: expect(world.counts(), {"insert": CONTACTS})).aws.total()
             figures.append((f"AWS requests per batch of 1,000, on a ledger of {held:,}", total / 100, "<=", 5))
     return figures
 
@@ -113,17 +147,16 @@ def growth_with_history():
         world.tick()
         ended = world.call("proposals_cancel", proposal_id=world.propose())["proposal_id"]
         world.work()
-        store, found = world.platform.store, []
-        row = store.get("proposal", ended)
+        found = []
         for first, last in ((1, 100), (100, 10_000)):
             for key in (f"prop_{number:023x}" for number in range(first, last)):
-                store.commit([Write("proposal", key, None, Row(key, row.stamp, row.body.replace(ended, key)))])
+                copy_row(world, "proposal", ended, key)
             works = {
                 "an idle tick": lambda: tick(world.services()),
                 "proposals_list": lambda: world.call("proposals_list"),
             }
             found.append(
-                [counting(world, *tallies, f"{name}, {last:,} ended", work)[1] for name, work in works.items()]
+                [counting(world, *tallies, f"{name}, {last:,} ended", work).aws.total() for name, work in works.items()]
             )
     return [
         (f"More AWS requests for {name} ({after}) with 10,000 ended proposals than with 100", after - before, "<=", 0)

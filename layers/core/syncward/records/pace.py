@@ -92,10 +92,11 @@ class Pacer:
         return [first + turn * self.interval for turn in range(count)]
 
     def _load(self) -> Pace:
-        return self._own or self._table.get(Pace, self._name) or Pace(key=self._name)
+        """What was last saved spares a read. If another worker has written since, the save fails and this reads."""
+        own, self._own = self._own, None if self._shared else self._own
+        return own or self._table.get(Pace, self._name) or Pace(key=self._name)
 
     def _save(self, pace: Pace) -> None:
         if self._shared:
             self._table.save(pace)
-        else:
-            self._own = pace
+        self._own = pace
