@@ -1,0 +1,94 @@
+"""The reference pages of docs/, made from the models."""
+
+import json
+
+from syncward.connectors.brevo.actions import READS, WRITES
+from syncward.core.reasons import REASONS, SKIPS
+from syncward.sync.controls import SYNC_ACTIONS
+from syncward.tools import names
+from syncward.tools.listing import make_listing
+from syncward.tools.schemas import description_of, input_schema
+
+GENERATED = "<!-- Made from the models by `make generate`. Do not edit. -->"
+IN_DOUBT = {"repeat": "repeated", "repeat_with_key": "repeated under its key", "ask": "a person is asked"}
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def page(title, *parts):
+    return "\n\n".join((f"# {title}", GENERATED, *parts)) + "\n"
+
+
+def type_of(schema):
+    if "enum" in schema:
+        return ", ".join(f"`{choice}`" for choice in schema["enum"])
+    if "anyOf" in schema:
+        return " or ".join(map(type_of, schema["anyOf"]))
+    if "items" in schema:
+        return f"list of {type_of(schema['items'])}"
+    return f"{{{field_names(schema)}}}" if "properties" in schema else schema.get("type", "any")
+
+
+def field_names(schema):
+    required = schema.get("required", ())
+    return ", ".join(f"**`{name}`**" if name in required else f"`{name}`" for name in schema["properties"])
+
+
+def tool_section(tool):
+    schema, rows = tool["inputSchema"], []
+    for name, field in schema["properties"].items():
+        default = f"`{json.dumps(field['default'])}`" if "default" in field else ""
+        needed = "required" if name in schema.get("required", ()) else default
+        rows.append([f"`{name}`", type_of(field), needed, field.get("description", "")])
+    results = [name for name in tool["outputSchema"]["properties"] if name not in ("next", "truncated")]
+    return [
+        f"## {tool['name']}",
+        f"{tool['description']} Scope: `{names.SCOPES[tool['name']]}`.",
+        *([table(["Argument", "Type", "Default", "Meaning"], rows)] if rows else []),
+        f"Result: {', '.join(f'`{name}`' for name in results)}.",
+    ]
+
+
+def tools_page():
+    return page(
+        "Tools",
+        "[Agents](agents.md) explains the two flows, and what all tools share. `tools/list` gives the full schemas. "
+        "Fields in bold are required.",
+        *(part for tool in make_listing() for part in tool_section(tool)),
+    )
+
+
+def action_rows(actions, *columns):
+    return [
+        [f"`{name}`", description_of(action), field_names(input_schema(action)), *(cell(action) for cell in columns)]
+        for name, action in actions.items()
+    ]
+
+
+def actions_page():
+    headings = ["Action", "Does", "Input"]
+    writes = action_rows(WRITES, lambda write: write.risk, lambda write: IN_DOUBT[write.when_in_doubt])
+    return page(
+        "Actions",
+        "Inputs use Brevo's own field names, and those in bold are required. `brevo_actions` gives each full schema.",
+        "## Reads, for `brevo_read`",
+        table(headings, action_rows(READS)),
+        "## Writes, for `brevo_propose`",
+        table([*headings, "Risk", "If the answer is lost"], writes),
+        "## Changes to a sync, for `syncs_propose`",
+        table(headings, action_rows(SYNC_ACTIONS)),
+    )
+
+
+def reasons_page():
+    return page(
+        "Why a record was not sent",
+        "`syncward status`, `syncs_status` and dry runs give these codes. [Recovery](recovery.md) says how to go on.",
+        "## Failed, or noticed",
+        table(["Reason", "Meaning and fix"], [[f"`{code}`", text] for code, text in REASONS.items()]),
+        "## Skipped",
+        table(["Reason", "Meaning"], [[f"`{code}`", text] for code, text in SKIPS.items()]),
+    )
