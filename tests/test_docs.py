@@ -33,9 +33,10 @@ def follow(shop, page, heading=None):
     for command in commands:
         if placeholder := re.search(r"(prop|plan)_\.\.\.", command):
             command = command.replace(placeholder[0], re.search(rf"{placeholder[1]}_\w{{23}}", outcomes[-1].out)[0])
-        if command.startswith("init"):
-            command += f" --base-url {shop.brevo_url}/v3"
-        outcomes.append(outcome := shop.syncward(*shlex.split(command, comments=True)))
+        words = shlex.split(command, comments=True)
+        if words[0] == "init":
+            words += ["--base-url", f"{shop.brevo_url}/v3"]
+        outcomes.append(outcome := shop.syncward(*words))
         assert outcome.code in (0, 3), (command, outcome)
         if "_propose" in command and outcome.json["status"] == "pending":
             shop.approve(outcome.json["proposal_id"])

@@ -24,7 +24,7 @@ def test_what_the_operator_writes_wins_and_a_name_can_go_to_another_attribute(ma
     world = make_world(local_platform, language="fr")
     shopify = open_shop(world, monkeypatch)
     shopify.add_customer("person1@example.com", "NOT_SUBSCRIBED", firstName="Mira", lastName="Okafor", tags=["a", "b"])
-    assert "FIRSTNAME" in world.run().error
+    assert "ready-made mapping, map 'firstName' to another field" in world.run().error
     world.sync |= {"consent": "assume", "fields": {"PRENOM": "firstName", "NOM": "lastName", "TAGS": "tags"}}
     world.counts()
     assert world.contact(1).attributes == {"PRENOM": "Mira", "NOM": "Okafor", "TAGS": "a, b"}

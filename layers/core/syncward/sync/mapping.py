@@ -153,6 +153,8 @@ class Mapping:
         for name, rule in self._rules.items():
             if specs is not None and name not in specs:
                 hint = suggest(name, specs) or " connections_describe lists those that it has."
+                if self._definition.source.object and self._definition.source.ready_made is not False:
+                    hint += f" If it is from the ready-made mapping, map {rule.source!r} to another field yourself."
                 raise invalid(f"fields.{name[:64]}: the destination has no such field.{hint}")
             spec = specs[name] if specs is not None else FieldSpec("any")
             if spec.type in ("any", "text") and (stated := rule.type or _implied_type(rule)):
