@@ -68,3 +68,19 @@ def test_a_value_that_cannot_be_compared_is_neither_kept_nor_left_out(op, value,
 def test_a_condition_that_cannot_work_is_refused_when_it_is_written(op, value, advice):
     with pytest.raises(Refusal, match=advice):
         condition(op, value)
+
+
+@pytest.mark.parametrize(
+    ("op", "value", "matches"),
+    [
+        ("eq", 3, True),
+        ("eq", "3", True),
+        ("ne", 3, False),
+        ("in", [3, 9], True),
+        ("not_in", ["2"], False),
+        ("not_in", [9], True),
+        ("gt", 2, True),
+    ],
+)
+def test_a_list_matches_if_any_item_does_and_a_negation_if_none_does(op, value, matches):
+    assert Condition(field="listIds", op=op, value=value).compile()([2, 3]) is matches

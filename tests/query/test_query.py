@@ -190,3 +190,11 @@ def test_groups_are_bounded(world, monkeypatch):
 def test_a_query_that_makes_no_sense_is_refused_before_any_request(world, arguments, named):
     assert named in world.refusal("brevo_query", object="contacts", **arguments).message
     assert world.brevo.requests == []
+
+
+def test_text_is_not_cut_into_months_and_a_misspelt_attribute_is_not_left_to_brevo_to_refuse(world):
+    fill(world, 4)
+    months = query(world, group=["attributes.CITY:month"])
+    assert (len(months["rows"]), "not of the type" in months["warnings"][0]) == (1, True)
+    misspelt = query(world, filter=[{"field": "attributes.ZIPP", "value": "69001"}])
+    assert "Did you mean 'attributes.ZIP'" in misspelt["warnings"][0]

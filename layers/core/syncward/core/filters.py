@@ -62,11 +62,18 @@ class Condition(Strict):
         if self.op in _ORDERINGS:
             read, holds = _reader_for(self.value, ordered=True), _ORDERINGS[self.op]
             bound = read(self.value)
-            return lambda value: not is_blank(value) and holds(read(value), bound)
+            return _of_any_item(lambda value: holds(read(value), bound))
         choices = self.value if isinstance(self.value, list) else [self.value]
         read = _reader_for(*choices, ordered=False)
         accepted = set(map(read, choices))
-        return lambda value: not is_blank(value) and read(value) in accepted
+        return _of_any_item(lambda value: read(value) in accepted)
+
+
+def _of_any_item(test: Test) -> Test:
+    """A blank never passes, and a list passes if one of its items does."""
+    return lambda value: any(
+        not is_blank(item) and test(item) for item in (value if isinstance(value, list) else [value])
+    )
 
 
 def _reader_for(*examples: object, ordered: bool) -> Callable[[object], Any]:

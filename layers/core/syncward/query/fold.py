@@ -1,6 +1,7 @@
 """Folding records into an answer. What is kept is plain JSON, so that a continuation can carry it."""
 
 import itertools
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +13,8 @@ from syncward.query.model import PERIODS, Aggregate, Query
 MOST_GROUPS = 100_000
 
 Row = list[Any]
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Fold:
@@ -47,7 +50,7 @@ class Fold:
             if len(self._rows) >= 2 * query.limit:
                 self._rows = self._sorted(self._rows)
             return
-        for key in itertools.product(*(_group_values(record, name) for name in query.group)):
+        for key in itertools.product(*(self._group_values(record, name) for name in query.group)):
             if key not in self._groups and len(self._groups) >= MOST_GROUPS:
                 raise Refusal("too_large", f"There are over {MOST_GROUPS:,} groups. Filter more, or group by less.")
             states = self._groups.setdefault(key, [[0, None] for _ in query.aggregates])
@@ -65,6 +68,18 @@ class Fold:
     @property
     def group_count(self) -> int:
         return len(self._groups)
+
+    def _group_values(self, record: dict[str, Any], name: str) -> list[Any]:
+        """A record with a list, such as `listIds`, counts once under each of its values."""
+        path, _, period = name.partition(":")
+        value = value_at(record, path)
+        values = value if isinstance(value, list) and value else [None if is_blank(value) else value]
+        if not period:
+            return list(dict.fromkeys(to_text(item) if isinstance(item, dict | list) else item for item in values))
+        dates = [_in_utc(item)[: PERIODS[period]] for item in values if _ISO_DATE.match(to_text(item))]
+        if not dates and not is_blank(value):
+            self.unreadable.add(path)
+        return list(dict.fromkeys(dates)) or [None]
 
     def _take(self, aggregate: Aggregate, state: list[Any], value: Any) -> None:
         if is_blank(value):
@@ -89,16 +104,6 @@ class Fold:
             )
             rows = filled + [row for row in rows if row[at] is None]
         return rows[: self._query.limit]
-
-
-def _group_values(record: dict[str, Any], name: str) -> list[Any]:
-    """A record with a list, such as `listIds`, counts once under each of its values."""
-    path, _, period = name.partition(":")
-    value = value_at(record, path)
-    values = value if isinstance(value, list) and value else [None if is_blank(value) else value]
-    if period:
-        return [_in_utc(item)[: PERIODS[period]] if item else None for item in values]
-    return list(dict.fromkeys(to_text(item) if isinstance(item, dict | list) else item for item in values))
 
 
 def _figure(aggregate: Aggregate, state: list[Any]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.directory import IDS_PER_REQUEST, SECONDS_PER_PAGE
-from syncward.core.errors import BadValue
+from syncward.core.errors import BadValue, ProviderError
 from syncward.core.paths import picked
 from syncward.core.values import to_moment
 from syncward.query.model import Query
@@ -90,7 +90,7 @@ class Scan:
         while True:
             back = min(position.offset, CONTACT_OVERLAP) if position.last_ids else 0
             start = position.offset - back
-            reply = self._brevo.get(self._path, limit=self._page_size, offset=start, sort="asc", **self._filters)
+            reply = self._page(start)
             page, self.total = reply.get(self._query.object) or [], reply.get("count")
             first_new = self._first_new(page) if back else 0
             self._join(page)
@@ -101,6 +101,15 @@ class Scan:
                 yield record
             if len(page) < self._page_size or (self.total is not None and start + len(page) >= self.total):
                 return
+
+    def _page(self, offset: int) -> Any:
+        try:
+            return self._brevo.get(self._path, limit=self._page_size, offset=offset, sort="asc", **self._filters)
+        except ProviderError as error:
+            # Brevo refuses a filter on an attribute that it lacks. Read without it, the answer names the nearest.
+            if error.status != 400 or not self._filters.pop("filter", None):
+                raise
+            return self._page(offset)
 
     def _first_new(self, page: list[dict[str, Any]]) -> int:
         """A deletion moves later contacts to smaller offsets, so each page starts inside the last."""
