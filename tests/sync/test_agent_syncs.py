@@ -91,7 +91,7 @@ def test_a_pause_needs_no_person_and_does_not_wait_in_line_but_resuming_needs_on
 def test_a_pause_stops_a_run_that_is_under_way(world):
     world.sync["batch_size"] = 2
     world.export(customers(6))
-    world.at_write(1, lambda: (world.control("pause"), world.clock.advance(11)))
+    world.at_write(1, lambda: world.control("pause"))
     assert (world.run().error_code, len(world.brevo.contacts), world.status()["health"]) == ("sync_paused", 2, "paused")
 
 

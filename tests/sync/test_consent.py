@@ -134,3 +134,12 @@ def test_someone_taken_off_the_list_in_brevo_is_not_put_back(world):
     world.contact(1).list_ids.clear()
     world.export([customer(1, City="Nice")])
     assert (world.counts(), world.contact(1).list_ids) == ({"update": 1}, set())
+
+
+def test_a_bad_value_fails_someone_who_was_never_asked_only_if_they_have_a_contact(world):
+    world.sync["fields"]["TOTAL_SPENT"] = "City"
+    world.brevo.add_contact("person2@example.com")
+    world.export([customer(1, Consent="no"), customer(2, Consent="no")])
+    assert (world.counts(), world.writes) == ({"skipped": 1, "failed": 1}, [])
+    world.export([customer(1), customer(2, Consent="no")])
+    assert world.counts() == {"failed": 2}

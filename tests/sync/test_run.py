@@ -207,3 +207,12 @@ def test_a_limit_writes_so_many_and_the_next_run_writes_the_rest(world):
     world.tick()
     assert len(world.brevo.contacts) == 3  # A cautious first try is not finished behind the operator's back.
     assert world.counts() == {"insert": 7, "unchanged": 3}
+
+
+def test_a_limit_counts_writes_and_not_contacts_that_brevo_already_has(world):
+    for row in customers(5):
+        world.brevo.add_contact(row["Email"], {"FIRSTNAME": row["Name"], "CITY": "Lyon"}, [2])
+    world.export(customers(10))
+    counts = world.run(limit=3).counts
+    assert (counts.unchanged, counts.insert, world.run(limit=2).outcome) == (5, 3, "complete")
+    assert len(world.brevo.contacts) == 10

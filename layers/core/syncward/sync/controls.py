@@ -76,7 +76,7 @@ class Define(SyncAction):
 
 
 class Pause(SyncAction):
-    """Stop runs and applies. A run under way stops within seconds."""
+    """Stop runs and applies. A run under way stops before its next batch."""
 
     action = "pause"
     risk = "low"

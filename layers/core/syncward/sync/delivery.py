@@ -1,8 +1,10 @@
 """Gathering changes into batches, and sending each so that a crash costs one batch at most."""
 
+import sys
 from collections.abc import Callable
 
 from syncward.connectors.contract import Change
+from syncward.core.errors import OutOfTime
 from syncward.records.cursor import Mark
 from syncward.sync.diff import Differ, PageDiff
 from syncward.sync.shift import Shift
@@ -14,12 +16,22 @@ WRITES = ("insert", "update")
 
 
 class Delivery:
-    """`allows` may keep a write back at the last moment. It is then left for later."""
+    """`allows` may keep a write back at the last moment. It is then left for later.
 
-    def __init__(self, shift: Shift, differ: Differ, allows: Callable[[Change], bool] | None = None) -> None:
+    A write past `most_writes` ends the work, as the end of its time would.
+    """
+
+    def __init__(
+        self,
+        shift: Shift,
+        differ: Differ,
+        allows: Callable[[Change], bool] | None = None,
+        most_writes: int | None = None,
+    ) -> None:
         self._shift = shift
         self._differ = differ
         self._allows = allows
+        self._writes_left = sys.maxsize if most_writes is None else most_writes
         self._scope = ""
         self._batch: list[Change] = []
         self._mark: Mark | None = None  # Where reading stands once the batch is through.
@@ -60,7 +72,7 @@ class Delivery:
 
     def _send(self, batch: list[Change]) -> None:
         shift, scope = self._shift, self._scope
-        cursor, outcomes = shift.sync.cursor, shift.outcomes
+        outcomes = shift.outcomes
         shift.stop_if_paused()
         writes, others = list[Change](), list[Change]()
         try:
@@ -73,8 +85,15 @@ class Delivery:
                     writes.append(change)
         finally:
             outcomes.settle(scope, others)
-        if not writes:
-            return
+        if allowed := writes[: self._writes_left]:
+            self._writes_left -= len(allowed)
+            self._write(allowed)
+        if len(allowed) < len(writes):
+            raise OutOfTime
+
+    def _write(self, writes: list[Change]) -> None:
+        shift, scope = self._shift, self._scope
+        cursor, outcomes = shift.sync.cursor, shift.outcomes
         outcomes.mark_in_doubt(scope, writes)
         cursor.in_flight = len(writes)
         # This one write also confirms the batch before, and moves the position past it.

@@ -110,10 +110,12 @@ class Differ:
             change.problem = shaped.problems[row]
         if sync.destination.by_address:
             self._check_address(change)
-        # Someone's withdrawal is honoured whatever else is wrong with their record.
-        reachable = ADDRESS_FIELD in change.values or (change.entry and change.entry.destination_id)
-        if change.problem and not (change.consent == "withdrawn" and reachable):
-            change.op = "failed"
+        if problem := change.problem:
+            reachable = ADDRESS_FIELD in change.values or (change.entry and change.entry.destination_id)
+            # A withdrawal is honoured whatever else is wrong, and a bad value is moot if no contact is to be made.
+            may_be_moot = change.consent == "unasked" and row not in shaped.problems and problem.field != ADDRESS_FIELD
+            if not (reachable and (change.consent == "withdrawn" or may_be_moot)):
+                change.op = "failed"
         return None
 
     def _belongs_to_earlier_scope(self, scope: str, entry: Entry | None, note: Note | None) -> bool:

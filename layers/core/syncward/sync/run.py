@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from syncward.connectors.contract import Context, Page
-from syncward.core.errors import OutOfTime
 from syncward.records.cursor import Control, require_not_paused, update_control
 from syncward.records.lease import RunSummary
 from syncward.records.ledger import Note
@@ -22,7 +21,7 @@ PAGE_ROWS = 1000
 @dataclass(frozen=True)
 class RunOptions:
     reconcile: bool = False
-    limit: int | None = None  # Stop once so many records have been taken up for writing. Nothing is removed.
+    limit: int | None = None  # Write so many records at most. Nothing is removed.
     resumable: bool = True  # The scheduler may finish it.
     on_progress: Callable[[RunSummary], None] | None = None
 
@@ -50,8 +49,7 @@ class _Run:
         self._options = options
         self._sync = shift.sync
         self._differ = Differ(shift.sync)
-        self._delivery = Delivery(shift, self._differ)
-        self._taken_up = 0
+        self._delivery = Delivery(shift, self._differ, most_writes=options.limit)
         self._stale_candidates: set[bytes] = set()
 
     def run(self, control: Control) -> None:
@@ -140,15 +138,6 @@ class _Run:
                 sync.ledger.note(key, None)
 
     def _deliver(self, scope: str, diff: PageDiff, page: Page) -> None:
-        limit = self._options.limit
-        if limit is not None:
-            candidates = [index for index, change in enumerate(diff.changes) if change.op == "update"]
-            room, self._taken_up = limit - self._taken_up, self._taken_up + len(candidates)
-            if len(candidates) > room:
-                diff.changes = diff.changes[: candidates[room]]
-                self._delivery.add(scope, diff, None)
-                self._delivery.flush()
-                raise OutOfTime
         self._delivery.add(scope, diff, page.mark)
         if self._options.on_progress:
             self._options.on_progress(self._shift.summary)

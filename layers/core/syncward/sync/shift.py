@@ -16,8 +16,6 @@ from syncward.sync.catalog import Sync
 from syncward.sync.outcomes import MOST_FINDINGS, Outcomes
 from syncward.sync.state import OpenSync
 
-PAUSE_NOTICED_WITHIN_SECONDS = 10
-
 _PASSING_REASONS = ("rate_limited", "unreachable", "no_answer", "server_error", "import_stuck", "in_doubt")
 
 
@@ -30,7 +28,6 @@ class Shift:
         self.summary = RunSummary(by=by, started_at=context.table.clock.now())
         self.plan: Plan | None = None  # Its progress is stored with every checkpoint.
         self.resumable = True
-        self._pause_checked_at = -float("inf")
 
     @cached_property
     def sync(self) -> OpenSync:
@@ -55,10 +52,7 @@ class Shift:
         self.lease.save(cursor, *([self.plan] if self.plan else []))
 
     def stop_if_paused(self) -> None:
-        now = self.context.table.clock.now()
-        if now - self._pause_checked_at >= PAUSE_NOTICED_WITHIN_SECONDS:
-            self._pause_checked_at = now
-            require_not_paused(self.context.table.get(Control, self._sync.name))
+        require_not_paused(self.context.table.get(Control, self._sync.name))
 
     @contextmanager
     def holding(self) -> Iterator[None]:

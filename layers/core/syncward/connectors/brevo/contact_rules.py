@@ -48,6 +48,8 @@ class ContactRules:
         entry = change.entry
         was_there = entry and (entry.destination_id or entry.flags & REMOVED) and not entry.flags & REMOVING
         change.destination_id, change.before, change.writes = 0, None, None
+        if change.consent == "unasked":
+            change.problem = None  # Nothing would be written, whatever its values.
         if change.problem:
             change.op = "failed"
         elif was_there and not (self._recreate and change.consent == "subscribed"):

@@ -88,7 +88,7 @@ class Contacts(BrevoAccount):
     def _fields(self) -> dict[str, FieldSpec]:
         list_id = self._rules.list_id
         if list_id and not self._brevo.find(f"/contacts/lists/{list_id}"):
-            raise invalid(f"destination.list_id: Brevo has no list {list_id}. Find the id with brevo_read lists.list.")
+            raise invalid(f"destination.list_id: Brevo has no list {list_id}. Its page of lists shows their ids.")
         return writable_fields(self._brevo)
 
     @cached_property
