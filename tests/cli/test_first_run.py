@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 import socket
 import tomllib
 
@@ -124,3 +125,29 @@ def test_the_shell_can_complete_commands_and_tools(shop, monkeypatch):
         monkeypatch.setenv("COMP_WORDS", words)
         monkeypatch.setenv("COMP_CWORD", position)
         assert shop.syncward().out.split() == [completed]
+
+
+def test_a_batch_that_was_cut_off_is_not_reported_as_nothing(shop):
+    shop.brevo.fail("POST", "/contacts", status=401, skip=3)
+    run, status = shop.syncward("run", "customers"), shop.syncward("status")
+    assert ["A batch of 34 was under way" in outcome.out for outcome in (run, status)] == [True, True]
+    assert "nothing new" not in run.out + status.out
+
+
+def test_status_gives_a_command_for_a_run_that_was_left_unfinished(shop):
+    shop.syncward("run", "customers", "--limit", "2")
+    status = shop.syncward("status")
+    assert (status.code, "`syncward run customers`" in status.out) == (3, True)
+
+
+def test_check_fails_when_every_record_would_and_when_the_ledger_is_damaged(shop):
+    shop.syncward("run", "customers")
+    shutil.rmtree(shop.folder / ".syncward" / "blobs" / "ledger")
+    shop.edit(shop.config, 'TOTAL_SPENT = "Total Spent"', 'TOTAL_SPENT = "Email"')
+    records, ledger = failures(shop)
+    assert ("38 of the first 38" in records, "rebuild the ledger" in ledger) == (True, True)
+
+
+def test_a_key_for_a_misspelt_sync_is_made_with_a_warning(shop):
+    outcome = shop.syncward("keys", "create", "helper", "--sync", "custmers")
+    assert (outcome.code, "Did you mean 'customers'" in outcome.err) == (0, True)

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 import pytest
 
 from syncward.cli.demo.cast import Agent, Approver, Server
+from syncward.cli.sandbox import running_sandbox
 from tests.support.stored import telling_values
 from tests.support.world import SMS, refusal_of
 
@@ -87,3 +88,10 @@ def test_serve_warns_when_approval_mail_for_a_real_account_goes_to_the_outbox(sh
 
 def test_a_port_in_use_is_named(shop):
     assert "--port" in shop.syncward("serve", "--port", shop.brevo_url.rpartition(":")[2]).err
+
+
+def test_a_sandbox_never_mails_through_the_configurations_own_server(shop):
+    shop.edit(shop.config, "[connections.brevo]", '[mail]\nsmtp_host = "smtp.shop.example"\n[connections.brevo]')
+    with running_sandbox(shop.config, shop.folder / ".syncward"):
+        shop.call("brevo_propose", action="contacts.upsert", input={"email": "a@example.com"})
+    assert len(list((shop.folder / ".syncward" / "outbox").iterdir())) == 1

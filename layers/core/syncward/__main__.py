@@ -7,10 +7,12 @@ from syncward.core.startup import trim_start_up
 
 def start() -> None:
     trim_start_up()
-    from syncward.cli.main import main
-
     try:
+        from syncward.cli.main import main
+
         main()
+    except KeyboardInterrupt:  # During the imports, before a command can take it.
+        raise SystemExit(130) from None
     finally:
         gc.freeze()  # Nothing is gained by collecting on the way out.
 

@@ -36,6 +36,8 @@ def init(
     if config.exists():
         raise invalid(f"{config} already exists, and is left as it is. Name another file with --config.")
     columns = _columns_of(export, encoding) if export else _USUAL_COLUMNS
+    if not columns:
+        raise invalid(f"{export} is empty. Export it again.")
     if not (address := suggestions.column_meaning(suggestions.ADDRESS, columns)):
         raise invalid(f'{export} has no column of email addresses. Name that column "Email", and try again.')
     account = _account(base_url, state) or _USUAL_ACCOUNT
@@ -67,6 +69,8 @@ def init(
     say(f"Wrote {config}, which maps:", "bold green")
     for attribute, column in ({"email": address} | mapping).items():
         say(f"  {column} -> {attribute}")
+    say(f"\nKey: {key or f'{address}. With a column of ids, a changed address would update the same contact.'}")
+    say(f"Consent: {consent or 'no column tells'}")
     say(f"\nRead its `list_id`, and {'its' if consent else 'choose its'} `consent`. Then: syncward check")
 
 

@@ -1,11 +1,11 @@
 """`syncward keys`: the bearer keys that agents call with."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from syncward.cli.console import print_json, say
+from syncward.cli.console import print_json, say, warn
 from syncward.cli.options import (
     DEFAULT_CONFIG,
     DEFAULT_STATE,
@@ -17,6 +17,9 @@ from syncward.cli.options import (
 )
 from syncward.core.callers import AGENT_SCOPES, SCOPES, Caller
 from syncward.core.errors import invalid, suggest
+
+if TYPE_CHECKING:
+    from syncward.services import Services
 
 app = typer.Typer(help="Create, list and revoke the keys that agents call with.", no_args_is_help=True)
 
@@ -44,6 +47,8 @@ def create(
     if not (0 < len(owner) <= 64 and owner.isprintable()) or owner.startswith(("oauth:", "cli:")):
         raise invalid("OWNER: must be a plain name of 64 characters at most, such as support-agent.")
     caller = Caller(owner, scopes, connection or [], sync or [])
+    if (connection or sync) and (stack or config.exists()):
+        _warn_of_unknown_names(open_installation(config, state, stack).services(), caller)
     key = keys.create_key(open_installation(None, state, stack).platform, caller)
     key_id = keys.fingerprint(key)[: keys.ID_LENGTH]
     if as_json:
@@ -52,10 +57,20 @@ def create(
     return say(key)
 
 
+def _warn_of_unknown_names(services: "Services", caller: Caller) -> None:
+    """Only a warning, since a key may be made before its sync."""
+    syncs = [found.name for found, _ in services.syncs.all()]
+    for kind, named, known in (
+        ("connection", caller.connections, list(services.config.connections)),
+        ("sync", caller.syncs, syncs),
+    ):
+        for name in [name for name in named if name not in known]:
+            warn(f"there is no {kind} named {name!r} yet.{suggest(name, known)}")
+
+
 @app.command("list")
 def list_(
     as_json: AsJson = False,
-    config: ConfigFile = DEFAULT_CONFIG,
     state: StateFolder = DEFAULT_STATE,
     stack: StackName = None,
 ) -> None:
@@ -77,7 +92,6 @@ def list_(
 @app.command()
 def revoke(
     key_id: Annotated[str, typer.Argument(metavar="ID", help="From `syncward keys list`.")],
-    config: ConfigFile = DEFAULT_CONFIG,
     state: StateFolder = DEFAULT_STATE,
     stack: StackName = None,
 ) -> None:

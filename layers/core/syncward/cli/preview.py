@@ -45,7 +45,9 @@ def preview(
         **{effect: found.effects[effect] for effect in ("list_joins", "blocklistings", "deletes", "list_removals")},
         "held_removals": cursor.held_removals.count if cursor.held_removals else 0,
         "skipped_because": dict(summary.skipped_because),
-        "failures": [problem_of(services.digests, one, in_file).model_dump() for one in cursor.failures],
+        "failures": [
+            problem_of(services.digests, one, in_file).model_dump() for one in cursor.failures[: cursor.failed]
+        ],
         "findings": [problem_of(services.digests, one, in_file).model_dump() for one in summary.findings],
         "warnings": summary.warnings,
         "samples": found.samples,

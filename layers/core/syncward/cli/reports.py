@@ -15,9 +15,28 @@ if TYPE_CHECKING:
 _DONE = {"insert": "inserted", "update": "updated", "delete": "removed"}
 
 
-def counts_line(counts: Mapping[str, int], *, done: bool = True) -> str:
+def counts_line(counts: Mapping[str, int], *, done: bool = True, if_none: str = "nothing new") -> str:
     words = _DONE if done else {"insert": "to insert", "update": "to update", "delete": "to remove"}
-    return ", ".join(f"{count:,} {words.get(op, op)}" for op, count in counts.items() if count) or "nothing new"
+    return ", ".join(f"{count:,} {words.get(op, op)}" for op, count in counts.items() if count) or if_none
+
+
+def run_line(run: Mapping[str, Any]) -> str:
+    return counts_line(run["counts"], if_none="nothing new" if run["outcome"] == "complete" else "nothing confirmed")
+
+
+def print_unconfirmed(status: Mapping[str, Any]) -> None:
+    """Someone who stopped a run must not think that they were in time."""
+    if status["unconfirmed"] and not status["lease"]["held"]:
+        say(
+            f"  A batch of {status['unconfirmed']:,} was under way and may have arrived. The next run checks it.",
+            "yellow",
+        )
+
+
+def next_step_of(status: Mapping[str, Any]) -> str:
+    from syncward.sync.health import for_a_person
+
+    return for_a_person(status["next"], status["sync"])
 
 
 def tally_line(reasons: Mapping[str, int]) -> str:
@@ -26,7 +45,8 @@ def tally_line(reasons: Mapping[str, int]) -> str:
 
 def print_run(status: dict[str, Any], run: dict[str, Any]) -> None:
     troubled = run["outcome"] != "complete" or run["counts"]["failed"]
-    say(f"{status['sync']}: {counts_line(run['counts'])}", "bold yellow" if troubled else "bold green")
+    say(f"{status['sync']}: {run_line(run)}", "bold yellow" if troubled else "bold green")
+    print_unconfirmed(status)
     if skipped := run.get("skipped_because"):
         say(f"  Skipped: {tally_line(skipped)}")
     if accepted := run.get("accepted"):
@@ -44,7 +64,7 @@ def print_run(status: dict[str, Any], run: dict[str, Any]) -> None:
     elif run["outcome"] == "unfinished":
         say("  It stopped before the end. Run it again to go on.")
     elif status["health"] != "ok":
-        say(f"  {status['next']}")
+        say(f"  {next_step_of(status)}")
 
 
 def print_problems(problems: Iterable[dict[str, Any]], style: str) -> None:
@@ -79,4 +99,6 @@ def progress(name: str, *, done: bool = True) -> Iterator["Callable[[RunSummary]
     columns = TextColumn(name), BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=rich_console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=None)
-        yield lambda summary: bar.update(task, description=counts_line(summary.counts.model_dump(), done=done))
+        yield lambda summary: bar.update(
+            task, description=counts_line(summary.counts.model_dump(), done=done, if_none="")
+        )

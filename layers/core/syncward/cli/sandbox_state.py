@@ -1,4 +1,4 @@
-"""A state folder that belongs to a sandbox. Whatever opens it reaches the simulators and no real provider."""
+"""A state folder that belongs to a sandbox. Whatever opens it writes to the simulators, and mails the outbox."""
 
 import os
 from functools import partial
@@ -8,7 +8,7 @@ import orjson
 
 from syncward.cli.console import say
 from syncward.cli.options import DEFAULT_CONFIG
-from syncward.core.config import Config
+from syncward.core.config import Config, MailSettings
 from syncward.wiring.local import LocalInstallation
 
 SANDBOX_KEY = "sandbox-key"
@@ -32,7 +32,8 @@ def open_sandbox(config: Path, state: Path, urls: dict[str, str] | None = None) 
     if urls is None:
         urls = orjson.loads(sandbox_marker(state).read_bytes())["urls"]
         say(
-            f"{state} belongs to a sandbox, so providers are simulated. For real ones, use another --state.",
+            f"{state} belongs to a sandbox, so providers are simulated, and answer only while `syncward serve "
+            "--sandbox` runs. For real ones, delete that folder or use another --state.",
             stderr=True,
         )
     os.environ[_KEY_VARIABLE] = SANDBOX_KEY
@@ -48,4 +49,4 @@ def _redirected(urls: dict[str, str], config: Config) -> Config:
         "http": {"url": urls["http"], "headers": {}},
     }
     connections = {name: found.model_copy(update=changes.get(found.type)) for name, found in config.connections.items()}
-    return config.model_copy(update={"connections": connections})
+    return config.model_copy(update={"connections": connections, "mail": MailSettings(), "public_url": None})

@@ -17,8 +17,9 @@ from syncward.cli.options import (
     open_installation,
     operator,
 )
-from syncward.cli.reports import counts_line, print_problems
+from syncward.cli.reports import next_step_of, print_problems, print_unconfirmed, run_line
 from syncward.cli.run import status_of
+from syncward.core.errors import invalid
 from syncward.core.text import visible
 
 if TYPE_CHECKING:
@@ -38,7 +39,9 @@ def status(
     state: StateFolder = DEFAULT_STATE,
     stack: StackName = None,
 ) -> None:
-    """Show syncs, lag, leases, failures and waiting proposals. Exits 3 if anything needs a person."""
+    """Show syncs, lag, leases, failures and waiting proposals. Exits 3 if anything waits."""
+    if failures and as_json:
+        raise invalid("--failures prints CSV, and cannot go with --json.")
     services = open_installation(config, state, stack).services()
     names = [services.syncs.get(sync).name] if sync else [found.name for found, _ in services.syncs.all()]
     if failures:
@@ -46,8 +49,13 @@ def status(
     syncs = [found | {"lag_seconds": _lag(services, found)} for found in (status_of(services, name) for name in names)]
     proposals = _open_proposals(services, sync)
     print_json({"syncs": syncs, "proposals": proposals}) if as_json else _print(syncs, proposals)
-    troubled = any(found["health"] not in ("ok", "paused") for found in syncs)
+    troubled = any(found["health"] not in ("ok", "paused") or _was_left_unfinished(found) for found in syncs)
     raise typer.Exit(Exit.WAITING if troubled or any("approval_url" in found for found in proposals) else Exit.OK)
+
+
+def _was_left_unfinished(found: dict[str, Any]) -> bool:
+    at_work = found["queued"] or found["lease"]["held"]
+    return not at_work and any(run["outcome"] == "unfinished" for run in found["runs"][:1])
 
 
 def _lag(services: "Services", found: dict[str, Any]) -> int | None:
@@ -78,12 +86,12 @@ def _print(syncs: list[dict[str, Any]], proposals: list[dict[str, Any]]) -> None
         if (lease := found["lease"])["held"]:
             say(f"  Lease     {lease['holder']}, until {lease['until']}")
         for run in found["runs"][:1]:
-            say(f"  Last run  {counts_line(run['counts'])} ({run['outcome']}, by {run['by']})")
+            say(f"  Last run  {run_line(run)} ({run['outcome']}, by {run['by']})")
+        print_unconfirmed(found)
         if found["failures"]:
             say(f"  Failures  {found['failed']:,}, and {found['set_aside']:,} set aside; --failures exports them all")
             print_problems(found["failures"][:FAILURES_SHOWN], "red")
-        if found["health"] != "ok":
-            say(f"  Next      {found['next']}")
+        say(f"  Next      {next_step_of(found)}")
         say()
     say(f"Open proposals: {len(proposals) or 'none'}", "bold")
     for proposal in proposals[:PROPOSALS_SHOWN]:

@@ -20,10 +20,11 @@ _MEANINGS = (
     ("tags", "etiquettes"),
 )
 ADDRESS = ("email", "emailaddress", "adresseemail", "adressemail", "courriel", "mail")
-KEY = ("customerid", "contactid", "idclient", "numeroclient", "id")
+KEY = ("customerid", "contactid", "idclient", "numeroclient", "nclient", "noclient", "codeclient", "id")
 CONSENT = (
     "acceptsemailmarketing",
     "acceptsmarketing",
+    "acceptelemarketingparemail",
     "emailconsent",
     "consent",
     "consentement",

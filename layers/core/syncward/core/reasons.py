@@ -10,7 +10,7 @@ REASONS = {
     "unreadable_field": "The source withheld this field. Give the connection access to it.",
     "missing_value": "The destination requires this field. Fill it in, or give the field a `default`.",
     "invalid_email": "This is not an email address. Correct it in the source.",
-    "invalid_phone": 'This is not a phone number. Correct it, or set `on_invalid = "drop"` on the field.',
+    "invalid_phone": 'This is not a phone number. Correct it. With `on_invalid = "drop"`, the rest is sent meanwhile.',
     "phone_needs_country": 'The number has no country code. Set `country`, such as "FR", on the field.',
     "invalid_number": "This is not a number. Correct it, or check the field's `decimal` setting.",
     "ambiguous_number": 'A number like 1,234 has two readings. Set `decimal = "."` or `decimal = ","` on the field.',

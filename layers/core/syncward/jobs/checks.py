@@ -1,5 +1,6 @@
 """Trying each connection, sync and the mail, without writing to any of them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
@@ -14,6 +15,7 @@ from syncward.core.reasons import REASONS
 from syncward.platform.ports import MailError
 from syncward.platform.smtp import SmtpMailer
 from syncward.proposals import mail
+from syncward.records.cursor import Control
 from syncward.services import Services
 from syncward.sync.catalog import Sync
 from syncward.sync.state import OpenSync
@@ -39,9 +41,10 @@ def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator
     checks: dict[str, Callable[[Context], Findings]] = {
         f"connection {name}": partial(_connection, services, name) for name in config.connections
     }
-    for sync, _ in services.syncs.all():
+    for sync, control in services.syncs.all():
         checks[f"sync {sync.name}, destination"] = partial(_destination, sync)
         checks[f"sync {sync.name}, source"] = partial(_source, sync)
+        checks[f"sync {sync.name}, state"] = partial(_state, sync, control)
     checks["mail"] = lambda context: _mail(services, send_mail, on_aws)
     for subject, check in checks.items():
         try:
@@ -90,16 +93,23 @@ def _source(sync: Sync, context: Context) -> Findings:
         yield from (("warning", warning) for warning in opened.source.warnings())
     finally:
         opened.close()
-    problems = list(shaped.problems.values())
+    tried = [number for number in range(len(shaped.rows)) if number not in shaped.left_out]
     try:
-        kept = (row for number, row in enumerate(shaped.rows) if number not in shaped.left_out)
-        problems += filter(None, (opened.mapping.convert(row)[1] for row in kept))
+        problems = [shaped.problems.get(number) or opened.mapping.convert(shaped.rows[number])[1] for number in tried]
     except Refusal:
-        pass  # The destination's own check has said why.
-    for field, reason in dict.fromkeys((problem.field, problem.reason) for problem in problems):
-        yield "warning", f"Some of the first records would fail{f' at {field}' * bool(field)}. {REASONS[reason]}"
+        problems = []  # The destination's own check has said why.
+    for (field, reason), count in Counter((one.field, one.reason) for one in problems if one).items():
+        message = f"{count} of the first {len(tried)} records would fail{f' at {field}' * bool(field)}."
+        yield "failed" if all(problems) else "warning", f"{message} {REASONS[reason]}"
     if shaped.consents and "subscribed" not in shaped.consents:
         yield "warning", "None of the first records is subscribed. Check the values in `consent.subscribed`."
+
+
+def _state(sync: Sync, control: Control, context: Context) -> Findings:
+    if known := sum(1 for _ in OpenSync(context, sync).ledger):
+        yield "ok", f"Its ledger of {known:,} records is whole."
+    if control.paused:
+        yield "warning", "It is paused. `syncward status` says how to resume it."
 
 
 def _mail(services: Services, send_mail: bool, on_aws: bool) -> Findings:

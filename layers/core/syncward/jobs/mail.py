@@ -9,7 +9,7 @@ from syncward.proposals.notifier import Notifier
 from syncward.records.cursor import Control, Cursor, update_control
 from syncward.records.lease import HeldLease, Lease
 from syncward.services import Services
-from syncward.sync.health import Health, health_of, next_step
+from syncward.sync.health import Health, for_a_person, health_of, next_step
 
 _HEADLINES = {"failed": "has failed", "held": "is held", "stale": "has gone stale", "ok": "has recovered"}
 
@@ -39,7 +39,7 @@ def _report(services: Services, control: Control, lease: Lease | None, health: H
     step = next_step(health, *at_rest, services.table.get(Cursor, control.key), services.clock.now())
     letter = mail.Letter(
         f"The sync {control.key} {_HEADLINES[health]}",
-        ["Its last run delivered every record." if health == "ok" else step],
+        ["Its last run delivered every record." if health == "ok" else for_a_person(step, control.key)],
         footer="You hear again when this changes. `syncward status` shows every sync.",
     )
     reached = False

@@ -1,5 +1,6 @@
 """How a sync is doing, and what to do next. It needs only the lease and the control, which a tick reads anyway."""
 
+import re
 from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -65,6 +66,26 @@ def next_step(health: Health, control: Control, lease: Lease | None, cursor: Cur
         return "It has missed its schedule. Call syncs_run, and have the operator check the scheduler and the worker."
     if not cursor:
         return "It has never run. Preview it with syncs_dryRun, or call syncs_run."
-    if cursor.deferred or not all(state.ahead and state.ahead.done for state in cursor.scopes.values()):
-        return "More records wait. Call syncs_dryRun for the next window, or syncs_run for all."
+    stopped_early = lease and any(run.outcome != "complete" for run in lease.runs[:1])
+    if (
+        stopped_early
+        or cursor.deferred
+        or not all(state.ahead and state.ahead.done for state in cursor.scopes.values())
+    ):
+        return "More records wait. Call syncs_dryRun to see what comes next, or syncs_run to send them all."
     return "Nothing waits. Call syncs_dryRun to see what has changed in the source since."
+
+
+def for_a_person(step: str, sync: str) -> str:
+    """The same step, with commands in place of tools."""
+    commands = {
+        r'syncs_propose, action ("\w+")': rf"""call syncs_propose '{{"sync": "{sync}", "action": \1}}'""",
+        r"syncs_apply with plan_id (\w+)": r"""call syncs_apply '{"plan_id": "\1"}'""",
+        "syncs_run": f"run {sync}",
+        "syncs_dryRun": f"preview {sync}",
+        "syncs_status": "status",
+    }
+    step = step.replace("Call syncs_", "Use syncs_").replace("call syncs_", "use syncs_")
+    for tool, command in commands.items():
+        step = re.sub(tool, f"`syncward {command}`", step)
+    return step

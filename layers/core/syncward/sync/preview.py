@@ -8,7 +8,7 @@ from typing import Any, cast
 from syncward.connectors.brevo.contact_rules import BLOCK, JOIN
 from syncward.connectors.contract import Change, Context, Destination
 from syncward.platform.scratch import scratch_copy
-from syncward.records.cursor import Cursor, update_control
+from syncward.records.cursor import Control, Cursor, update_control
 from syncward.records.lease import Lease, RunSummary, break_lease
 from syncward.records.ledger import CREATED, Entry
 from syncward.records.table import Table
@@ -34,11 +34,14 @@ def preview_run(context: Context, sync: Sync, on_progress: Callable[[RunSummary]
     preview, platform = Preview(), scratch_copy(context.platform)
     table, sampled = Table(platform), list[Change]()
     scratch = replace(context, platform=platform, table=table)
+    control = table.get(Control, sync.name)
     update_control(table, sync.name, lambda control: setattr(control, "paused", False))
     if lease := table.get(Lease, sync.name):
         break_lease(table, sync.name, lease.generation)
     pretending = replace(scratch, stand_in=lambda real: cast(Destination, _Pretender(real, preview, sampled)))
     preview.summary = run_sync(pretending, sync, "preview", RunOptions(on_progress=on_progress))
+    if control and control.paused:
+        preview.summary.warnings.append("The sync is paused, so a run is refused until it is resumed.")
     preview.cursor = table.get(Cursor, sync.name)
     opened = OpenSync(scratch, sync)
     preview.samples = [sample_of(opened, change) for change in sampled]

@@ -40,6 +40,7 @@ class Output(Result):
     queued: bool
     last_complete_at: str | None = None
     runs: list[RunView] = Field(description="Newest first")
+    unconfirmed: int = Field(description="Records of a batch that was sent and not yet confirmed")
     failed: int
     set_aside: int
     failures: list[Problem] = Field(description="The first few")
@@ -78,6 +79,7 @@ def syncs_status(call: Call, arguments: Input) -> Output:
         queued=bool(control.request),
         last_complete_at=optional_time(lease.last_complete_at),
         runs=[run_view(digests, run, in_file, with_findings=not n) for n, run in enumerate(lease.runs[:RUNS_SHOWN])],
+        unconfirmed=cursor.in_flight,
         failed=cursor.failed,
         set_aside=cursor.set_aside,
         failures=[problem_of(digests, finding, in_file) for finding in cursor.failures],
