@@ -30,7 +30,8 @@ class Checks:
         return [orjson.loads(row.body) for row in self._sim.store.rows.get(partition, {}).values()]
 
     def holds_no_value(self, content, where):
-        require(not VALUE.search(content), f"no value is stored or logged, but {where} holds one")
+        if found := VALUE.search(content):
+            raise Broken(f"no value is stored or logged, but {where} holds {found[0].decode()}")
 
     def before_commit(self, writes):
         process = self._sim.loom.current

@@ -3,9 +3,14 @@
 import csv
 import os
 
-from syncward.connectors.files.locations import Folder
+from syncward.connectors.files.locations import Folder, Version
 
 COLUMNS = ("id", "Email", "Name", "City", "Vip", "Consent")
+
+
+def seeded_version(folder, name, real=Folder.version):
+    """Without the file's ctime, which is the real clock's, and so would differ when a seed is replayed."""
+    return Version(real(folder, name).tag.rpartition("-")[0], 0)
 
 
 class Shop:

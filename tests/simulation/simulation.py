@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from syncward.connectors.brevo import contact_writer, contacts
+from syncward.connectors.files.locations import Folder
 from syncward.core.clock import Budget
 from syncward.core.config import Config
 from syncward.core.errors import Refusal
@@ -25,7 +26,7 @@ from syncward.tools.dispatch import invoke
 from tests.simulation import actors, faults
 from tests.simulation.checks import Broken, Checks, require
 from tests.simulation.loom import Loom
-from tests.simulation.shop import Shop
+from tests.simulation.shop import Shop, seeded_version
 from tests.support.world import AGENT, base_config
 
 ACTS_PER_SEED = 26
@@ -139,6 +140,7 @@ class Simulation(logging.Handler):
 
 def simulate(seed):
     with ExitStack() as stack:
+        stack.enter_context(patch.object(Folder, "version", seeded_version))
         sim = Simulation(seed, Path(stack.enter_context(tempfile.TemporaryDirectory())))
         # A shop of ten customers must still meet the routes and guards that are meant for thousands.
         stack.enter_context(patch.object(contact_writer, "IMPORT_FROM", sim.chance.choice((2, 100))))

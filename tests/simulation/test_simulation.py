@@ -16,6 +16,7 @@ def test_every_promise_holds_under_every_kind_of_fault(first):
 def test_a_seed_replays_the_same_story():
     first, second = simulate(7), simulate(7)
     assert (first.brevo.requests, first.loom.time) == (second.brevo.requests, second.loom.time)
+    assert first.store.rows == second.store.rows
     assert first.brevo.requests != simulate(8).brevo.requests
 
 
