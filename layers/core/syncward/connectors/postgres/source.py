@@ -18,7 +18,7 @@ from syncward.core.errors import BadValue, ProviderError
 from syncward.records.cursor import Mark
 
 PAGE_ROWS = 1000
-MOST_ROWS_PER_QUERY = 4000  # Without an index every query scans the table, so a long read asks for more at once.
+MOST_ROWS_PER_QUERY = 2000  # Without an index every query scans the table, so a long read asks for more at once.
 MOST_KEYLESS_ROWS = 100
 
 _KEYLESS = "NULL #"  # Begins the locator of a row that has no key.
