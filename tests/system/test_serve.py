@@ -8,6 +8,8 @@ from syncward.cli.sandbox import running_sandbox
 from tests.support.stored import telling_values
 from tests.support.world import SMS, refusal_of
 
+pytestmark = pytest.mark.system
+
 
 @pytest.mark.parametrize("mode", ["2026-07-28", "legacy"])
 def test_the_official_client_does_the_whole_story(shop, mode):
