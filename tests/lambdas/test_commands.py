@@ -1,4 +1,4 @@
-"""`syncward config` and `syncward deploy`, on moto. SAM itself runs in the system tests."""
+"""The command line with `--stack`, on moto. SAM itself runs in the system tests."""
 
 import json
 import sys
@@ -116,3 +116,11 @@ def test_a_deployment_is_refused_before_sam_runs_if_a_name_or_a_secret_is_wrong(
     edit(cloud, "BREVO_API_KEY", "UNSET_KEY")
     assert "no value: UNSET_KEY" in syncward("deploy")[1]
     assert not sam
+
+
+def test_check_preview_and_status_work_on_a_stack_and_write_nothing(cloud, syncward):
+    assert syncward("check")[0] == 0
+    code, printed = syncward("preview", "customers", "--json")
+    assert (code, json.loads(printed)["counts"]["insert"], cloud.brevo.writes) == (0, 34, [])
+    code, printed = syncward("status")
+    assert (code, "It has never run" in printed) == (0, True)
