@@ -2,6 +2,7 @@
 
 A released format's fixture is never written again. For a new format, run
 `SYNCWARD_WRITE_FIXTURES=1 pytest tests/formats`, which adds its files beside the older ones.
+Until that format is released, its files may be deleted and written again.
 """
 
 import base64

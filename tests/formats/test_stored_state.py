@@ -1,6 +1,7 @@
 """What an earlier release stored opens, whole, in this one."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def test_proposals_links_and_keys_open(each_world, remembered):
 def test_a_newer_format_is_refused_clearly_and_left_as_it_is(each_world, remembered):
     store = each_world.platform.store
     row = store.get("lease", "customers")
-    newer = replace(row, body=row.body.replace('"format":1', f'"format":{FORMAT + 1}'))
+    newer = replace(row, body=re.sub(r'"format":\d+', f'"format":{FORMAT + 1}', row.body, count=1))
     store.commit([Write("lease", "customers", row.stamp, newer)])
     before = everything_stored(each_world.platform)
     refusal = refusal_of(each_world.run)

@@ -168,16 +168,16 @@ def test_a_segment_has_the_layout_that_earlier_versions_wrote():
     ledger.note(b"key.....", Note("failed", "a.csv", "2", None, "refused", "ff"))
     ledger.flush()
     assert list(platform.blobs.values()) == [
-        b"SWLG\1\0\1\0\0\0key.....values..address.\2\1\0\0\0\0\0\0file\3\0"
+        b"SWLG\2\0\1\0\0\0key.....values..address.\2\1\0\0\0\0\0\0file\3\0"
         b'{"6b65792e2e2e2e2e":["failed","a.csv","2",null,"refused","ff"]}'
     ]
 
 
 def test_a_segment_of_a_newer_format_is_refused():
-    platform, cursor, blob = in_memory(), new_cursor(), struct.pack("<4sHI", b"SWLG", 2, 5)
+    platform, cursor, blob = in_memory(), new_cursor(), struct.pack("<4sHI", b"SWLG", 3, 5)
     platform.blobs.put("ledger/shop/seg_1", blob)
     cursor.segments = [Segment(name="seg_1", size=len(blob), checksum=hashlib.sha256(blob).hexdigest())]
-    with pytest.raises(Refusal, match="ledger has format 2"):
+    with pytest.raises(Refusal, match="ledger has format 3"):
         Ledger(platform, cursor).get(digest(1))
 
 

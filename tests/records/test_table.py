@@ -6,7 +6,7 @@ import pytest
 
 from syncward.core.errors import Refusal, StoreUnavailable
 from syncward.platform.store import Conflict, Row, Write
-from syncward.records.table import OUTAGE_ATTEMPTS, STAMPS_REMEMBERED, Record, Table
+from syncward.records.table import FORMAT, OUTAGE_ATTEMPTS, STAMPS_REMEMBERED, Record, Table
 from tests.support.stores import FaultyStore, race
 
 
@@ -125,12 +125,26 @@ def test_a_writer_that_always_loses_gives_up(local_platform):
 
 
 def test_a_newer_format_is_refused_before_its_fields_are_read(table, store):
-    body = json.dumps({"format": 2, "count": "laid out differently"})
+    body = json.dumps({"format": FORMAT + 1, "count": "laid out differently"})
     store.commit([Write("tally", "a", None, Row("a", "s1", body))])
     for read in (lambda: table.get(Tally, "a"), lambda: list(table.all(Tally))):
-        with pytest.raises(Refusal, match=r"tally has format 2.*Upgrade") as refusal:
+        with pytest.raises(Refusal, match=rf"tally has format {FORMAT + 1}.*Upgrade") as refusal:
             read()
         assert refusal.value.code == "newer_format"
+
+
+def test_an_older_format_is_upgraded_as_it_is_read_and_stored_anew_only_at_its_next_save(table, store, monkeypatch):
+    monkeypatch.setattr(Tally, "from_format_1", lambda body: body | {"count": body["total"]})
+    body = {"format": 1, "key": "a", "stamps": ["s1"], "total": 2**70 + 1, "until": "Infinity", "packed": "_w=="}
+    old = Row("a", "s1", json.dumps(body))
+    store.commit([Write("tally", "a", None, old)])
+    tally = table.get(Tally, "a")
+    assert (tally.count, tally.until, tally.packed) == (2**70 + 1, math.inf, b"\xff")
+    assert list(table.all(Tally)) == [tally]
+    assert store.get("tally", "a") == old
+    table.save(tally)
+    assert json.loads(store.get("tally", "a").body)["format"] == FORMAT
+    assert table.get(Tally, "a") == tally
 
 
 def test_a_listing_crosses_pages_without_a_gap_or_a_repeat(table, monkeypatch):

@@ -1,7 +1,8 @@
 """Typed records on the store. Every save is conditional on the record being as it was read."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import orjson
 from pydantic import BaseModel, ConfigDict, PrivateAttr
@@ -10,14 +11,14 @@ from syncward.core.errors import Refusal, StoreUnavailable, invalid
 from syncward.platform.ports import Platform
 from syncward.platform.store import Conflict, Row, Write
 
-FORMAT = 1
+FORMAT = 2
 STAMPS_REMEMBERED = 16
 OUTAGE_ATTEMPTS = 4
 CONFLICT_ATTEMPTS = 40
 PAGE_ROWS = 500
 # DynamoDB's limits, held to on every store. It would answer with an error that looks like an outage.
-MOST_KEY_BYTES = 1024
-MOST_BODY_BYTES = 400_000
+MAX_KEY_BYTES = 1024
+MAX_BODY_BYTES = 400_000
 
 
 class Part(BaseModel):
@@ -38,6 +39,14 @@ class Record(Part):
     stamps: list[str] = []
     _stored: bool = PrivateAttr(False)
 
+    @classmethod
+    def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:
+        """Turn the JSON of a format 1 record into that of format 2. It may change `body` in place.
+
+        It runs at every read until the record is next saved, because some readers have no right to write.
+        """
+        return body
+
     def discard_after(self) -> float | None:
         return None
 
@@ -47,10 +56,10 @@ T = TypeVar("T")
 
 
 def require_known_format(version: object, what: str) -> None:
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise Refusal(
             "newer_format",
-            f"The stored {what} has format {version}, and this version of Syncward reads format {FORMAT}. "
+            f"The stored {what} has format {version}, and this version of Syncward reads formats up to {FORMAT}. "
             "Nothing was changed. Upgrade Syncward.",
         )
 
@@ -122,7 +131,7 @@ class Table:
 
 def _can_be_key(key: str) -> bool:
     try:
-        return 0 < len(key.encode()) <= MOST_KEY_BYTES
+        return 0 < len(key.encode()) <= MAX_KEY_BYTES
     except UnicodeEncodeError:
         return False
 
@@ -137,18 +146,26 @@ def _with_stamp(record: Record, stamp: str) -> list[str]:
 
 def _encode(record: Record, stamp: str) -> Row:
     body = record.model_copy(update={"stamps": _with_stamp(record, stamp)}).model_dump_json()
-    if len(record.key.encode()) > MOST_KEY_BYTES or len(body.encode()) > MOST_BODY_BYTES:
+    if len(record.key.encode()) > MAX_KEY_BYTES or len(body.encode()) > MAX_BODY_BYTES:
         raise Refusal(
             "too_large",
-            f"The {record.partition} is too large to store: the limit is {MOST_BODY_BYTES:,} bytes, and "
-            f"{MOST_KEY_BYTES:,} for its name. Nothing was saved. Ask for less at a time.",
+            f"The {record.partition} is too large to store: the limit is {MAX_BODY_BYTES:,} bytes, and "
+            f"{MAX_KEY_BYTES:,} for its name. Nothing was saved. Ask for less at a time.",
         )
     discard_after = record.discard_after()
     return Row(record.key, stamp, body, int(discard_after) if discard_after else None)
 
 
 def _decode(kind: type[R], row: Row) -> R:
-    require_known_format(orjson.loads(row.body).get("format"), kind.partition)
-    record = kind.model_validate_json(row.body)
+    version = orjson.loads(row.body).get("format")
+    require_known_format(version, kind.partition)
+    body = row.body if version == FORMAT else _upgraded(kind, row.body)
+    record = kind.model_validate_json(body)
     record._stored = True
     return record
+
+
+def _upgraded(kind: type[Record], body: str) -> str:
+    # orjson would round an integer of over 64 bits, and a proposal's input would no longer match its digest.
+    fields = kind.from_format_1(json.loads(body))
+    return json.dumps(fields | {"format": FORMAT})
