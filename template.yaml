@@ -300,7 +300,7 @@ Resources:
   ErasesInputs:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Delete a proposal's input, as whoever ends one that names an erased person must.
+      Description: Delete what ending a proposal may delete, which is its input and an emptied page of its queue.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -309,7 +309,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringEquals:
-                dynamodb:LeadingKeys: [input]
+                dynamodb:LeadingKeys: [input, queue]
 
   ReadsLedgers:
     Type: AWS::IAM::ManagedPolicy
@@ -510,7 +510,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [input, expiry]
+                    dynamodb:LeadingKeys: [input, queue, expiry]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt WorkQueue.Arn, !GetAtt MailQueue.Arn]

@@ -3,7 +3,7 @@ import pytest
 from syncward.core.config import parse_config
 from syncward.core.definition import SyncDefinition
 from syncward.core.errors import Refusal, unknown
-from syncward.core.models import MOST_PROBLEMS_SHOWN, parse
+from syncward.core.models import MAX_PROBLEMS_SHOWN, parse
 
 SECRET = "xkeysib-0123456789"
 BREVO = '[connections.crm]\ntype = "brevo"\n'
@@ -87,7 +87,7 @@ def test_a_secret_in_the_file_is_refused_and_never_repeated(text):
 
 
 def test_only_the_first_few_mistakes_are_shown():
-    assert refusal_of(f"approvers = {['x'] * 50}").count("must be an email") == MOST_PROBLEMS_SHOWN
+    assert refusal_of(f"approvers = {['x'] * 50}").count("must be an email") == MAX_PROBLEMS_SHOWN
 
 
 def test_an_unknown_name_is_answered_with_the_nearest_or_else_the_known_ones():

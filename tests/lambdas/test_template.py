@@ -185,3 +185,8 @@ def test_each_time_out_leaves_room_for_the_one_inside_it(template):
 def test_whoever_can_end_a_proposal_can_erase_its_input(template):
     ending = template.who_may("dynamodb:PutItem", "Table.Arn", "expiry")
     assert "brevo_apply" in ending and ending == template.who_may("dynamodb:DeleteItem", "Table.Arn", "input")
+
+
+def test_whoever_can_end_a_proposal_can_delete_an_emptied_page_of_its_queue(template):
+    ending = template.who_may("dynamodb:PutItem", "Table.Arn", "expiry")
+    assert ending == template.who_may("dynamodb:DeleteItem", "Table.Arn", "queue")

@@ -1,8 +1,8 @@
 import pytest
 
 from syncward.core.clock import DAY, iso
-from syncward.proposals import book
-from syncward.records.proposal import Input, Proposal, ProposalQueue
+from syncward.proposals import repository
+from syncward.records.proposal import Input, Proposal, QueueRow
 from tests.support.stores import FaultyStore, race
 from tests.support.world import EMAIL, SMS
 
@@ -85,10 +85,10 @@ def test_a_proposal_and_its_place_in_the_queue_are_stored_together(each_world):
     store = each_world.platform.store = FaultyStore(each_world.platform.store)
     store.fail(times=4)
     assert each_world.refusal("brevo_propose", action="sms.send", input=SMS).code == "store_unavailable"
-    assert [list(each_world.table.all(kind)) for kind in (Proposal, ProposalQueue, Input)] == [[], [], []]
+    assert [list(each_world.table.all(kind)) for kind in (Proposal, QueueRow, Input)] == [[], [], []]
     store.lose_reply()
     proposal_id = each_world.propose("sms.send", SMS)
-    assert [place.id for queue in each_world.table.all(ProposalQueue) for place in queue.places] == [proposal_id]
+    assert [entry.proposal_id for row in each_world.table.all(QueueRow) for entry in row.entries] == [proposal_id]
 
 
 @pytest.mark.parametrize("lifetime", [3600, 7 * DAY])
@@ -128,9 +128,9 @@ def test_an_input_of_over_256_kb_is_refused(world):
 
 def test_a_full_queue_refuses_more_until_one_ends(world):
     ids = [world.propose(content={"email": f"p{number}@example.com"}) for number in range(2)]
-    queue = world.services().proposals.queue("connection:brevo")
-    queue.places = [queue.places[0]._replace(id=f"prop_{n:023x}") for n in range(book.MOST_OPEN - 3)] + queue.places
-    world.table.save(queue)
+    proposals = world.services().proposals
+    for number in range(repository.MAX_OPEN - 3):
+        proposals.submit(repository.Draft("connection", "brevo", ["brevo"], "sms.send", {"n": number}, "agent"))
     world.propose(content={"email": "last@example.com"})
     assert world.refusal("brevo_propose", action="sms.send", input=SMS).code == "queue_full"
     world.call("proposals_cancel", proposal_id=ids[0])

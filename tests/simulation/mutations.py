@@ -34,9 +34,9 @@ GUARDS = {
     ),
     "a plan is written once": ("sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()"),
     "an apply writes only what was planned": ("sync/apply.py", "planned.digest == digests[change.key]", "True"),
-    "a write needs approval": ("proposals/book.py", "if draft.approved_in_advance:", "if True:"),
+    "a write needs approval": ("proposals/repository.py", "if draft.approved_in_advance:", "if True:"),
     "the approved digest is checked again": ("proposals/applier.py", "== head.approved_digest", "is not None"),
-    "only the queue's head is sent": ("proposals/applier.py", "places[0].id", "places[-1].id"),
+    "only the queue's head is sent": ("proposals/queues.py", "header.entries[0]", "header.entries[-1]"),
     "a send in doubt is not repeated": ("proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now"),
     "a repeated email keeps its key": (
         "proposals/applier.py",

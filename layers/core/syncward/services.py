@@ -9,7 +9,7 @@ from syncward.core.config import BrevoConnection, Config
 from syncward.core.digests import Digests
 from syncward.core.errors import invalid, unknown
 from syncward.platform.ports import Platform
-from syncward.proposals.book import Proposals
+from syncward.proposals.repository import Proposals
 from syncward.records.table import Table
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from syncward.core.values import to_email
 
 M = TypeVar("M", bound=BaseModel)
 
-MOST_PROBLEMS_SHOWN = 5
+MAX_PROBLEMS_SHOWN = 5
 
 _UNION_MEMBER = re.compile(r"str|bool|int|float|(list|dict|literal)\[.*\]")
 # In place of the messages in which pydantic speaks of its own workings.
@@ -65,7 +65,7 @@ def parse(model: type[M], data: object, *, where: str = "", code: str = "invalid
                     text = f"is not a valid name. {text}"
             path = ".".join(part[:60] for part in (where, *place) if part)
             problems.setdefault(path, []).append(text)
-        shown = [_sentence(path, texts) for path, texts in problems.items()][:MOST_PROBLEMS_SHOWN]
+        shown = [_sentence(path, texts) for path, texts in problems.items()][:MAX_PROBLEMS_SHOWN]
         raise Refusal(code, " ".join(shown)) from None
 
 

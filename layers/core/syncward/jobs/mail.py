@@ -17,9 +17,13 @@ _HEADLINES = {"failed": "has failed", "held": "is held", "stale": "has gone stal
 def send_mail(services: Services, job: Job) -> None:
     if job["name"] == "approvals":
         Notifier(services.proposals, services.config).send_mail()
-        return
+    else:
+        _send_health_mail(services)
+
+
+def _send_health_mail(services: Services) -> None:
     try:
-        turn = HeldLease(services.table, "~health-mail", "notifier", 2 * MINUTE)
+        mail_lease = HeldLease(services.table, "~health-mail", "notifier", 2 * MINUTE)
     except Refusal as refusal:
         if refusal.code == "lease_held":
             return
@@ -28,15 +32,17 @@ def send_mail(services: Services, job: Job) -> None:
     for sync, control in services.syncs.all():
         health = health_of(sync.written, control, leases.get(sync.name), services.clock.now())
         if health not in (control.reported_health, "paused"):
-            turn.keep_alive()
+            mail_lease.keep_alive()
             _report(services, control, leases.get(sync.name), health)
-    turn.release()
+    mail_lease.release()
 
 
 def _report(services: Services, control: Control, lease: Lease | None, health: Health) -> None:
-    # The step is the one for a sync at rest, whether or not a run happens to be under way just now.
-    at_rest = control.model_copy(update={"request": None}), lease and lease.model_copy(update={"token": None})
-    step = next_step(health, *at_rest, services.table.get(Cursor, control.key), services.clock.now())
+    # A run may be queued or under way just now. The mail is read later, so its advice leaves that out.
+    idle_control = control.model_copy(update={"request": None})
+    idle_lease = lease.model_copy(update={"token": None}) if lease else None
+    cursor = services.table.get(Cursor, control.key)
+    step = next_step(health, idle_control, idle_lease, cursor, services.clock.now())
     letter = mail.Letter(
         f"The sync {control.key} {_HEADLINES[health]}",
         ["Its last run delivered every record." if health == "ok" else for_a_person(step, control.key)],

@@ -5,7 +5,7 @@ from syncward.platform.ports import Job
 from syncward.proposals.notifier import Notifier
 from syncward.records.cursor import Control, update_control
 from syncward.records.lease import Lease
-from syncward.records.proposal import NEEDS_A_PERSON, ProposalQueue
+from syncward.records.proposal import NEEDS_A_PERSON
 from syncward.services import Services
 from syncward.sync.catalog import Sync
 from syncward.sync.health import health_of, next_tick
@@ -45,19 +45,19 @@ def _health_jobs(services: Services, syncs: list[tuple[Sync, Control]], leases: 
 def _proposal_jobs(services: Services) -> list[Job]:
     """Also writes down expiries, and erases inputs whose time has come."""
     now, proposals = services.clock.now(), services.proposals
-    queues = list(services.table.all(ProposalQueue))
+    queues = proposals.queues.all()
     jobs: list[Job] = []
-    for queue in queues:
-        due = [place for place in queue.places if place.due_at and place.due_at <= now]
-        for place in due:
-            if place.status == "pending":
-                proposals.expire(place.id)
-        blocked = queue.places and queue.places[0].status in NEEDS_A_PERSON
-        for place in [place for place in due if place.status != "pending"]:
-            if not blocked:
-                jobs.append({"kind": "apply", "name": queue.key})
-                break
-            proposals.expire(place.id)
+    for name, entries in queues.items():
+        due = [entry for entry in entries if entry.is_due(now)]
+        head_needs_a_person = bool(entries) and entries[0].status in NEEDS_A_PERSON
+        wants_worker = False
+        for entry in due:
+            if entry.status == "pending" or head_needs_a_person:
+                proposals.expire(entry.proposal_id)  # It changes nothing unless the deadline has passed.
+            else:
+                wants_worker = True
+        if wants_worker:
+            jobs.append({"kind": "apply", "name": name})
     proposals.erase_old_inputs()
     if Notifier(proposals, services.config).has_mail(queues):
         jobs.append({"kind": "mail", "name": "approvals"})

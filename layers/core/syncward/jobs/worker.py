@@ -57,10 +57,10 @@ def _work_on_sync(services: Services, name: str, budget: Budget) -> None:
 
 def _work_on_queue(services: Services, name: str, budget: Budget) -> None:
     now = services.clock.now()
-    due = [place for place in services.proposals.queue(name).places if place.due_at and place.due_at <= now]
+    due = [entry for entry in services.proposals.queues.entries(name) if entry.is_due(now)]
     wanted = []
-    for place in due:
-        proposal = services.proposals.expire(place.id)
+    for entry in due:
+        proposal = services.proposals.expire(entry.proposal_id)
         if proposal.status == "applying" or (proposal.status == "approved" and proposal.send_unasked):
             wanted.append(proposal.number)
     if wanted:

@@ -11,8 +11,8 @@ from syncward.core.clock import Budget
 from syncward.core.errors import Refusal
 from syncward.core.models import parse
 from syncward.proposals.applier import Applier, Report, Work
-from syncward.proposals.book import POLICY
 from syncward.proposals.erasure import Tally, erase_inputs
+from syncward.proposals.repository import POLICY
 from syncward.records.cursor import request_run
 from syncward.records.proposal import Proposal
 from syncward.services import Services

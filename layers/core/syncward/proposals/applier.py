@@ -7,12 +7,12 @@ from typing import Any, Literal, Protocol
 
 from syncward.core.clock import MINUTE, Budget, iso
 from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal
-from syncward.proposals.book import SYSTEM, Proposals
+from syncward.proposals.repository import SYSTEM, Proposals
 from syncward.records.proposal import OPEN, Input, Proposal, Status
 
 CLAIM_SECONDS = 60
 SECONDS_NEEDED_TO_CLAIM = 10  # With less, a slow answer would leave the write in doubt.
-KEY_TRUSTED_SECONDS = 10 * MINUTE  # Brevo has stated both 15 and 30.
+KEY_TRUSTED_SECONDS = 10 * MINUTE  # Brevo has said that it remembers a key for 15 minutes, and also for 30.
 TRIES_IN_DOUBT = 3
 
 
@@ -38,7 +38,7 @@ class Stop(Exception):
     def __init__(self, proposal: Proposal, reason: str, message: str, detail: str = "") -> None:
         super().__init__(reason)
         self.proposal, self.reason, self.message, self.detail = proposal, reason, message, detail
-        self.responses: list[Any] = []  # To the steps of this proposal that the call did finish.
+        self.responses: list[Any] = []  # The provider's responses to the steps that this call did finish.
 
 
 class ClaimLost(Refusal):
@@ -66,8 +66,8 @@ class Applier:
     def apply(self, queue: str, up_to: int | None = None) -> Report:
         report = Report()
         try:
-            while places := self._proposals.queue(queue).places:
-                head = self._proposals.get(places[0].id)
+            while entry := self._proposals.queues.head(queue):
+                head = self._proposals.get(entry.proposal_id)
                 if up_to is not None and head.number > up_to:
                     break
                 self._advance(head, report)
@@ -104,21 +104,24 @@ class Applier:
 
     def _claim_and_send(self, head: Proposal, report: Report) -> None:
         stored = self._proposals.table.get(Input, head.key)
-        approved = stored and self._proposals.digest_of(head, stored.input) == head.approved_digest
-        work = self._executor(head, stored.input) if stored and approved else None
+        work = None  # Stays so if the input is gone, or is not the one that was approved.
+        if stored and self._proposals.digest_of(head, stored.input) == head.approved_digest:
+            work = self._executor(head, stored.input)
         self._claim = self._proposals.table.platform.random_hex(8)
 
         def claim(proposal: Proposal) -> None:
             if proposal.stamps != head.stamps:
-                return  # It changed since it was judged, so it is judged again.
+                return  # It changed after `_advance` checked it. The loop in `apply` reads it again.
             if proposal.first_sent_at and not (work and self._may_repeat(proposal, work)):
                 proposal.record(self._proposals.event(SYSTEM, "unknown"), "unknown")
             elif not work:
                 proposal.record(self._proposals.event(SYSTEM, "failed", code="input_changed"), "failed")
             else:
-                proposal.claim, proposal.claimed_until = self._claim, self._clock.now() + CLAIM_SECONDS
+                proposal.claim = self._claim
+                proposal.claimed_until = self._clock.now() + CLAIM_SECONDS
                 if not proposal.first_sent_at:
-                    proposal.first_sent_at, proposal.first_claim = self._clock.now(), self._claim
+                    proposal.first_sent_at = self._clock.now()
+                    proposal.first_claim = self._claim
                 proposal.record(self._proposals.event(self._by, "sending"), "applying")
 
         proposal = self._proposals.change(head.key, claim)
@@ -145,23 +148,24 @@ class Applier:
         except Stop as stop:
             stop.responses = responses
             raise
-        return proposal, responses if work.steps() > 1 else next(iter(responses), None)
+        if work.steps() > 1:
+            return proposal, responses
+        return proposal, responses[0] if responses else None
 
     def _send_steps(self, proposal: Proposal, work: Work, in_doubt: bool, responses: list[Any]) -> Proposal:
-        doubts, first_step = 0, proposal.steps_done
+        doubts = 0
+        first_step = proposal.steps_done
         while proposal.status != "applied":
-            # A new attempt gets a new key, because Brevo counts even a refused one as used.
-            key = uuid.UUID(
-                self._proposals.digests.of(proposal.key, proposal.first_claim, proposal.steps_done), version=4
-            )
+            key = self._idempotency_key(proposal)
             try:
                 if proposal.steps_done > first_step and self._budget.remaining() < SECONDS_NEEDED_TO_CLAIM:
                     raise OutOfTime
                 self._check_content(proposal, work)
-                responses.append(work.send(proposal.steps_done, str(key), in_doubt))
+                responses.append(work.send(proposal.steps_done, key, in_doubt))
             except ProviderError as error:
                 if error.fault is Fault.IN_DOUBT:
-                    in_doubt, doubts = True, doubts + 1
+                    in_doubt = True
+                    doubts += 1
                     if doubts < TRIES_IN_DOUBT and self._may_repeat(proposal, work):
                         self._clock.sleep(0.25 * doubts)
                         continue
@@ -172,8 +176,15 @@ class Applier:
             except OutOfTime:
                 out_of_time = Refusal("out_of_time", "This call's time is up. Call again to go on.")
                 raise self._stop(proposal, work, out_of_time, in_doubt) from None
-            proposal, in_doubt, doubts = self._finish_step(proposal, work), False, 0
+            proposal = self._finish_step(proposal, work)
+            in_doubt = False
+            doubts = 0
         return proposal
+
+    def _idempotency_key(self, proposal: Proposal) -> str:
+        """The same while a step is in doubt. New after a refusal, because Brevo counts even a refused key as used."""
+        digest = self._proposals.digests.of(proposal.key, proposal.first_claim, proposal.steps_done)
+        return str(uuid.UUID(digest, version=4))
 
     def _check_content(self, proposal: Proposal, work: Work) -> None:
         bound = proposal.approved_content
@@ -183,7 +194,7 @@ class Applier:
 
     def _finish_step(self, sent: Proposal, work: Work) -> Proposal:
         def edit(proposal: Proposal) -> None:
-            # Even if the claim has lapsed and the write is marked unknown: this call knows how it ended.
+            # The claim's time may be up, and the write marked unknown. This call knows the outcome, so it records it.
             if proposal.claim != self._claim:
                 raise ClaimLost
             proposal.steps_done = sent.steps_done + 1
@@ -197,6 +208,7 @@ class Applier:
         provider = error if isinstance(error, ProviderError) else None
         refused = provider.fault is Fault.RECORD if provider else error.code == "invalid_input"
         code = provider.reason if provider else error.code
+        http_status = provider.status if provider else None
         status: Status = "approved"
         if refused:
             # A refused repeat says nothing of whether the first send arrived.
@@ -211,16 +223,16 @@ class Applier:
                 proposal.claimed_until = 0
                 if status in ("approved", "failed"):
                     proposal.claim = proposal.first_sent_at = None
-                proposal.record(
-                    self._proposals.event(self._by, what, provider.status if provider else None, code), status
-                )
+                proposal.record(self._proposals.event(self._by, what, http_status, code), status)
 
         proposal = self._proposals.change(sent.key, edit)
         if proposal.status == "unknown":
             return _unknown(proposal)
-        kept = "" if refused else " The approval is kept."
-        reason = "failed" if refused else "in_doubt" if in_doubt else code
-        return Stop(proposal, reason, error.message + kept, provider.detail if provider else "")
+        detail = provider.detail if provider else ""
+        if refused:
+            return Stop(proposal, "failed", error.message, detail)
+        reason = "in_doubt" if in_doubt else code
+        return Stop(proposal, reason, f"{error.message} The approval is kept.", detail)
 
     def _keep_alive(self, proposal_id: str) -> float:
         def renew(proposal: Proposal) -> None:

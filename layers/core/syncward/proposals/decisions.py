@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from syncward.core.clock import HOUR
 from syncward.core.config import BrevoConnection, Config
 from syncward.core.errors import Refusal
-from syncward.proposals.book import Proposals
+from syncward.proposals.repository import Proposals
 from syncward.records.proposal import NEEDS_A_PERSON, Input, Proposal, Status
 from syncward.records.table import Record
 
@@ -33,7 +33,10 @@ class Decision:
 
 
 def shown_digest(proposals: Proposals, proposal: Proposal, stored: Input) -> str:
-    """Made from the input itself. For an unknown write it names the attempt too, so a form settles only that one."""
+    """The digest that a page's form carries, computed afresh from the stored input.
+
+    For an unknown write it covers the claim too, so that an old form cannot settle a later attempt.
+    """
     digest = proposals.digest_of(proposal, stored.input)
     return proposals.digests.of(digest, proposal.claim) if proposal.status == "unknown" else digest
 
@@ -53,20 +56,21 @@ def decide(proposals: Proposals, config: Config, proposal_id: str, decision: Dec
             proposal.approved_digest, proposal.approved_content = decision.shown, decision.content
             proposal.send_unasked = _sends_on_approval(config, proposal)
         elif decision.verdict == "send_again":
-            proposal.send_unasked, proposal.expires_at = (
-                True,
-                max(proposal.expires_at, proposals.table.clock.now() + HOUR),
-            )
+            proposal.send_unasked = True
+            # It may have passed its deadline while it waited for this decision.
+            proposal.expires_at = max(proposal.expires_at, proposals.table.clock.now() + HOUR)
         if applies_to == "unknown":
             proposal.claim = proposal.first_sent_at = None
         proposal.record(proposals.event(decision.approver, what), outcome)
-        stored.comment = decision.comment or stored.comment
-        return [stored] if decision.comment else []
+        if not decision.comment:
+            return []
+        stored.comment = decision.comment
+        return [stored]
 
     proposal = proposals.change(proposal_id, edit)
-    if any(
-        place.due_at and place.due_at <= proposals.table.clock.now() for place in proposals.queue(proposal.queue).places
-    ):
+    # The decision may have freed later writes too, so the whole queue is looked at.
+    now = proposals.table.clock.now()
+    if any(entry.is_due(now) for entry in proposals.queues.entries(proposal.queue)):
         proposals.table.platform.queue.send({"kind": "apply", "name": proposal.queue})
     return proposal
 

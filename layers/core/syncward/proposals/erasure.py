@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from syncward.connectors.brevo.actions import WRITES
 from syncward.connectors.brevo.actions.erased import Traces
 from syncward.core.clock import Budget
-from syncward.proposals.book import ERASURE_ASKED, SYSTEM, Proposals, is_marked_for_erasure
+from syncward.proposals.repository import ERASURE_ASKED, SYSTEM, Proposals, is_marked_for_erasure
 from syncward.records.proposal import OPEN, Input, Proposal
 
 # A bare number or word is taken for the person only in a field that holds contacts' ids.

@@ -2,7 +2,7 @@
 
 from syncward.core.clock import HOUR
 from syncward.core.config import Config
-from syncward.proposals.book import Proposals
+from syncward.proposals.repository import Proposals
 from syncward.records.proposal import ApprovalLink, LinkRequest
 
 LINK_SECONDS = 48 * HOUR
@@ -23,20 +23,28 @@ def issue_link(proposals: Proposals, approver: str) -> str:
 
 
 def approver_with(proposals: Proposals, config: Config, token: str) -> str | None:
-    link = proposals.table.get(ApprovalLink, proposals.digests.of("link", token)) if token else None
-    valid = link and proposals.table.clock.now() < link.expires_at and link.approver in config.approvers
-    return link.approver if link and valid else None
+    if not token:
+        return None
+    link = proposals.table.get(ApprovalLink, proposals.digests.of("link", token))
+    if not link or proposals.table.clock.now() >= link.expires_at:
+        return None
+    return link.approver if link.approver in config.approvers else None
 
 
 def request_fresh_link(proposals: Proposals, proposal_id: str | None) -> bool:
-    """Anyone with a page's address may ask, so the limit is one for the whole installation. False past it."""
+    """Ask for a new link to be mailed. Return False if one was asked for too recently.
+
+    Anyone with a page's address may ask, so the whole installation shares one limit.
+    """
     table = proposals.table
 
     def attempt() -> bool:
         request = table.get(LinkRequest, "latest") or LinkRequest(key="latest")
         if table.clock.now() - request.requested_at < FRESH_LINK_EVERY_SECONDS:
             return False
-        request.proposal_id, request.requested_at, request.mailed = proposal_id, table.clock.now(), False
+        request.proposal_id = proposal_id
+        request.requested_at = table.clock.now()
+        request.mailed = False
         table.save(request)
         return True
 

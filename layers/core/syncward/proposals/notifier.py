@@ -1,22 +1,21 @@
 """Telling approvers what waits for them. The queues record who was told, so mail that fails is sent later."""
 
-from collections.abc import Iterable
-from functools import partial
-
 from syncward.core.clock import HOUR, MINUTE
 from syncward.core.config import Config
 from syncward.core.errors import Refusal
 from syncward.core.logs import log
 from syncward.platform.ports import MailError
-from syncward.proposals.book import Proposals
 from syncward.proposals.links import LINK_SECONDS, issue_link, page_url
+from syncward.proposals.repository import Proposals
 from syncward.records.lease import HeldLease
-from syncward.records.proposal import NEEDS_A_PERSON, LinkRequest, Place, Proposal, ProposalQueue, Status
+from syncward.records.proposal import NEEDS_A_PERSON, LinkRequest, Proposal, QueueEntry
 
-MOST_MAILS_A_MINUTE = 4
-MOST_ITEMS = 10
+MAX_MAILS_A_MINUTE = 4
+MAX_ITEMS = 10
 _LEASE = "~approval-mail"
 _LEASE_SECONDS = 2 * MINUTE
+
+EntriesByQueue = dict[str, list[QueueEntry]]
 
 
 class Notifier:
@@ -25,76 +24,101 @@ class Notifier:
         self._table = proposals.table
         self._config = config
 
-    def has_mail(self, queues: Iterable[ProposalQueue]) -> bool:
-        request = self._table.get(LinkRequest, "latest")
-        return bool(request and not request.mailed) or bool(self._untold(list(queues)))
+    def has_mail(self, queues: EntriesByQueue) -> bool:
+        return bool(self._link_request() or self._untold(queues))
 
     def send_mail(self) -> None:
-        # Looking again after the lease is released catches a proposal whose own job found it held.
-        while self.has_mail(self._table.all(ProposalQueue)):
+        # A job that finds the lease taken gives up, so the holder looks again after releasing it.
+        while self.has_mail(self._proposals.queues.all()):
             try:
                 lease = HeldLease(self._table, _LEASE, "notifier", _LEASE_SECONDS)
             except Refusal as refusal:
                 if refusal.code == "lease_held":
                     return
                 raise
-            all_sent = self._send_round(lease)
+            all_told = self._tell_approvers(lease)
+            link_sent = self._send_requested_link()
             lease.release()
-            if not all_sent:
+            if not (all_told and link_sent):
                 return
 
-    def _untold(self, queues: list[ProposalQueue]) -> dict[str, list[tuple[str, Place]]]:
-        waiting = [(queue.key, place) for queue in queues for place in queue.places if place.status in NEEDS_A_PERSON]
-        a_minute_ago = self._table.clock.now() - MINUTE
-        recent = {place.mailed_at for _, place in waiting if place.mailed_at and place.mailed_at > a_minute_ago}
-        if not waiting or len(recent) >= MOST_MAILS_A_MINUTE:
-            return {}
-        untold = {
-            approver: [(queue, place) for queue, place in waiting if tag not in place.mailed_to]
-            for approver, tag in ((approver, self._tag(approver)) for approver in self._config.approvers)
-        }
-        return {approver: places for approver, places in untold.items() if places}
-
-    def _send_round(self, lease: HeldLease) -> bool:
-        all_sent = True
-        queues = list(self._table.all(ProposalQueue))
-        # Distinct for each round, even on a clock that stands still, since rounds are counted by it.
-        now = max([self._table.clock.now(), *((p.mailed_at or 0) + 0.001 for queue in queues for p in queue.places)])
-        for approver, places in self._untold(queues).items():
-            lease.keep_alive()
-            proposals = [self._proposals.get(place.id) for _, place in places[:MOST_ITEMS]]
-            if self._send(approver, proposals, len(places)):
-                for name in dict.fromkeys(queue for queue, _ in places):
-                    told = {(place.id, place.status) for queue, place in places if queue == name}
-                    self._table.retrying(partial(self._mark, name, told, self._tag(approver), now))
-            else:
-                all_sent = False
+    def _link_request(self) -> LinkRequest | None:
         request = self._table.get(LinkRequest, "latest")
-        if request and not request.mailed:
-            asked_for = [self._proposals.get(request.proposal_id)] if request.proposal_id else []
-            sent = [self._send(approver, asked_for, len(asked_for)) for approver in self._config.approvers]
-            if sent and not any(sent):
-                return False
-            request.mailed = True
-            self._table.save(request)
+        return request if request and not request.mailed else None
+
+    def _untold(self, queues: EntriesByQueue) -> dict[str, EntriesByQueue]:
+        """For each approver, what waits for a person and was not yet mailed to them."""
+        if self._recent_rounds(queues) >= MAX_MAILS_A_MINUTE:
+            return {}
+        untold: dict[str, EntriesByQueue] = {}
+        for name, entries in queues.items():
+            waiting = [entry for entry in entries if entry.status in NEEDS_A_PERSON]
+            if not waiting:
+                continue  # An idle tick then needs no digest, and so no secret.
+            for approver in self._config.approvers:
+                tag = self._tag(approver)
+                if news := [entry for entry in waiting if tag not in entry.mailed_to]:
+                    untold.setdefault(approver, {})[name] = news
+        return untold
+
+    def _recent_rounds(self, queues: EntriesByQueue) -> int:
+        a_minute_ago = self._table.clock.now() - MINUTE
+        return sum(1 for mailed_at in _mailing_times(queues) if mailed_at > a_minute_ago)
+
+    def _tell_approvers(self, lease: HeldLease) -> bool:
+        """Send one round of mail, and return whether all of it went out."""
+        queues = self._proposals.queues.all()
+        # Rounds are counted by their times, so each needs a time of its own even if the clock has not moved.
+        latest_round = max(_mailing_times(queues), default=0)
+        now = max(self._table.clock.now(), latest_round + 0.001)
+        all_sent = True
+        for approver, untold in self._untold(queues).items():
+            lease.keep_alive()
+            ids = [entry.proposal_id for entries in untold.values() for entry in entries]
+            named = [self._proposals.get(proposal_id) for proposal_id in ids[:MAX_ITEMS]]
+            if not self._send(approver, named, len(ids)):
+                all_sent = False
+                continue
+            for name, entries in untold.items():
+                self._mark_mailed(name, entries, self._tag(approver), now)
         return all_sent
 
-    def _mark(self, name: str, told: set[tuple[str, Status]], tag: str, now: float) -> None:
-        queue = self._proposals.queue(name)
-        queue.places = [
-            place._replace(mailed_at=place.mailed_at or now, mailed_to=(*place.mailed_to, tag))
-            if (place.id, place.status) in told
-            else place
-            for place in queue.places
-        ]
-        self._table.save(queue)
+    def _mark_mailed(self, name: str, entries: list[QueueEntry], tag: str, now: float) -> None:
+        # An entry whose status has changed since it was read needs a mail of its own.
+        told = {(entry.proposal_id, entry.status) for entry in entries}
+
+        def mark(entry: QueueEntry) -> QueueEntry:
+            if (entry.proposal_id, entry.status) not in told or tag in entry.mailed_to:
+                return entry
+            return entry._replace(mailed_at=entry.mailed_at or now, mailed_to=(*entry.mailed_to, tag))
+
+        self._proposals.queues.edit_entries(name, mark)
+
+    def _send_requested_link(self) -> bool:
+        """Return False if a link was asked for and reached nobody, so that it is tried again later."""
+        request = self._link_request()
+        if not request:
+            return True
+        named = [self._proposals.get(request.proposal_id)] if request.proposal_id else []
+        sent = [self._send(approver, named, len(named)) for approver in self._config.approvers]
+        if sent and not any(sent):
+            return False
+        request.mailed = True
+        self._table.save(request)
+        return True
 
     def _send(self, approver: str, proposals: list[Proposal], count: int) -> bool:
-        from syncward.proposals import mail  # The scheduler only asks whether there is any.
+        from syncward.proposals import mail  # Imported late: the scheduler uses this class, and needs no Jinja.
 
-        base_url, query = self._table.platform.url, f"?token={issue_link(self._proposals, approver)}"
+        base_url = self._table.platform.url
+        query = f"?token={issue_link(self._proposals, approver)}"
         items = [mail.Item(*_describe(proposal), page_url(base_url, proposal.key) + query) for proposal in proposals]
-        subject = items[0].title if count == 1 else f"{count} writes need your decision" if count else "Your new link"
+        if count == 0:
+            subject = "Your new link"
+        elif count == 1:
+            subject = items[0].title
+        else:
+            subject = f"{count} writes need your decision"
         more = f" The first {len(items)} are below." if count > len(items) else ""
         letter = mail.Letter(
             subject,
@@ -113,6 +137,11 @@ class Notifier:
 
     def _tag(self, approver: str) -> str:
         return self._proposals.digests.of("approver", approver)[:8]
+
+
+def _mailing_times(queues: EntriesByQueue) -> set[float]:
+    """One time for each round of mail whose proposals still wait. A decision clears an entry's time."""
+    return {entry.mailed_at for entries in queues.values() for entry in entries if entry.mailed_at}
 
 
 def _describe(proposal: Proposal) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from syncward.records.table import Part, Record
 Status = Literal["pending", "approved", "rejected", "cancelled", "expired", "applying", "applied", "failed", "unknown"]
 OPEN: tuple[Status, ...] = ("pending", "approved", "applying", "unknown")
 NEEDS_A_PERSON: tuple[Status, ...] = ("pending", "unknown")
-MOST_EVENTS = 500
+MAX_EVENTS = 500
 
 
 class Event(Part):
@@ -23,10 +23,10 @@ class Proposal(Record):
     partition = "proposal"
 
     queue: str
-    number: int = 0  # Its turn in that queue.
+    number: int = 0  # Its position among all that were ever proposed to that queue.
     kind: Literal["connection", "sync"]
     target: str
-    connections: list[str]  # All that it touches, for keys that are limited to some.
+    connections: list[str]  # Every connection that it touches, since a key may be limited to some.
     action: str
     digest: str
     by: str
@@ -37,7 +37,7 @@ class Proposal(Record):
     status: Status = "pending"
     history: list[Event] = []
     approved_digest: str | None = None
-    approved_content: str | None = None  # Of what the input points at, as the approver saw it.
+    approved_content: str | None = None  # A digest of what the input points at, as the approver saw it.
     send_unasked: bool = False  # The worker sends it, without waiting for an apply call.
 
     claim: str | None = None
@@ -48,13 +48,16 @@ class Proposal(Record):
 
     def record(self, event: Event, status: Status | None = None) -> None:
         """History only grows. Past its limit, further tries and stops are left out so that the row stays small."""
-        if len(self.history) < MOST_EVENTS or event.what not in ("sending", "stopped", "in_doubt"):
+        is_retry = event.what in ("sending", "stopped", "in_doubt")
+        if len(self.history) < MAX_EVENTS or not is_retry:
             self.history = [*self.history, event]
         self.status = status or self.status
 
     def status_at(self, now: float) -> Status:
-        """Expiry is a comparison: it holds before anyone has written it down."""
-        return "expired" if self.status in ("pending", "approved") and now >= self.expires_at else self.status
+        """A proposal past its deadline counts as expired, even before the scheduler has stored that."""
+        if self.status in ("pending", "approved") and now >= self.expires_at:
+            return "expired"
+        return self.status
 
 
 class Input(Record):
@@ -67,22 +70,40 @@ class Input(Record):
     comment: str | None = None  # The approver's.
 
 
-class Place(NamedTuple):
-    """An open proposal's place in its queue, with enough to tell whether it needs attention."""
+class QueueEntry(NamedTuple):
+    """An open proposal in its queue, with enough to tell whether it needs attention without reading it."""
 
-    id: str
+    proposal_id: str
     status: Status
-    due_at: float | None
+    due_at: float | None  # When the scheduler must next look at it.
     has_dependencies: bool
     mailed_at: float | None = None
     mailed_to: tuple[str, ...] = ()  # Short digests of the approvers who were told of this status.
 
+    def is_due(self, now: float) -> bool:
+        return self.due_at is not None and self.due_at <= now
 
-class ProposalQueue(Record):
+
+class QueueRow(Record):
+    """A queue's header, keyed by the queue's name, or one of the pages that follow it, keyed `name#number`.
+
+    Both are one kind of record so that the scheduler reads every queue with one query.
+    """
+
     partition = "queue"
 
-    issued: int = 0
-    places: list[Place] = []
+    entries: list[QueueEntry] = []
+
+    # Only a header uses these.
+    issued: int = 0  # The number of the latest proposal.
+    pages: list[int] = []  # The number of the proposal that began each page, oldest first.
+    entries_in_pages: int = 0
+
+    @classmethod
+    def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 kept a whole queue in one row. That is a header with many entries and no pages yet."""
+        body["entries"] = body.pop("places")
+        return body
 
 
 class IdempotencyKey(Record):

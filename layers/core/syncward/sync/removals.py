@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from syncward.core.clock import DAY
 from syncward.core.errors import Refusal
-from syncward.proposals.book import SYSTEM, Draft, Proposals
+from syncward.proposals.repository import SYSTEM, Draft, Proposals
 from syncward.records.cursor import HeldRemovals
 from syncward.records.ledger import ABSENT, CREATED, HELD, IN_DOUBT, KEPT, LISTED, RELEASED, REMOVING, Entry
 from syncward.records.proposal import OPEN

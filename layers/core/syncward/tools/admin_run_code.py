@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import Field
 
 from syncward.core.models import Strict
-from syncward.tools.code_runner import MOST_CODE_CHARACTERS, run_code
+from syncward.tools.code_runner import MAX_CODE_CHARACTERS, run_code
 from syncward.tools.dispatch import invoke
 from syncward.tools.tool import Call, Result, Tool
 
 
 class Input(Strict):
-    code: str = Field(max_length=MOST_CODE_CHARACTERS, description="Python. The read-only tools are functions.")
+    code: str = Field(max_length=MAX_CODE_CHARACTERS, description="Python. The read-only tools are functions.")
 
 
 class Output(Result):

@@ -7,7 +7,7 @@ from syncward.connectors.brevo.actions.erased import ErasedPeople
 from syncward.core.errors import BadValue, invalid
 from syncward.core.models import Strict, parse
 from syncward.core.values import to_moment
-from syncward.proposals.book import Draft, require_small
+from syncward.proposals.repository import Draft, require_small
 from syncward.tools.proposal_views import Proposed, propose
 from syncward.tools.tool import Call, ConnectionName, FromJson, Id, Object, Reason, Tool
 

@@ -16,14 +16,15 @@ def size_of(value: object) -> int:
 
 def that_fit(records: Sequence[T], room: int) -> list[T]:
     for count, record in enumerate(records):
-        if (room := room - size_of(record) - 1) < 0:
+        room -= size_of(record) + len(",")
+        if room < 0:
             return list(records[:count])
     return list(records)
 
 
 def capped(result: dict[str, Any], cap: int, when_cut: str) -> dict[str, Any]:
     """The last resort, after a tool's own paging: shorten the largest list, or leave out the largest object."""
-    cut: dict[str, None] = {}
+    cut: list[str] = []
     step = result["next"]
     while (excess := size_of(result) - cap) > 0:
         name = max((name for name in result if name != "next"), key=lambda name: size_of(result[name]))
@@ -31,6 +32,9 @@ def capped(result: dict[str, Any], cap: int, when_cut: str) -> dict[str, Any]:
             result[name] = that_fit(result[name], size_of(result[name]) - excess - 2)
         else:
             del result[name]
-        cut[name] = None
-        result |= {"truncated": True, "next": f"{step} `{'`, `'.join(cut)}` did not fit and was cut. {when_cut}"}
+        if name not in cut:
+            cut.append(name)
+        fields = ", ".join(f"`{field}`" for field in cut)
+        result["truncated"] = True
+        result["next"] = f"{step} {fields} did not fit and was cut. {when_cut}"
     return result

@@ -19,10 +19,10 @@ from syncward.tools import names
 
 FLAGS = ("SYNCWARD_ENABLE_CODE_RUNNER", "SYNCWARD_ACCEPT_CODE_RUNNER_RISK")
 COMPUTE_SECONDS = 2
-MOST_MEMORY_BYTES = 128 * 1024 * 1024
-MOST_OUTPUT_BYTES = 16_000
-MOST_READS = 200
-MOST_CODE_CHARACTERS = 50_000
+MAX_MEMORY_BYTES = 128 * 1024 * 1024
+MAX_OUTPUT_BYTES = 16_000
+MAX_READS = 200
+MAX_CODE_CHARACTERS = 50_000
 
 CallTool = Callable[[str, Caller, Any], dict[str, Any]]
 
@@ -43,7 +43,7 @@ def run_code(
     script = _Bindings(replace(caller, scopes=["read", SCRIPT]), call_tool, budget)
     read_only = [tool["name"] for tool in names.listing() if tool["annotations"]["readOnlyHint"]]
     limits = monty.ResourceLimits(
-        max_feed_duration_secs=COMPUTE_SECONDS, max_memory=MOST_MEMORY_BYTES, max_total_sleep_secs=0.001
+        max_feed_duration_secs=COMPUTE_SECONDS, max_memory=MAX_MEMORY_BYTES, max_total_sleep_secs=0.001
     )
     try:
         with (
@@ -60,7 +60,7 @@ def run_code(
         encoded = orjson.dumps(value, default=_plain, option=orjson.OPT_NON_STR_KEYS)
     except TypeError:
         raise Refusal("script_error", "The script's last expression is not JSON. End it with plain data.") from None
-    if len(encoded) + len(script.printed.encode()) > MOST_OUTPUT_BYTES:
+    if len(encoded) + len(script.printed.encode()) > MAX_OUTPUT_BYTES:
         raise _too_much_output()
     return {"value": orjson.loads(encoded), "printed": script.printed, "reads": script.reads}
 
@@ -76,8 +76,8 @@ class _Bindings:
 
     def read(self, tool: str, /, **arguments: Any) -> Any:
         self.reads += 1
-        if self.reads > MOST_READS:
-            self.limit_passed = Refusal("too_large", f"A script may make {MOST_READS} reads. Use larger pages.")
+        if self.reads > MAX_READS:
+            self.limit_passed = Refusal("too_large", f"A script may make {MAX_READS} reads. Use larger pages.")
         elif self._budget.remaining() < 2:
             self.limit_passed = Refusal("out_of_time", "The script's reads took too long for one call. Read less.")
         if self.limit_passed:
@@ -88,7 +88,7 @@ class _Bindings:
         return reply["result"]
 
     def print(self, stream: str, text: str) -> None:
-        if len(self.printed) + len(text) > MOST_OUTPUT_BYTES:
+        if len(self.printed) + len(text) > MAX_OUTPUT_BYTES:
             self.limit_passed = _too_much_output()
             raise RuntimeError(self.limit_passed.message)
         self.printed += text
@@ -101,7 +101,7 @@ def _plain(value: object) -> object:
 
 
 def _too_much_output() -> Refusal:
-    return Refusal("too_large", f"A script may print and return {MOST_OUTPUT_BYTES:,} bytes. Return a summary.")
+    return Refusal("too_large", f"A script may print and return {MAX_OUTPUT_BYTES:,} bytes. Return a summary.")
 
 
 def _refusal_for(error: Any) -> Refusal:
@@ -110,6 +110,6 @@ def _refusal_for(error: Any) -> Refusal:
     if isinstance(cause, TimeoutError) or getattr(error, "timed_out", False):
         return Refusal("script_timeout", f"The script was stopped after {COMPUTE_SECONDS} seconds of compute.")
     if isinstance(cause, MemoryError):
-        return Refusal("too_large", f"The script was stopped at {MOST_MEMORY_BYTES // 2**20} MB of memory.")
+        return Refusal("too_large", f"The script was stopped at {MAX_MEMORY_BYTES // 2**20} MB of memory.")
     shown = error.display() if hasattr(error, "display") else "The interpreter stopped."
     return Refusal("script_error", shown[-2000:])

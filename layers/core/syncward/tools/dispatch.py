@@ -17,7 +17,7 @@ from syncward.tools.cap import capped
 from syncward.tools.tool import Call, Tool
 
 CALL_SECONDS = 23  # With time to save and answer, that is within 25.
-MOST_NESTING = 32
+MAX_NESTING = 32
 SCRIPT_BYTES = 1_000_000
 
 # Either {"result": {...}} or {"error": {"code", "message"}}.
@@ -34,12 +34,15 @@ def invoke(
 ) -> Reply:
     """Never raises, and lets no exception's text out."""
     reply: Reply
-    services, began, tool_name = None, 0.0, names.resolve(name)
+    tool_name = names.resolve(name)
+    services = None
+    began = 0.0
     try:
         if not tool_name:
             raise unknown("tool", name, names.LISTED)
         services = open_services()
-        began, budget = services.clock.now(), within or Budget(services.clock, CALL_SECONDS)
+        began = services.clock.now()
+        budget = within or Budget(services.clock, CALL_SECONDS)
         if SCRIPT in caller.scopes:
             services = Services(services.platform, services.config.model_copy(update={"result_bytes": SCRIPT_BYTES}))
         reply = {"result": run(tool_name, Call(services, caller, budget), arguments)}
@@ -74,35 +77,37 @@ def run(name: str, call: Call, arguments: object) -> dict[str, Any]:
         raise invalid("The arguments must be a JSON object.")
     _require_plain(arguments)
     parsed = parse(tool.input, arguments)
-    _require_plain(parsed.model_dump())  # An argument that came as JSON text is only now open to view.
+    _require_plain(parsed.model_dump())  # Again, because parsing unpacks any argument that came as JSON text.
     result = tool.run(call, parsed).model_dump(exclude_none=True)
     return capped(orjson.loads(orjson.dumps(result, default=str)), call.services.config.result_bytes, tool.when_cut)
 
 
 def refused(refusal: Refusal) -> Reply:
-    said = (
-        f" The provider said: {refusal.detail[:300]}" if isinstance(refusal, ProviderError) and refusal.detail else ""
-    )
-    return {"error": {"code": refusal.code, "message": refusal.message[:4000] + said}}
+    message = refusal.message[:4000]
+    if isinstance(refusal, ProviderError) and refusal.detail:
+        message += f" The provider said: {refusal.detail[:300]}"
+    return {"error": {"code": refusal.code, "message": message}}
 
 
 def _require_plain(arguments: object) -> None:
-    if _nesting(arguments) > MOST_NESTING:
-        raise Refusal("too_large", f"The arguments are nested more than {MOST_NESTING} deep. Flatten them.")
+    if _is_deeper_than(MAX_NESTING, arguments):
+        raise Refusal("too_large", f"The arguments are nested more than {MAX_NESTING} deep. Flatten them.")
     try:
         orjson.dumps(arguments)
     except TypeError:
         raise invalid("The arguments hold broken Unicode or a number of over 64 bits. Correct them.") from None
 
 
-def _nesting(value: object) -> int:
-    depth, level = 0, [value]
-    while depth <= MOST_NESTING and (level := [item for item in level if isinstance(item, dict | list)]):
-        depth, level = depth + 1, [x for item in level for x in (item.values() if isinstance(item, dict) else item)]
-    return depth
+def _is_deeper_than(levels: int, value: object) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    if levels == 0:
+        return True
+    children = value.values() if isinstance(value, dict) else value
+    return any(_is_deeper_than(levels - 1, child) for child in children)
 
 
-def _record_ids(*places: object) -> list[str]:
-    """Only text in the form of our own ids, since an argument could be anything."""
-    found = [place.get(key) for place in places if isinstance(place, dict) for key in ("proposal_id", "plan_id")]
+def _record_ids(*objects: object) -> list[str]:
+    """Only text in the form of our own ids is logged, since an argument could hold a customer's value."""
+    found = [fields.get(key) for fields in objects if isinstance(fields, dict) for key in ("proposal_id", "plan_id")]
     return sorted({text for text in found if isinstance(text, str) and names.RECORD_ID.fullmatch(text)})

@@ -6,8 +6,8 @@ from syncward.core.callers import Caller, out_of_reach
 from syncward.core.clock import iso
 from syncward.core.errors import Refusal
 from syncward.proposals.applier import Report
-from syncward.proposals.book import Draft
 from syncward.proposals.links import page_url
+from syncward.proposals.repository import Draft
 from syncward.records.proposal import NEEDS_A_PERSON, Proposal, Status
 from syncward.tools.cap import ENVELOPE_BYTES, size_of
 from syncward.tools.tool import Call, Result, Shown
@@ -111,9 +111,11 @@ def applied_in(call: Call, report: Report) -> list[Applied]:
     room = call.services.config.result_bytes - ENVELOPE_BYTES - 100 * len(report.applied)
     applied = []
     for proposal, response in report.applied:
-        fits = size_of(response) <= room
-        room -= size_of(response) * fits
-        response = response if fits else "Too large to return; read the result with brevo_read."
+        size = size_of(response)
+        if size <= room:
+            room -= size
+        else:
+            response = "Too large to return; read the result with brevo_read."
         applied.append(Applied(proposal_id=proposal.key, action=proposal.action, response=response))
     return applied
 

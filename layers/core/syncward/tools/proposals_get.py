@@ -41,14 +41,20 @@ def proposals_get(call: Call, arguments: Input) -> Output:
         if size_of(stored.input) <= room and not arguments.input_from:
             result.input = stored.input
         else:
-            text, start = canonical(stored.input).decode(), arguments.input_from
-            result.input_text = text[start : start + room]
-            while size_of(result.input_text) > room:
-                result.input_text = result.input_text[: len(result.input_text) * 9 // 10]
-            if (end := start + len(result.input_text)) < len(text):
+            text = canonical(stored.input).decode()
+            result.input_text = _start_that_fits(text[arguments.input_from :], room)
+            end = arguments.input_from + len(result.input_text)
+            if end < len(text):
                 result.truncated = True
                 result.next += f" Its input is long; for the rest, call again with `input_from` {end}."
     return result
+
+
+def _start_that_fits(text: str, room: int) -> str:
+    part = text[:room]
+    while size_of(part) > room:  # Escapes and accents take more than one byte a character.
+        part = part[: len(part) * 9 // 10]
+    return part
 
 
 TOOL = Tool(Input, Output, proposals_get, changes="nothing", when_cut="`status` is its latest state.")

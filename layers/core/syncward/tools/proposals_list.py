@@ -1,16 +1,16 @@
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 
 from syncward.core.models import Strict
-from syncward.records.proposal import OPEN, Proposal, ProposalQueue, Status
+from syncward.records.proposal import OPEN, Proposal, Status
 from syncward.tools.cap import ENVELOPE_BYTES, that_fit
 from syncward.tools.proposal_views import ProposalView, is_open_to, view_of
 from syncward.tools.tool import Call, Id, Result, Tool
 
-MOST_EXAMINED = 200  # So that a call costs the same however long the history is.
+MAX_EXAMINED = 200  # So that a call costs the same however long the history is.
 
 
 class Input(Strict):
@@ -28,22 +28,23 @@ class Output(Result):
 
 def proposals_list(call: Call, arguments: Input) -> Output:
     """List proposals, newest first. Status "open" gives all that have not ended."""
-    wanted = OPEN if arguments.status == "open" else [arguments.status] if arguments.status else None
-    only_open = bool(wanted and set(wanted) <= set(OPEN))
+    wanted = _statuses(arguments)
+    only_open = set(wanted) <= set(OPEN)
     candidates = _open(call, arguments) if only_open else _recent(call, arguments.after)
     views: list[dict[str, Any]] = []
     after = None
-    for examined, proposal in enumerate(islice(candidates, MOST_EXAMINED), 1):
+    for examined, proposal in enumerate(islice(candidates, MAX_EXAMINED), 1):
         view = view_of(call, proposal)
         matches = all(getattr(arguments, kind) in (None, view.get(kind)) for kind in ("connection", "sync"))
-        if matches and (not wanted or view["status"] in wanted) and is_open_to(call.caller, proposal):
+        if matches and view["status"] in wanted and is_open_to(call.caller, proposal):
             if len(views) == arguments.limit:
                 after = views[-1]["proposal_id"]
                 break
             views.append(view)
-        after = proposal.key if examined == MOST_EXAMINED else None
+        after = proposal.key if examined == MAX_EXAMINED else None
     shown = that_fit(views, call.services.config.result_bytes - ENVELOPE_BYTES)
-    after = shown[-1]["proposal_id"] if len(shown) < len(views) else after
+    if len(shown) < len(views):
+        after = shown[-1]["proposal_id"]
     return Output(
         proposals=[ProposalView(**view) for view in shown],
         after=after,
@@ -52,18 +53,27 @@ def proposals_list(call: Call, arguments: Input) -> Output:
     )
 
 
+def _statuses(arguments: Input) -> tuple[Status, ...]:
+    if arguments.status is None:
+        return get_args(Status)
+    if arguments.status == "open":
+        return OPEN
+    return (arguments.status,)
+
+
 def _recent(call: Call, after: str | None) -> Iterator[Proposal]:
-    return iter(call.services.table.page(Proposal, after=after, limit=MOST_EXAMINED, descending=True))
+    return iter(call.services.table.page(Proposal, after=after, limit=MAX_EXAMINED, descending=True))
 
 
 def _open(call: Call, arguments: Input) -> Iterator[Proposal]:
-    ids = [
-        place.id
-        for queue in call.services.table.all(ProposalQueue)
-        if queue.key.partition(":")[2] == (arguments.connection or arguments.sync or queue.key.partition(":")[2])
-        for place in queue.places
-        if arguments.status in ("open", place.status) and (not arguments.after or place.id < arguments.after)
-    ]
+    wanted_target = arguments.connection or arguments.sync
+    ids = []
+    for name, entries in call.services.proposals.queues.all().items():
+        target = name.partition(":")[2]
+        if wanted_target in (None, target):
+            ids += [entry.proposal_id for entry in entries if arguments.status in ("open", entry.status)]
+    if arguments.after:
+        ids = [proposal_id for proposal_id in ids if proposal_id < arguments.after]
     return map(call.services.proposals.get, sorted(ids, reverse=True))
 
 

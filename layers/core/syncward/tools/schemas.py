@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-_NOISE = ("title", "$defs")
+_ID_LENGTHS = (1, 200)  # The bounds of every id and name.
 _JSON_TYPES = ("object", "array", "string", "number", "boolean", "null")  # Strict clients warn of an empty schema.
 
 
@@ -36,16 +36,24 @@ def _flattened(node: Any, definitions: dict[str, Any], hide_null: bool) -> Any:
         node |= choices[0] if len(choices) == 1 else {"anyOf": choices}
     if "$ref" in node:
         node = definitions[node.pop("$ref").rpartition("/")[2]] | node
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in node.items():
         if key == "properties":
             flat[key] = {name: _flattened(field, definitions, hide_null) for name, field in value.items()}
-        elif (
-            key in _NOISE
-            or (key == "default" and value in (None, [], {}))
-            or (key, value) == ("additionalProperties", True)
-        ):
-            continue
-        elif not (hide_null and key in ("minLength", "maxLength") and value in (1, 200)):
+        elif not _is_noise(key, value, hide_null):
             flat[key] = _flattened(value, definitions, hide_null)
-    return flat if hide_null or flat.keys() - {"description"} else flat | {"anyOf": [{"type": t} for t in _JSON_TYPES]}
+    allows_anything = flat.keys() <= {"description"}
+    if allows_anything and not hide_null:
+        flat["anyOf"] = [{"type": name} for name in _JSON_TYPES]
+    return flat
+
+
+def _is_noise(key: str, value: object, in_input: bool) -> bool:
+    """Whether a keyword would cost an agent tokens and tell it nothing."""
+    if key == "default":
+        return value in (None, [], {})
+    if key == "additionalProperties":
+        return value is True
+    if key in ("minLength", "maxLength"):
+        return in_input and value in _ID_LENGTHS
+    return key in ("title", "$defs")

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from syncward.core.callers import out_of_reach
 from syncward.core.models import Name, Strict, parse
-from syncward.proposals.book import Draft
+from syncward.proposals.repository import Draft
 from syncward.records.lease import Lease
 from syncward.sync.catalog import draft_sync
 from syncward.sync.controls import SYNC_ACTIONS, Define, ReleaseLease

@@ -25,7 +25,7 @@ from syncward.tools import names
 from syncward.web.bodies import read_body
 from syncward.web.gate import Gate
 
-MOST_REQUEST_BYTES = 2_000_000
+MAX_REQUEST_BYTES = 2_000_000
 LISTING_CACHED_MS = 300_000
 
 INSTRUCTIONS = """\
@@ -78,7 +78,7 @@ class Endpoint:
             return await manager.handle_request(scope, replay, send)
 
     async def _security_for(self, request: Request) -> TransportSecuritySettings:
-        """`public_url` is an allowed origin too. Only browsers send one, so other calls are spared the read."""
+        """`public_url` is an allowed origin too. Only browsers send an origin, so only they make us read it."""
         if "origin" not in request.headers:
             return self._security
         origins = [*self._security.allowed_origins, await run_in_threadpool(self._gate.public_origin)]
@@ -94,14 +94,14 @@ class Endpoint:
             return _refusal(401, "unauthorized", message, **{"www-authenticate": challenge})
         if not self._gate.admits(caller):
             return _refusal(429, "rate_limited", "Too many calls. Wait a second.", **{"retry-after": "1"})
-        body = await read_body(request, MOST_REQUEST_BYTES)
+        body = await read_body(request, MAX_REQUEST_BYTES)
         needed = names.SCOPES.get(_tool_called(body) or "")
         # An OAuth client can go back for a wider token, if it is told in HTTP. A key gets the tool's own refusal.
-        if caller.owner.startswith("oauth:") and needed and needed not in (*caller.scopes, "admin"):
+        is_oauth = caller.owner.startswith("oauth:")
+        if is_oauth and needed and needed not in (*caller.scopes, "admin"):
             challenge = await run_in_threadpool(self._gate.challenge, "insufficient_scope", [*caller.scopes, needed])
-            return _refusal(
-                403, "forbidden", f"This token lacks the {needed!r} scope.", **{"www-authenticate": challenge}
-            )
+            message = f"This token lacks the {needed!r} scope."
+            return _refusal(403, "forbidden", message, **{"www-authenticate": challenge})
         return caller, body
 
     def _server(self, caller: Caller) -> Server[Any]:
@@ -146,7 +146,7 @@ def _listed_tools() -> list[types.Tool]:
 
 
 def _tool_called(body: bytes) -> str | None:
-    """From the body, since an older client's headers are not held to it."""
+    """Read from the body, because nothing checks that an older client's headers name the same tool."""
     try:
         message = orjson.loads(body)
         return names.resolve(message["params"]["name"]) if message["method"] == "tools/call" else None

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 CALLS_PER_SECOND = 50
 BURST_CALLS = 2000
-MOST_CALLERS_TRACKED = 10_000
+MAX_CALLERS_TRACKED = 10_000
 
 
 class Gate:
@@ -34,12 +34,14 @@ class Gate:
 
     def identify(self, authorization: str) -> Caller | None:
         scheme, _, token = authorization.strip().partition(" ")
-        if scheme.lower() != "bearer" or not (token := token.strip()):
+        token = token.strip()
+        if scheme.lower() != "bearer" or not token:
             return None
         if self._standing_key and hmac.compare_digest(token.encode(), self._standing_key.encode()):
             return Caller("agent", list(AGENT_SCOPES))
         if token.startswith(keys.PREFIX):
-            return key.caller if (key := keys.find_key(self.platform, token)) else None
+            key = keys.find_key(self.platform, token)
+            return key.caller if key else None
         config = self._read_config()
         return self._verifier.verify(config.oauth, self._resource(config), token) if config.oauth else None
 
@@ -47,12 +49,13 @@ class Gate:
         """Counted per process. On AWS, the API's own throttling is the limit over all of them."""
         now = self.platform.clock.now()
         with self._lock:
-            if len(self._busy_until) > MOST_CALLERS_TRACKED:
+            if len(self._busy_until) > MAX_CALLERS_TRACKED:
                 self._busy_until.clear()
             busy_until = max(now, self._busy_until.get(caller.owner, 0)) + 1 / CALLS_PER_SECOND
-            if admitted := busy_until - now <= BURST_CALLS / CALLS_PER_SECOND:
-                self._busy_until[caller.owner] = busy_until
-            return admitted
+            if busy_until - now > BURST_CALLS / CALLS_PER_SECOND:
+                return False
+            self._busy_until[caller.owner] = busy_until
+            return True
 
     def resource_metadata(self) -> dict[str, Any] | None:
         config = self._read_config()

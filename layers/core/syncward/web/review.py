@@ -21,7 +21,7 @@ from syncward.sync.dry_run import dry_run
 from syncward.sync.state import OpenSync
 
 PREVIEW_SECONDS = 15
-MOST_INBOX_CHARACTERS = 20_000  # Of one input. A longer one is read on its own page.
+MAX_INBOX_CHARACTERS = 20_000  # Of one input. A longer one is read on its own page.
 
 
 @dataclass
@@ -45,7 +45,7 @@ class Review:
     def needs_own_page(self) -> bool:
         """It cannot be judged from its input alone."""
         has_warning = isinstance(self.action, Write) and bool(self.warnings)
-        is_long = len(str(self.details)) > MOST_INBOX_CHARACTERS
+        is_long = len(str(self.details)) > MAX_INBOX_CHARACTERS
         return (
             self.status == "unknown" or self.binds_content or isinstance(self.action, Define) or has_warning or is_long
         )
@@ -97,7 +97,7 @@ def _preview_write(services: Services, review: Review, write: Write, budget: Bud
     review.preview = write.preview(Brevo(context, *services.brevo_connection(review.proposal.target)))
     if write.binds_content:
         review.content_digest = services.digests.of("content", review.preview.content)
-    queued = [place.id for place in services.proposals.queue(review.proposal.queue).places]
+    queued = [entry.proposal_id for entry in services.proposals.queues.entries(review.proposal.queue)]
     ahead = queued.index(review.proposal.key) if review.proposal.key in queued else 0
     if ahead and "Audience" in review.preview.facts:
         review.preview.warnings.append(f"The audience may grow: this goes after {counted(ahead, 'earlier write')}.")

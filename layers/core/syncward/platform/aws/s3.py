@@ -8,7 +8,7 @@ from syncward.core.errors import StoreUnavailable
 from syncward.platform.aws.clients import client, error_code, store_errors
 from syncward.platform.ports import Bytes
 
-MOST_DELETES_PER_REQUEST = 1000
+MAX_DELETES_PER_REQUEST = 1000
 
 
 class S3Blobs:
@@ -35,8 +35,8 @@ class S3Blobs:
 
     def delete(self, names: Sequence[str]) -> None:
         with store_errors("S3"):
-            for start in range(0, len(names), MOST_DELETES_PER_REQUEST):
-                objects = [{"Key": name} for name in names[start : start + MOST_DELETES_PER_REQUEST]]
+            for start in range(0, len(names), MAX_DELETES_PER_REQUEST):
+                objects = [{"Key": name} for name in names[start : start + MAX_DELETES_PER_REQUEST]]
                 reply = client("s3").delete_objects(Bucket=self._bucket, Delete={"Objects": objects})
                 if errors := reply.get("Errors"):  # They come with HTTP 200.
                     raise StoreUnavailable(f"S3: {errors[0].get('Code')}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphql import FieldNode, InlineFragmentNode, SelectionSetNode, value_from_ast_untyped
 
-MOST_PER_QUERY = 1000
+MAX_PER_QUERY = 1000
 
 
 def requested_cost(selections: SelectionSetNode, variables: dict[str, Any]) -> int:

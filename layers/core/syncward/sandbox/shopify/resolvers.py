@@ -10,7 +10,7 @@ from graphql import GraphQLError, GraphQLResolveInfo
 from .search import tests_for
 from .shop import TYPES, Record, Shop, stamp
 
-MOST_PER_PAGE = 250
+MAX_PER_PAGE = 250
 VISIBLE_ORDER_SECONDS = 60 * 86_400
 
 _SORTED_BY = {"CREATED_AT": "createdAt", "UPDATED_AT": "updatedAt", "PROCESSED_AT": "processedAt"}
@@ -44,7 +44,7 @@ class QueryableShop(Shop):
         if name == "node":
             return self._node(arguments["id"])
         if name == "nodes":
-            if len(arguments["ids"]) > MOST_PER_PAGE:
+            if len(arguments["ids"]) > MAX_PER_PAGE:
                 raise GraphQLError("The input array is longer than the maximum of 250.")
             return list(map(self._node, arguments["ids"]))
         self._require_scope(name)
@@ -68,7 +68,7 @@ class QueryableShop(Shop):
 
     def _page(self, placed: list[tuple[list[Any], Record]], arguments: dict[str, Any]) -> Record:
         first, passed = arguments.get("first"), 0
-        if first is None or not 0 <= first <= MOST_PER_PAGE:
+        if first is None or not 0 <= first <= MAX_PER_PAGE:
             raise GraphQLError("first must be given, and may be 250 at most.")
         if arguments.get("after"):
             last, passed = orjson.loads(base64.b64decode(arguments["after"]))

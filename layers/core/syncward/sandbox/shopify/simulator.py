@@ -11,7 +11,7 @@ import httpx
 import orjson
 from graphql import ExecutionResult, GraphQLError, execute, get_operation_ast
 
-from .cost import MOST_PER_QUERY, Bucket, objects_in, requested_cost
+from .cost import MAX_PER_QUERY, Bucket, objects_in, requested_cost
 from .resolvers import QueryableShop
 from .schema import checked, schema
 
@@ -70,8 +70,8 @@ class ShopifySimulator(QueryableShop):
             return 200, {"errors": [{"message": "An operation name is required"}]}
         requested, actual = requested_cost(operation.selection_set, variables), None
         body: dict[str, Any]
-        if requested > MOST_PER_QUERY:
-            excess = {"code": "MAX_COST_EXCEEDED", "cost": requested, "maxCost": MOST_PER_QUERY}
+        if requested > MAX_PER_QUERY:
+            excess = {"code": "MAX_COST_EXCEEDED", "cost": requested, "maxCost": MAX_PER_QUERY}
             return 200, {"errors": [{"message": f"Query cost is {requested}.", "extensions": excess}]}
         if requested > self.bucket.available(self.now()):
             self.throttled += 1

@@ -1,13 +1,15 @@
-"""Proposals and their queues. A proposal and its place in the queue are only ever written together."""
+"""Storing and changing proposals. A proposal and its entry in the queue are only ever written together."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
-from syncward.core.clock import DAY, HOUR, MINUTE, iso
+from syncward.core.clock import DAY, iso
 from syncward.core.digests import Digests, canonical
 from syncward.core.errors import Refusal, invalid
+from syncward.proposals.queues import Queues, Writes
 from syncward.records.proposal import (
     NEEDS_A_PERSON,
     OPEN,
@@ -15,15 +17,14 @@ from syncward.records.proposal import (
     IdempotencyKey,
     Input,
     InputExpiry,
-    Place,
     Proposal,
-    ProposalQueue,
+    QueueRow,
     Status,
 )
 from syncward.records.table import Record, Table
 
-MOST_INPUT_BYTES = 256 * 1024
-MOST_OPEN = 1000
+MAX_INPUT_BYTES = 256 * 1024
+MAX_OPEN = 1000
 LIFETIME_SECONDS = 7 * DAY
 INPUT_KEPT_SECONDS = 30 * DAY
 SYSTEM = "syncward"
@@ -53,11 +54,13 @@ class Draft:
     @property
     def queue(self) -> str:
         # A pause must not wait behind something that a person has yet to decide.
-        return f"{'pause' if self.action == 'pause' else self.kind}:{self.target}"
+        if self.action == "pause":
+            return f"pause:{self.target}"
+        return f"{self.kind}:{self.target}"
 
 
 def require_small(content: dict[str, Any]) -> None:
-    if (size := len(canonical(content))) > MOST_INPUT_BYTES:
+    if (size := len(canonical(content))) > MAX_INPUT_BYTES:
         raise Refusal("too_large", f"The input is {size:,} bytes, and the limit is 256 KB. Split it into several.")
 
 
@@ -69,15 +72,13 @@ class Proposals:
     def __init__(self, table: Table, digests: Digests) -> None:
         self.table = table
         self.digests = digests
+        self.queues = Queues(table)
 
     def get(self, proposal_id: str) -> Proposal:
         proposal = self.table.get(Proposal, proposal_id) if _ID.fullmatch(proposal_id) else None
         if not proposal:
             raise Refusal("not_found", "There is no proposal with that id. Find it with proposals_list.")
         return proposal
-
-    def queue(self, name: str) -> ProposalQueue:
-        return self.table.get(ProposalQueue, name) or ProposalQueue(key=name)
 
     def digest_of(self, subject: Proposal | Draft, content: dict[str, Any]) -> str:
         return self.digests.of(subject.kind, subject.target, subject.action, content)
@@ -101,7 +102,7 @@ class Proposals:
             before = proposal.model_copy()
             others = edit(proposal) or ()
             if others or proposal != before:
-                self._save(proposal, self.queue(proposal.queue), *others, was_open=before.status in OPEN)
+                self._save(proposal, others, was_open=before.status in OPEN)
             return proposal, before.status
 
         proposal, earlier = self.table.retrying(attempt)
@@ -122,16 +123,17 @@ class Proposals:
 
     def expire(self, proposal_id: str) -> Proposal:
         def edit(proposal: Proposal) -> None:
-            if proposal.status_at(self.table.clock.now()) == "expired" != proposal.status:
+            has_expired = proposal.status_at(self.table.clock.now()) == "expired"
+            if has_expired and proposal.status != "expired":
                 proposal.record(self.event(SYSTEM, "expired"), "expired")
 
         return self.change(proposal_id, edit)
 
-    def erase_old_inputs(self, most: int = 100) -> None:
-        for expiry in self.table.page(InputExpiry, limit=most):
+    def erase_old_inputs(self, limit: int = 100) -> None:
+        for expiry in self.table.page(InputExpiry, limit=limit):
             if expiry.due_at > self.table.clock.now():
                 return
-            self.table.retrying(lambda: self._erase_input(expiry.key))  # noqa: B023 (called at once)
+            self.table.retrying(partial(self._erase_input, expiry.key))
 
     def _erase_input(self, expiry_key: str) -> None:
         if expiry := self.table.get(InputExpiry, expiry_key):
@@ -139,24 +141,58 @@ class Proposals:
             self.table.save(delete=[expiry, stored] if stored else [expiry])
 
     def _submit(self, draft: Draft) -> tuple[Proposal, bool]:
-        now, digest = self.table.clock.now(), self.digest_of(draft, draft.input)
+        digest = self.digest_of(draft, draft.input)
         key = self.digests.of(draft.queue, draft.idempotency_key) if draft.idempotency_key else None
         if key and (used := self.table.get(IdempotencyKey, key)):
-            if (earlier := self.get(used.proposal_id)).digest != digest:
+            earlier = self.get(used.proposal_id)
+            if earlier.digest != digest:
                 raise invalid(f"idempotency_key: {earlier.key} used it for another input. Give this write its own key.")
             return earlier, False
-        queue = self.queue(draft.queue)
-        tail = self.get(queue.places[-1].id) if queue.places else None
-        if tail and tail.digest == digest and tail.status_at(now) in OPEN:
+
+        header = self.queues.header(draft.queue)
+        tail = self._open_tail(header)
+        if tail and tail.digest == digest:
             if key:
                 self.table.save(IdempotencyKey(key=key, proposal_id=tail.key))
             return tail, False
-        self._check(draft, queue)
-        queue.issued += 1
+
+        self._check(draft, header)
+        proposal = self._new_proposal(draft, digest)
+        writes = self.queues.append(header, proposal)
+        writes.save.append(Input(key=proposal.key, input=draft.input, reason=draft.reason))
+        if key:
+            writes.save.append(IdempotencyKey(key=key, proposal_id=proposal.key))
+        self.table.save(proposal, *writes.save)
+        return proposal, True
+
+    def _open_tail(self, header: QueueRow) -> Proposal | None:
+        entry = self.queues.tail(header)
+        if not entry:
+            return None
+        tail = self.get(entry.proposal_id)
+        return tail if tail.status_at(self.table.clock.now()) in OPEN else None
+
+    def _check(self, draft: Draft, header: QueueRow) -> None:
+        now = self.table.clock.now()
+        if len(header.entries) + header.entries_in_pages >= MAX_OPEN:
+            message = f"{MAX_OPEN:,} proposals are open for {draft.target!r}. Apply or cancel some first."
+            raise Refusal("queue_full", message)
+        if draft.not_after is not None and draft.not_after <= now:
+            raise invalid(f"not_after: is in the past. It is now {iso(now)}.")
+        for dependency in map(self.get, draft.depends_on):
+            if dependency.queue != draft.queue:
+                raise invalid("depends_on: may name only proposals for the same connection.")
+            if (status := dependency.status_at(now)) not in (*OPEN, "applied"):
+                raise invalid(f"depends_on: {dependency.key} is {status}, so this write could never run.")
+
+    def _new_proposal(self, draft: Draft, digest: str) -> Proposal:
+        now = self.table.clock.now()
+        expires_at = now + LIFETIME_SECONDS
+        if draft.not_after is not None:
+            expires_at = min(expires_at, draft.not_after)
         proposal = Proposal(
             key=self.table.platform.new_id("prop"),
-            queue=queue.key,
-            number=queue.issued,
+            queue=draft.queue,
             kind=draft.kind,
             target=draft.target,
             connections=draft.connections,
@@ -164,74 +200,39 @@ class Proposals:
             digest=digest,
             by=draft.by,
             created_at=now,
-            expires_at=min(now + LIFETIME_SECONDS, draft.not_after or now + LIFETIME_SECONDS),
+            expires_at=expires_at,
             depends_on=draft.depends_on,
             history=[self.event(draft.by, "proposed")],
         )
         if draft.approved_in_advance:
             proposal.approved_digest = digest
             proposal.record(self.event(POLICY, "approved"), "approved")
-        keys = [IdempotencyKey(key=key, proposal_id=proposal.key)] if key else []
-        self._save(proposal, queue, Input(key=proposal.key, input=draft.input, reason=draft.reason), *keys)
-        return proposal, True
+        return proposal
 
-    def _check(self, draft: Draft, queue: ProposalQueue) -> None:
-        now = self.table.clock.now()
-        if len(queue.places) >= MOST_OPEN:
-            message = f"{MOST_OPEN:,} proposals are open for {draft.target!r}. Apply or cancel some first."
-            raise Refusal("queue_full", message)
-        if draft.not_after is not None and draft.not_after <= now:
-            raise invalid(f"not_after: is in the past. It is now {iso(now)}.")
-        for dependency in map(self.get, draft.depends_on):
-            if dependency.queue != queue.key:
-                raise invalid("depends_on: may name only proposals for the same connection.")
-            if (status := dependency.status_at(now)) not in (*OPEN, "applied"):
-                raise invalid(f"depends_on: {dependency.key} is {status}, so this write could never run.")
-
-    def _save(self, proposal: Proposal, queue: ProposalQueue, *others: Record, was_open: bool = True) -> None:
-        records = [proposal, *others]
-        places = {place.id: place for place in queue.places}
-        if proposal.status in OPEN:
-            places[proposal.key] = _place(proposal, places.get(proposal.key))
-        elif was_open:
-            places.pop(proposal.key, None)
+    def _save(self, proposal: Proposal, others: Sequence[Record] = (), *, was_open: bool = True) -> None:
+        writes = self.queues.update(proposal) if was_open else Writes()
+        writes.save += others
+        has_ended = proposal.status not in OPEN
+        if has_ended and was_open:
             due_at = self.table.clock.now() + INPUT_KEPT_SECONDS
-            records.append(InputExpiry(key=f"{iso(due_at)}#{proposal.key}", proposal_id=proposal.key, due_at=due_at))
-        if list(places.values()) != queue.places:
-            queue.places = list(places.values())
-            records.append(queue)
-        erased = proposal.status not in OPEN and is_marked_for_erasure(proposal) and self.table.get(Input, proposal.key)
-        if erased:
-            records = [record for record in records if not isinstance(record, Input)]
-        self.table.save(*records, delete=[erased] if erased else [])
+            key = f"{iso(due_at)}#{proposal.key}"
+            writes.save.append(InputExpiry(key=key, proposal_id=proposal.key, due_at=due_at))
+        if has_ended and is_marked_for_erasure(proposal) and (stored := self.table.get(Input, proposal.key)):
+            # The edit may have added a comment to the input, and a transaction cannot both save and delete a row.
+            writes.save = [record for record in writes.save if not isinstance(record, Input)]
+            writes.delete.append(stored)
+        self.table.save(proposal, *writes.save, delete=writes.delete)
 
     def _cancel_dependents(self, ended: Proposal) -> None:
-        """So that nobody is asked to approve them. The queue's head is checked again before it is sent."""
-        dead = {ended.key}
-        for place in self.queue(ended.queue).places:
-            if place.has_dependencies and dead.intersection(self.get(place.id).depends_on):
-                dead.add(place.id)
-                self.table.retrying(lambda: self._cancel_dependent(place.id))  # noqa: B023 (called at once)
+        """This spares approvers a pointless question. If it is cut short, the applier still refuses to send them."""
+        never_applied = {ended.key}
+        for entry in self.queues.entries(ended.queue):
+            if entry.has_dependencies and never_applied.intersection(self.get(entry.proposal_id).depends_on):
+                never_applied.add(entry.proposal_id)
+                self.table.retrying(partial(self._cancel_dependent, entry.proposal_id))
 
     def _cancel_dependent(self, proposal_id: str) -> None:
         proposal = self.get(proposal_id)
         if proposal.status in ("pending", "approved"):
             proposal.record(self.event(SYSTEM, "cancelled", code="dependency_not_applied"), "cancelled")
-            self._save(proposal, self.queue(proposal.queue))
-
-
-def _place(proposal: Proposal, earlier: Place | None) -> Place:
-    last = proposal.history[-1]
-    due_at: float | None = proposal.expires_at
-    if proposal.status == "unknown":
-        due_at = None
-    elif proposal.status == "applying":
-        due_at = max(proposal.claimed_until, last.at + MINUTE)
-    elif proposal.status == "approved" and proposal.send_unasked:
-        # A refusal by the connection needs someone to act, so it is not tried again every minute.
-        needs_mending = last.what == "stopped" and last.code not in ("out_of_time", "lease_held")
-        due_at = min(proposal.expires_at, last.at + HOUR * needs_mending)
-    place = Place(proposal.key, proposal.status, due_at, bool(proposal.depends_on))
-    if earlier and earlier.status == place.status:
-        return place._replace(mailed_at=earlier.mailed_at, mailed_to=earlier.mailed_to)
-    return place
+            self._save(proposal)
