@@ -7,16 +7,8 @@ import orjson
 import typer
 
 from syncward.cli.console import Exit, log_to_standard_error, print_json
-from syncward.cli.options import (
-    DEFAULT_CONFIG,
-    DEFAULT_STATE,
-    ConfigFile,
-    StackName,
-    StateFolder,
-    open_local,
-    open_stack,
-    operator,
-)
+from syncward.cli.options import ConfigFile, StackName, StateFolder, open_local, open_stack, operator
+from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.core.errors import Refusal, invalid, unknown
 from syncward.tools import names
 

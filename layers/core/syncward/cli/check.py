@@ -5,15 +5,8 @@ from typing import Annotated
 import typer
 
 from syncward.cli.console import Exit, print_json, say
-from syncward.cli.options import (
-    DEFAULT_CONFIG,
-    DEFAULT_STATE,
-    AsJson,
-    ConfigFile,
-    StackName,
-    StateFolder,
-    open_installation,
-)
+from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation
+from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 
 _MARKS = {"ok": ("ok  ", "green"), "warning": ("note", "yellow"), "failed": ("FAIL", "red")}
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from syncward.cli.console import say, warn
-from syncward.cli.options import DEFAULT_CONFIG, ConfigFile, open_stack
+from syncward.cli.options import ConfigFile, open_stack
+from syncward.cli.paths import DEFAULT_CONFIG
 from syncward.core.errors import Refusal
 
 if TYPE_CHECKING:

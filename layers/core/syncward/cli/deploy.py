@@ -12,7 +12,8 @@ import typer
 
 from syncward.cli.config import RequiredStack, push_checked
 from syncward.cli.console import Exit, print_json, say, warn
-from syncward.cli.options import DEFAULT_CONFIG, AsJson, ConfigFile, open_stack
+from syncward.cli.options import AsJson, ConfigFile, open_stack
+from syncward.cli.paths import DEFAULT_CONFIG
 from syncward.core.callers import AGENT_SCOPES, Caller
 from syncward.core.errors import Refusal, invalid, suggest
 

@@ -8,7 +8,8 @@ import orjson
 import typer
 
 from syncward.cli.console import say, warn
-from syncward.cli.options import DEFAULT_CONFIG, DEFAULT_STATE, ConfigFile, StateFolder
+from syncward.cli.options import ConfigFile, StateFolder
+from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.core.errors import Refusal, invalid
 
 BREVO_URL = "https://api.brevo.com/v3"

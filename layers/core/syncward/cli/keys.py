@@ -6,15 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from syncward.cli.console import print_json, say, warn
-from syncward.cli.options import (
-    DEFAULT_CONFIG,
-    DEFAULT_STATE,
-    AsJson,
-    ConfigFile,
-    StackName,
-    StateFolder,
-    open_installation,
-)
+from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation
+from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.core.callers import AGENT_SCOPES, SCOPES, Caller
 from syncward.core.errors import invalid, suggest
 

@@ -13,9 +13,6 @@ if TYPE_CHECKING:
     from syncward.wiring.aws import Stack
     from syncward.wiring.local import LocalInstallation
 
-DEFAULT_CONFIG = Path("syncward.toml")
-DEFAULT_STATE = Path(".syncward")
-
 ConfigFile = Annotated[Path, typer.Option("--config", help="The configuration file.", metavar="FILE")]
 StateFolder = Annotated[Path, typer.Option("--state", help="Where records are kept.", metavar="DIR")]
 StackName = Annotated[str | None, typer.Option("--stack", help="Work on a deployed stack instead.", metavar="NAME")]
@@ -27,9 +24,9 @@ def open_local(config: Path | None, state: Path) -> "LocalInstallation":
     from syncward.cli.sandbox_state import open_sandbox, sandbox_marker
     from syncward.wiring.local import LocalInstallation
 
-    return (
-        open_sandbox(config, state) if config and sandbox_marker(state).exists() else LocalInstallation(config, state)
-    )
+    if config and sandbox_marker(state).exists():
+        return open_sandbox(config, state)
+    return LocalInstallation(config, state)
 
 
 def open_stack(name: str) -> "Stack":

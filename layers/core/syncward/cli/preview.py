@@ -5,16 +5,8 @@ from typing import Any
 import typer
 
 from syncward.cli.console import Exit, print_json, say
-from syncward.cli.options import (
-    DEFAULT_CONFIG,
-    DEFAULT_STATE,
-    AsJson,
-    ConfigFile,
-    StackName,
-    StateFolder,
-    SyncName,
-    open_installation,
-)
+from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, SyncName, open_installation
+from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.cli.reports import print_problems, print_sample, progress, tally_line
 from syncward.core.errors import Refusal
 

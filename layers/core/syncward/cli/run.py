@@ -5,18 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from syncward.cli.console import Exit, print_json
-from syncward.cli.options import (
-    DEFAULT_CONFIG,
-    DEFAULT_STATE,
-    AsJson,
-    ConfigFile,
-    StackName,
-    StateFolder,
-    SyncName,
-    open_local,
-    open_stack,
-    operator,
-)
+from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, SyncName, open_local, open_stack, operator
+from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.cli.reports import print_run, progress
 from syncward.core.errors import Refusal, invalid
 

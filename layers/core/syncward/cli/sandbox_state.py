@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 
 from syncward.cli.console import say
-from syncward.cli.options import DEFAULT_CONFIG
+from syncward.cli.paths import DEFAULT_CONFIG
 from syncward.core.config import Config, MailSettings
 from syncward.wiring.local import LocalInstallation
 

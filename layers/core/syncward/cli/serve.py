@@ -13,7 +13,8 @@ import orjson
 import typer
 
 from syncward.cli.console import log_to_standard_error, say, warn
-from syncward.cli.options import DEFAULT_CONFIG, DEFAULT_STATE, ConfigFile, StateFolder
+from syncward.cli.options import ConfigFile, StateFolder
+from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.core.callers import AGENT_SCOPES, Caller
 from syncward.core.errors import invalid
 

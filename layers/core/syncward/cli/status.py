@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from syncward.cli.console import Exit, print_json, say
-from syncward.cli.options import (
-    DEFAULT_CONFIG,
-    DEFAULT_STATE,
-    AsJson,
-    ConfigFile,
-    StackName,
-    StateFolder,
-    open_installation,
-    operator,
-)
+from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation, operator
+from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.cli.reports import next_step_of, print_problems, print_unconfirmed, run_line
 from syncward.cli.run import status_of
 from syncward.core.errors import invalid

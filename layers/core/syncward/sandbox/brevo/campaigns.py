@@ -8,7 +8,6 @@ from .protocol import (
     Json,
     Refusal,
     Reply,
-    Routes,
     array,
     invalid,
     missing,
@@ -18,6 +17,7 @@ from .protocol import (
     required,
     timestamp,
 )
+from .routes import Routes
 
 routes = Routes()
 

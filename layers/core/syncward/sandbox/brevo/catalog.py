@@ -8,7 +8,6 @@ from .protocol import (
     Json,
     Refusal,
     Reply,
-    Routes,
     invalid,
     missing,
     not_found,
@@ -18,6 +17,7 @@ from .protocol import (
     required_array,
     timestamp,
 )
+from .routes import Routes
 
 routes = Routes()
 

@@ -11,7 +11,6 @@ from .protocol import (
     Json,
     Refusal,
     Reply,
-    Routes,
     invalid,
     missing,
     not_found,
@@ -22,6 +21,7 @@ from .protocol import (
     timestamp,
     whole_number,
 )
+from .routes import Routes
 from .schema import stored_phone
 
 routes = Routes()

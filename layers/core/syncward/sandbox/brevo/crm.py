@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .account import Account
-from .protocol import Call, Json, Reply, Routes, array, invalid, not_found, optional, required, timestamp
+from .protocol import Call, Json, Reply, array, invalid, not_found, optional, required, timestamp
+from .routes import Routes
 
 routes = Routes()
 

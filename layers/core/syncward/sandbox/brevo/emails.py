@@ -9,7 +9,6 @@ from .protocol import (
     Json,
     Refusal,
     Reply,
-    Routes,
     array,
     invalid,
     missing,
@@ -21,6 +20,7 @@ from .protocol import (
     required_array,
     timestamp,
 )
+from .routes import Routes
 
 routes = Routes()
 

@@ -11,7 +11,6 @@ from .protocol import (
     Json,
     Refusal,
     Reply,
-    Routes,
     invalid,
     not_found,
     optional,
@@ -20,6 +19,7 @@ from .protocol import (
     required_array,
     timestamp,
 )
+from .routes import Routes
 
 routes = Routes()
 

@@ -8,7 +8,8 @@ from .account import Account
 from .contact_book import identifiers
 from .contact_writes import Change, kept_attributes, write_contact
 from .lists import new_list
-from .protocol import Call, Json, Reply, Routes, array, invalid, missing, not_found, optional, required, required_array
+from .protocol import Call, Json, Reply, array, invalid, missing, not_found, optional, required, required_array
+from .routes import Routes
 from .schema import stored_email, stored_phone
 
 routes = Routes()

@@ -6,7 +6,8 @@ from typing import Any
 from .account import Account
 from .contact_book import Contact
 from .contacts import contact_page
-from .protocol import Call, Json, Reply, Routes, invalid, not_found, optional, required, required_array, timestamp
+from .protocol import Call, Json, Reply, invalid, not_found, optional, required, required_array, timestamp
+from .routes import Routes
 
 routes = Routes()
 

@@ -2,7 +2,8 @@
 
 from .account import Account, Job
 from .contact_writes import Change, identified_contact, identity_change, write_contact
-from .protocol import Call, Json, Reply, Routes, invalid, optional, parse_timestamp, required, required_array
+from .protocol import Call, Json, Reply, invalid, optional, parse_timestamp, required, required_array
+from .routes import Routes
 
 routes = Routes()
 

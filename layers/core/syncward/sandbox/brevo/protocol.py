@@ -1,13 +1,10 @@
-"""What every endpoint shares: calls, replies, refusals, routes, paging and timestamps."""
+"""What every endpoint shares: calls, replies, refusals, paging and timestamps."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    from .account import Account
+from typing import Any, TypeVar
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -153,17 +150,3 @@ class Call:
                 start = self.since(parameter)
                 records = [record for record in records if parse_timestamp(record[key], key) >= start]
         return records
-
-
-Endpoint = Callable[["Account", Call], Reply]
-
-
-class Routes(list[tuple[str, re.Pattern[str], Endpoint]]):
-    def on(self, method: str, path: str) -> Callable[[Endpoint], Endpoint]:
-        """Register an endpoint; each `{}` in the path stands for one segment."""
-
-        def register(endpoint: Endpoint) -> Endpoint:
-            self.append((method, re.compile(path.replace("{}", "([^/]+)")), endpoint))
-            return endpoint
-
-        return register

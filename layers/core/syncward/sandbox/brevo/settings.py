@@ -3,7 +3,8 @@
 import re
 
 from .account import OWNER_EMAIL, Account
-from .protocol import Call, Reply, Routes, array, invalid, required, required_array
+from .protocol import Call, Reply, array, invalid, required, required_array
+from .routes import Routes
 from .schema import TYPES, Attribute
 
 routes = Routes()

@@ -15,7 +15,8 @@ from .account import Account
 from .contact_book import Contact
 from .faults import Fault
 from .limits import RateLimiter
-from .protocol import Call, Json, Refusal, Reply, Routes, not_found
+from .protocol import Call, Json, Refusal, Reply, not_found
+from .routes import Routes
 from .schema import TYPES, Attribute, stored_phone
 
 # Contacts come after settings and lists, because `/contacts/{}` would also match their paths.

@@ -4,7 +4,8 @@ import math
 import re
 
 from .account import Account
-from .protocol import Call, Json, Reply, Routes, array, invalid, missing, optional, required, timestamp
+from .protocol import Call, Json, Reply, array, invalid, missing, optional, required, timestamp
+from .routes import Routes
 
 routes = Routes()
 
