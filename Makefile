@@ -44,9 +44,9 @@ lint: $(UV)
 	$(RUN) mypy
 	$(RUN) lint-imports
 
-# Rewrites the files that are made from the models. A test fails when one is out of date.
+# Rewrites the files that are made from the code. A test fails when one is out of date.
 generate: $(UV)
-	$(RUN) python -m tests.generated
+	$(RUN) python -m scripts.generate
 
 $(CURDIR)/.tools/uv/bin/uv:
 	$(PYTHON) -m venv .tools/uv

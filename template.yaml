@@ -423,12 +423,14 @@ Resources:
               - Effect: Allow  # A stack's name has no underscore, so these match no other stack's functions.
                 Action: lambda:InvokeFunction
                 Resource:
+                  # BEGIN make generate: every tool
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-admin_*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-connections_*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-plans_*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-proposals_*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_*
+                  # END make generate
 
   Approvals:
     Type: AWS::Serverless::Function
@@ -617,6 +619,9 @@ Resources:
                 Resource: !GetAtt MailQueue.Arn
 
   # ---- One function for each tool. The table's partition key is the kind of record.
+  # To change one, edit `needs` in the tool's module.
+
+  # BEGIN make generate: each tool's resources
 
   BrevoActions:
     Type: AWS::Serverless::Function
@@ -633,7 +638,18 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
+
+  BrevoActionsVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref BrevoActions, Description: !Ref Layer}
+  BrevoActionsAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref BrevoActions, FunctionVersion: !GetAtt BrevoActionsVersion.Version}
 
   BrevoRead:
     Type: AWS::Serverless::Function
@@ -668,6 +684,15 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [pace]
 
+  BrevoReadVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref BrevoRead, Description: !Ref Layer}
+  BrevoReadAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref BrevoRead, FunctionVersion: !GetAtt BrevoReadVersion.Version}
+
   BrevoQuery:
     Type: AWS::Serverless::Function
     Metadata: {SkipBuild: true}
@@ -701,6 +726,15 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [pace]
 
+  BrevoQueryVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref BrevoQuery, Description: !Ref Layer}
+  BrevoQueryAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref BrevoQuery, FunctionVersion: !GetAtt BrevoQueryVersion.Version}
+
   BrevoPropose:
     Type: AWS::Serverless::Function
     Metadata: {SkipBuild: true}
@@ -716,7 +750,9 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -731,6 +767,15 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt MailQueue.Arn
+
+  BrevoProposeVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref BrevoPropose, Description: !Ref Layer}
+  BrevoProposeAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref BrevoPropose, FunctionVersion: !GetAtt BrevoProposeVersion.Version}
 
   BrevoApply:
     Type: AWS::Serverless::Function
@@ -769,6 +814,15 @@ Resources:
                 Action: sqs:SendMessage
                 Resource: !GetAtt MailQueue.Arn
 
+  BrevoApplyVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref BrevoApply, Description: !Ref Layer}
+  BrevoApplyAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref BrevoApply, FunctionVersion: !GetAtt BrevoApplyVersion.Version}
+
   ProposalsList:
     Type: AWS::Serverless::Function
     Metadata: {SkipBuild: true}
@@ -784,7 +838,18 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
+
+  ProposalsListVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref ProposalsList, Description: !Ref Layer}
+  ProposalsListAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref ProposalsList, FunctionVersion: !GetAtt ProposalsListVersion.Version}
 
   ProposalsGet:
     Type: AWS::Serverless::Function
@@ -801,7 +866,18 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
+
+  ProposalsGetVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref ProposalsGet, Description: !Ref Layer}
+  ProposalsGetAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref ProposalsGet, FunctionVersion: !GetAtt ProposalsGetVersion.Version}
 
   ProposalsCancel:
     Type: AWS::Serverless::Function
@@ -818,7 +894,10 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords, !Ref ErasesInputs]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
+        - !Ref ErasesInputs
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -830,6 +909,15 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [proposal, queue, expiry]
+
+  ProposalsCancelVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref ProposalsCancel, Description: !Ref Layer}
+  ProposalsCancelAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref ProposalsCancel, FunctionVersion: !GetAtt ProposalsCancelVersion.Version}
 
   ConnectionsDescribe:
     Type: AWS::Serverless::Function
@@ -854,6 +942,15 @@ Resources:
         - !If [HasSourceBuckets, !Ref ReadsSources, !Ref AWS::NoValue]
         - !If [InVpc, !Ref JoinsVpc, !Ref AWS::NoValue]
 
+  ConnectionsDescribeVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref ConnectionsDescribe, Description: !Ref Layer}
+  ConnectionsDescribeAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref ConnectionsDescribe, FunctionVersion: !GetAtt ConnectionsDescribeVersion.Version}
+
   SyncsList:
     Type: AWS::Serverless::Function
     Metadata: {SkipBuild: true}
@@ -869,7 +966,18 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
+
+  SyncsListVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref SyncsList, Description: !Ref Layer}
+  SyncsListAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref SyncsList, FunctionVersion: !GetAtt SyncsListVersion.Version}
 
   SyncsStatus:
     Type: AWS::Serverless::Function
@@ -886,7 +994,19 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords, !Ref ReadsLedgers]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
+        - !Ref ReadsLedgers
+
+  SyncsStatusVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref SyncsStatus, Description: !Ref Layer}
+  SyncsStatusAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref SyncsStatus, FunctionVersion: !GetAtt SyncsStatusVersion.Version}
 
   SyncsExplain:
     Type: AWS::Serverless::Function
@@ -911,6 +1031,15 @@ Resources:
         - !Ref ReadsProviderKeys
         - !If [HasSourceBuckets, !Ref ReadsSources, !Ref AWS::NoValue]
         - !If [InVpc, !Ref JoinsVpc, !Ref AWS::NoValue]
+
+  SyncsExplainVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref SyncsExplain, Description: !Ref Layer}
+  SyncsExplainAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref SyncsExplain, FunctionVersion: !GetAtt SyncsExplainVersion.Version}
 
   SyncsDryRun:
     Type: AWS::Serverless::Function
@@ -948,6 +1077,15 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [plan]
 
+  SyncsDryRunVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref SyncsDryRun, Description: !Ref Layer}
+  SyncsDryRunAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref SyncsDryRun, FunctionVersion: !GetAtt SyncsDryRunVersion.Version}
+
   SyncsApply:
     Type: AWS::Serverless::Function
     Metadata: {SkipBuild: true}
@@ -983,14 +1121,22 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys:
-                      [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry]
+                    dynamodb:LeadingKeys: [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt WorkQueue.Arn, !GetAtt MailQueue.Arn]
+
+  SyncsApplyVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref SyncsApply, Description: !Ref Layer}
+  SyncsApplyAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref SyncsApply, FunctionVersion: !GetAtt SyncsApplyVersion.Version}
 
   SyncsRun:
     Type: AWS::Serverless::Function
@@ -1007,7 +1153,9 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -1022,6 +1170,15 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt WorkQueue.Arn
+
+  SyncsRunVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref SyncsRun, Description: !Ref Layer}
+  SyncsRunAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref SyncsRun, FunctionVersion: !GetAtt SyncsRunVersion.Version}
 
   SyncsPropose:
     Type: AWS::Serverless::Function
@@ -1038,7 +1195,9 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -1053,6 +1212,15 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt MailQueue.Arn
+
+  SyncsProposeVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref SyncsPropose, Description: !Ref Layer}
+  SyncsProposeAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref SyncsPropose, FunctionVersion: !GetAtt SyncsProposeVersion.Version}
 
   PlansGet:
     Type: AWS::Serverless::Function
@@ -1069,7 +1237,20 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
+
+  PlansGetVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref PlansGet, Description: !Ref Layer}
+  PlansGetAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref PlansGet, FunctionVersion: !GetAtt PlansGetVersion.Version}
+
+  # END make generate
 
   AdminRunCode:
     Type: AWS::Serverless::Function
@@ -1101,6 +1282,7 @@ Resources:
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource:
+                  # BEGIN make generate: the read-only tools
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_actions
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_read
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_query
@@ -1111,6 +1293,7 @@ Resources:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_status
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_explain
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-plans_get
+                  # END make generate
 
   # ---- Snapshots. A new description makes a new version, so each follows the layer, which follows everything else.
   # AutoPublishAlias would miss a changed parameter, and leave callers on the old version.
@@ -1132,159 +1315,6 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref Approvals, FunctionVersion: !GetAtt ApprovalsVersion.Version}
-
-  BrevoActionsVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref BrevoActions, Description: !Ref Layer}
-  BrevoActionsAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref BrevoActions, FunctionVersion: !GetAtt BrevoActionsVersion.Version}
-
-  BrevoReadVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref BrevoRead, Description: !Ref Layer}
-  BrevoReadAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref BrevoRead, FunctionVersion: !GetAtt BrevoReadVersion.Version}
-
-  BrevoQueryVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref BrevoQuery, Description: !Ref Layer}
-  BrevoQueryAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref BrevoQuery, FunctionVersion: !GetAtt BrevoQueryVersion.Version}
-
-  BrevoProposeVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref BrevoPropose, Description: !Ref Layer}
-  BrevoProposeAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref BrevoPropose, FunctionVersion: !GetAtt BrevoProposeVersion.Version}
-
-  BrevoApplyVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref BrevoApply, Description: !Ref Layer}
-  BrevoApplyAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref BrevoApply, FunctionVersion: !GetAtt BrevoApplyVersion.Version}
-
-  ProposalsListVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref ProposalsList, Description: !Ref Layer}
-  ProposalsListAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref ProposalsList, FunctionVersion: !GetAtt ProposalsListVersion.Version}
-
-  ProposalsGetVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref ProposalsGet, Description: !Ref Layer}
-  ProposalsGetAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref ProposalsGet, FunctionVersion: !GetAtt ProposalsGetVersion.Version}
-
-  ProposalsCancelVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref ProposalsCancel, Description: !Ref Layer}
-  ProposalsCancelAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref ProposalsCancel, FunctionVersion: !GetAtt ProposalsCancelVersion.Version}
-
-  ConnectionsDescribeVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref ConnectionsDescribe, Description: !Ref Layer}
-  ConnectionsDescribeAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref ConnectionsDescribe, FunctionVersion: !GetAtt ConnectionsDescribeVersion.Version}
-
-  SyncsListVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref SyncsList, Description: !Ref Layer}
-  SyncsListAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref SyncsList, FunctionVersion: !GetAtt SyncsListVersion.Version}
-
-  SyncsStatusVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref SyncsStatus, Description: !Ref Layer}
-  SyncsStatusAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref SyncsStatus, FunctionVersion: !GetAtt SyncsStatusVersion.Version}
-
-  SyncsExplainVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref SyncsExplain, Description: !Ref Layer}
-  SyncsExplainAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref SyncsExplain, FunctionVersion: !GetAtt SyncsExplainVersion.Version}
-
-  SyncsDryRunVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref SyncsDryRun, Description: !Ref Layer}
-  SyncsDryRunAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref SyncsDryRun, FunctionVersion: !GetAtt SyncsDryRunVersion.Version}
-
-  SyncsApplyVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref SyncsApply, Description: !Ref Layer}
-  SyncsApplyAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref SyncsApply, FunctionVersion: !GetAtt SyncsApplyVersion.Version}
-
-  SyncsRunVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref SyncsRun, Description: !Ref Layer}
-  SyncsRunAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref SyncsRun, FunctionVersion: !GetAtt SyncsRunVersion.Version}
-
-  SyncsProposeVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref SyncsPropose, Description: !Ref Layer}
-  SyncsProposeAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref SyncsPropose, FunctionVersion: !GetAtt SyncsProposeVersion.Version}
-
-  PlansGetVersion:
-    Type: AWS::Lambda::Version
-    Condition: UsesSnapStart
-    Properties: {FunctionName: !Ref PlansGet, Description: !Ref Layer}
-  PlansGetAlias:
-    Type: AWS::Lambda::Alias
-    Condition: UsesSnapStart
-    Properties: {Name: live, FunctionName: !Ref PlansGet, FunctionVersion: !GetAtt PlansGetVersion.Version}
 
   # ---- Logs and alarms.
 

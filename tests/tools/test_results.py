@@ -1,9 +1,9 @@
 import orjson
 import pytest
 
+from scripts.generate import generated_files
 from syncward.tools import names
 from syncward.tools.dispatch import invoke
-from tests.generated import generated_files
 from tests.support.world import AGENT, EMAIL, customer, customers
 
 

@@ -28,4 +28,13 @@ def admin_run_code(call: Call, arguments: Input) -> Output:
     return Output(**run_code(arguments.code, call.caller, call_tool, call.budget))
 
 
-TOOL = Tool(Input, Output, admin_run_code, changes="nothing", reaches_provider=True)
+TOOL = Tool(
+    Input,
+    Output,
+    admin_run_code,
+    scope="admin",
+    changes="nothing",
+    reaches_provider=True,
+    example={"code": "1 + 1"},
+    needs=None,  # Its function may read no record, so its handler and role are written by hand.
+)

@@ -48,4 +48,4 @@ def brevo_actions(call: Call, arguments: Input) -> Output:
     )
 
 
-TOOL = Tool(Input, Output, brevo_actions, changes="nothing")
+TOOL = Tool(Input, Output, brevo_actions, scope="read", changes="nothing", example={"action": "contacts.upsert"})

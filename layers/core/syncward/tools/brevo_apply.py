@@ -6,6 +6,7 @@ from syncward.core.errors import invalid
 from syncward.core.models import Strict
 from syncward.jobs.writes import apply_queue
 from syncward.records.proposal import Status
+from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Applied, Stopped, applied_in, next_step_for, reachable_proposal, stopped_in
 from syncward.tools.tool import Call, ConnectionName, Id, Result, Tool
 
@@ -52,7 +53,15 @@ TOOL = Tool(
     Input,
     Output,
     brevo_apply,
+    scope="apply",
     changes="provider",
     reaches_provider=True,
     when_cut="proposals_list shows all that were applied.",
+    example={},
+    needs=Needs(
+        writes=("proposal", "queue", "expiry", "erasure", "pace"),
+        ends_proposals=True,
+        provider_keys=True,
+        queues=("mail",),
+    ),
 )

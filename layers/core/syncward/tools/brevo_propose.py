@@ -8,6 +8,7 @@ from syncward.core.errors import BadValue, invalid
 from syncward.core.models import Strict, parse
 from syncward.core.values import to_moment
 from syncward.proposals.repository import Draft, require_small
+from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Proposed, propose
 from syncward.tools.tool import Call, ConnectionName, FromJson, Id, Object, Reason, Tool
 
@@ -50,4 +51,17 @@ def brevo_propose(call: Call, arguments: Input) -> Proposed:
     return propose(call, draft)
 
 
-TOOL = Tool(Input, Proposed, brevo_propose, changes="records", idempotent=False)
+TOOL = Tool(
+    Input,
+    Proposed,
+    brevo_propose,
+    scope="propose",
+    changes="records",
+    idempotent=False,
+    example={
+        "action": "contacts.upsert",
+        "input": {"email": "new.customer@example.com", "attributes": {"CITY": "Nantes"}, "listIds": [2]},
+        "reason": "They asked to join the list.",
+    },
+    needs=Needs(writes=("proposal", "input", "queue", "idempotency"), queues=("mail",)),
+)

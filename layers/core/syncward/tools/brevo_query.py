@@ -9,6 +9,7 @@ from syncward.query.continuation import Progress, sign, verify
 from syncward.query.model import Aggregate, ObjectName, Query
 from syncward.query.run import Answer, run_query
 from syncward.tools.cap import ENVELOPE_BYTES, that_fit
+from syncward.tools.needs import Needs
 from syncward.tools.tool import Call, ConnectionName, FromJson, Id, Result, Tool
 
 Paths = Annotated[list[Id], FromJson, Field(max_length=50)]
@@ -77,4 +78,13 @@ def _step_when_finished(answer: Answer, progress: Progress) -> str:
     return "Raise `limit` for more rows." if answer.more else "Done."
 
 
-TOOL = Tool(Input, Output, brevo_query, changes="nothing", reaches_provider=True)
+TOOL = Tool(
+    Input,
+    Output,
+    brevo_query,
+    scope="read",
+    changes="nothing",
+    reaches_provider=True,
+    example={"object": "contacts", "aggregates": [{"fn": "count"}]},
+    needs=Needs(writes=("pace",), provider_keys=True),
+)

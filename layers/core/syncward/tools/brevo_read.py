@@ -8,6 +8,7 @@ from syncward.core.errors import Fault, ProviderError, Refusal
 from syncward.core.models import Strict, parse
 from syncward.core.paths import picked
 from syncward.tools.cap import ENVELOPE_BYTES, size_of, that_fit
+from syncward.tools.needs import Needs
 from syncward.tools.tool import Call, ConnectionName, Id, Object, Result, Tool
 
 
@@ -70,4 +71,13 @@ def _within(record: dict[str, Any], room: int) -> tuple[dict[str, Any], str]:
     return record, f"Too large, and left out: {', '.join(left_out)[:300]}. {advice}" if left_out else ""
 
 
-TOOL = Tool(Input, Output, brevo_read, changes="nothing", reaches_provider=True)
+TOOL = Tool(
+    Input,
+    Output,
+    brevo_read,
+    scope="read",
+    changes="nothing",
+    reaches_provider=True,
+    example={"action": "contacts.list", "input": {"limit": 5}},
+    needs=Needs(writes=("pace",), provider_keys=True),
+)

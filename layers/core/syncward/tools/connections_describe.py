@@ -7,6 +7,7 @@ from syncward.core.definition import SyncDefinition
 from syncward.core.errors import unknown
 from syncward.core.models import Strict
 from syncward.tools.cap import ENVELOPE_BYTES, that_fit
+from syncward.tools.needs import Needs
 from syncward.tools.schemas import input_schema
 from syncward.tools.tool import Call, Id, Result, Tool
 
@@ -57,4 +58,13 @@ def connections_describe(call: Call, arguments: Input) -> Output:
     return Output(objects=shown, truncated=more, next=f"{rest}Try a draft `definition` with syncs_dryRun.")
 
 
-TOOL = Tool(Input, Output, connections_describe, changes="nothing", reaches_provider=True)
+TOOL = Tool(
+    Input,
+    Output,
+    connections_describe,
+    scope="read",
+    changes="nothing",
+    reaches_provider=True,
+    example={"connection": "exports"},
+    needs=Needs(provider_keys=True, source_buckets=True),
+)

@@ -2,17 +2,11 @@
 
 from typing import Any
 
-from syncward.tools import names
-from syncward.tools.dispatch import load
 from syncward.tools.schemas import description_of, input_schema, output_schema
+from syncward.tools.tool import Tool
 
 
-def make_listing() -> list[dict[str, Any]]:
-    return [_listed(name) for name in names.LISTED]
-
-
-def _listed(name: str) -> dict[str, Any]:
-    tool = load(name)
+def listing_of(name: str, tool: Tool[Any, Any]) -> dict[str, Any]:
     return {
         "name": name,
         "description": description_of(tool.run),
@@ -20,7 +14,7 @@ def _listed(name: str) -> dict[str, Any]:
         "outputSchema": output_schema(tool.output),
         "annotations": {
             "readOnlyHint": tool.changes == "nothing",
-            "destructiveHint": tool.changes == "provider" or name == "proposals_cancel",
+            "destructiveHint": tool.changes == "provider" or tool.destructive,
             "idempotentHint": tool.idempotent,
             "openWorldHint": tool.reaches_provider,
         },

@@ -45,4 +45,6 @@ def plans_get(call: Call, arguments: Input) -> Output:
     )
 
 
-TOOL = Tool(Input, Output, plans_get, changes="nothing")
+TOOL = Tool(
+    Input, Output, plans_get, scope="read", changes="nothing", example={"plan_id": "plan_0193f1c2a4b5e6d7c8f9a0b"}
+)

@@ -1,5 +1,6 @@
 from syncward.core.errors import Refusal
 from syncward.core.models import Strict
+from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Event, ProposalView, history_of, next_step_for, reachable_proposal, view_of
 from syncward.tools.tool import Call, Id, Result, Tool
 
@@ -21,4 +22,13 @@ def proposals_cancel(call: Call, arguments: Input) -> Output:
     return Output(**view_of(call, proposal), history=history_of(proposal), next=next_step_for(call, proposal))
 
 
-TOOL = Tool(Input, Output, proposals_cancel, changes="records")
+TOOL = Tool(
+    Input,
+    Output,
+    proposals_cancel,
+    scope="propose",
+    changes="records",
+    destructive=True,
+    example={"proposal_id": "prop_0193f1c2a4b5e6d7c8f9a0b"},
+    needs=Needs(writes=("proposal", "queue", "expiry"), ends_proposals=True),
+)

@@ -57,4 +57,12 @@ def _start_that_fits(text: str, room: int) -> str:
     return part
 
 
-TOOL = Tool(Input, Output, proposals_get, changes="nothing", when_cut="`status` is its latest state.")
+TOOL = Tool(
+    Input,
+    Output,
+    proposals_get,
+    scope="read",
+    changes="nothing",
+    when_cut="`status` is its latest state.",
+    example={"proposal_id": "prop_0193f1c2a4b5e6d7c8f9a0b"},
+)

@@ -5,6 +5,7 @@ from syncward.core.models import Strict
 from syncward.jobs.writes import apply_queue
 from syncward.records.lease import Counts
 from syncward.sync.apply import ENDED, apply_plan
+from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Applied, Stopped, applied_in, next_step_for, reachable_proposal, stopped_in
 from syncward.tools.sync_views import RunView, next_step_for_plan, reachable_plan, result_of
 from syncward.tools.tool import Call, Id, Result, Tool
@@ -76,4 +77,21 @@ def _apply_proposal(call: Call, proposal_id: str) -> Output:
     )
 
 
-TOOL = Tool(Input, Output, syncs_apply, changes="provider", reaches_provider=True)
+TOOL = Tool(
+    Input,
+    Output,
+    syncs_apply,
+    scope="apply",
+    changes="provider",
+    reaches_provider=True,
+    example={"plan_id": "plan_0193f1c2a4b5e6d7c8f9a0b"},
+    needs=Needs(
+        writes=("lease", "cursor", "control", "plan", "pace", "proposal", "input", "queue", "idempotency", "expiry"),
+        ends_proposals=True,
+        provider_keys=True,
+        source_buckets=True,
+        ledgers="write",
+        queues=("work", "mail"),
+        memory_mb=2048,
+    ),
+)

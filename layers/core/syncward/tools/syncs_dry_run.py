@@ -12,6 +12,7 @@ from syncward.sync.catalog import Sync, draft_sync
 from syncward.sync.dry_run import DryRun, dry_run
 from syncward.sync.samples import problem_at
 from syncward.sync.state import OpenSync
+from syncward.tools.needs import Needs
 from syncward.tools.sync_views import Problem
 from syncward.tools.tool import Call, Id, Object, Result, Tool
 
@@ -93,8 +94,11 @@ TOOL = Tool(
     Input,
     Output,
     syncs_dry_run,
+    scope="read",
     changes="records",
     reaches_provider=True,
     idempotent=False,
     when_cut="The plan itself is whole, and syncs_explain shows any one record.",
+    example={"sync": "customers"},
+    needs=Needs(writes=("plan",), provider_keys=True, source_buckets=True, ledgers="read", memory_mb=2048),
 )

@@ -5,6 +5,7 @@ from pydantic import BeforeValidator, Field
 from syncward.core.models import Strict
 from syncward.sync.explain import explain
 from syncward.sync.state import OpenSync
+from syncward.tools.needs import Needs
 from syncward.tools.sync_views import Problem
 from syncward.tools.tool import Call, Id, Result, Tool
 
@@ -40,4 +41,13 @@ def syncs_explain(call: Call, arguments: Input) -> Output:
     return Output(**found, next=steps.get(found["op"], "The next run leaves it as it is."))
 
 
-TOOL = Tool(Input, Output, syncs_explain, changes="nothing", reaches_provider=True)
+TOOL = Tool(
+    Input,
+    Output,
+    syncs_explain,
+    scope="read",
+    changes="nothing",
+    reaches_provider=True,
+    example={"sync": "customers", "key": "7001"},
+    needs=Needs(provider_keys=True, source_buckets=True, ledgers="read"),
+)

@@ -8,6 +8,7 @@ from syncward.proposals.repository import Draft
 from syncward.records.lease import Lease
 from syncward.sync.catalog import draft_sync
 from syncward.sync.controls import SYNC_ACTIONS, Define, ReleaseLease
+from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Proposed, propose
 from syncward.tools.tool import Call, Object, Reason, Tool
 
@@ -54,4 +55,13 @@ def syncs_propose(call: Call, arguments: Input) -> Proposed:
     return propose(call, draft)
 
 
-TOOL = Tool(Input, Proposed, syncs_propose, changes="records", idempotent=False)
+TOOL = Tool(
+    Input,
+    Proposed,
+    syncs_propose,
+    scope="propose",
+    changes="records",
+    idempotent=False,
+    example={"sync": "customers", "action": "pause"},
+    needs=Needs(writes=("proposal", "input", "queue"), queues=("mail",)),
+)

@@ -3,6 +3,7 @@ from pydantic import Field
 from syncward.core.errors import invalid
 from syncward.core.models import Strict
 from syncward.records.cursor import Control, request_run, require_not_paused
+from syncward.tools.needs import Needs
 from syncward.tools.tool import Call, Id, Result, Tool
 
 
@@ -28,4 +29,13 @@ def syncs_run(call: Call, arguments: Input) -> Output:
     return Output(sync=sync.name, status="queued", queued=True, next="A run is queued. Follow it with syncs_status.")
 
 
-TOOL = Tool(Input, Output, syncs_run, changes="provider", reaches_provider=True)
+TOOL = Tool(
+    Input,
+    Output,
+    syncs_run,
+    scope="apply",
+    changes="provider",
+    reaches_provider=True,
+    example={"sync": "customers"},
+    needs=Needs(writes=("control",), queues=("work",)),
+)

@@ -7,6 +7,7 @@ from syncward.core.models import Strict
 from syncward.records.cursor import Control, Cursor, Mark
 from syncward.records.lease import Lease
 from syncward.sync.health import Health, health_of, next_step
+from syncward.tools.needs import Needs
 from syncward.tools.sync_views import Problem, RunView, optional_time, problem_of, run_view
 from syncward.tools.tool import Call, Id, Result, Shown, Tool
 
@@ -100,4 +101,13 @@ def _place(digests: Digests, mark: Mark | None) -> dict[str, Any] | None:
     return {name: value for name, value in place.items() if value} | {"complete": mark.done}
 
 
-TOOL = Tool(Input, Output, syncs_status, changes="nothing", when_cut="`syncward status` shows all of it.")
+TOOL = Tool(
+    Input,
+    Output,
+    syncs_status,
+    scope="read",
+    changes="nothing",
+    when_cut="`syncward status` shows all of it.",
+    example={"sync": "customers"},
+    needs=Needs(ledgers="read"),
+)

@@ -1,17 +1,18 @@
-"""What a tool is: an input model, an output model and one function."""
+"""What a tool is: an input model, an output model, one function, and what it may do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 import orjson
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from syncward.core.callers import Caller
+from syncward.core.callers import Caller, Scope
 from syncward.core.clock import Budget
 from syncward.core.config import BrevoConnection
 from syncward.core.models import Strict
 from syncward.services import Services
+from syncward.tools.needs import Needs
 
 
 def _parsed_if_text(value: object) -> object:
@@ -52,6 +53,8 @@ class Call:
         return name, connection
 
 
+_ONLY_READS = Needs()
+
 In = TypeVar("In", bound=Strict)
 Out = TypeVar("Out", bound=Result)
 
@@ -63,8 +66,13 @@ class Tool(Generic[In, Out]):
     input: type[In]
     output: type[Out]
     run: Callable[[Call, In], Out]
+    _: KW_ONLY
+    scope: Scope  # What a caller's key must have. A tool for `admin` is not listed.
     # What it may change: nothing, only Syncward's own records, or a provider's data.
     changes: Literal["nothing", "records", "provider"]
+    example: dict[str, Any]  # The arguments of its sample in events/, which a test runs.
+    needs: Needs | None = _ONLY_READS  # None if its function and role are written by hand.
+    destructive: bool = False  # A tool that changes a provider's data counts as destructive without this.
     reaches_provider: bool = False
     idempotent: bool = True
     when_cut: str = "Ask for less at a time to see the rest."

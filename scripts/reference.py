@@ -1,44 +1,49 @@
 """The reference pages of docs/, made from the models."""
 
 import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from syncward.connectors.brevo.actions import READS, WRITES
 from syncward.core.reasons import REASONS, SKIPS
 from syncward.sync.controls import SYNC_ACTIONS
-from syncward.tools import names
-from syncward.tools.listing import make_listing
 from syncward.tools.schemas import description_of, input_schema
+
+Json = dict[str, Any]
 
 GENERATED = "<!-- Made from the models by `make generate`. Do not edit. -->"
 IN_DOUBT = {"repeat": "repeated", "repeat_with_key": "repeated under its key", "ask": "a person is asked"}
 
 
-def table(headings, rows):
+def table(headings: list[str], rows: Sequence[list[str]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
 
 
-def page(title, *parts):
+def page(title: str, *parts: str) -> str:
     return "\n\n".join((f"# {title}", GENERATED, *parts)) + "\n"
 
 
-def type_of(schema):
+def type_of(schema: Json) -> str:
     if "enum" in schema:
         return ", ".join(f"`{choice}`" for choice in schema["enum"])
     if "anyOf" in schema:
         return " or ".join(map(type_of, schema["anyOf"]))
     if "items" in schema:
         return f"list of {type_of(schema['items'])}"
-    return f"{{{field_names(schema)}}}" if "properties" in schema else schema.get("type", "any")
+    if "properties" in schema:
+        return "{" + field_names(schema) + "}"
+    return str(schema.get("type", "any"))
 
 
-def field_names(schema):
+def field_names(schema: Json) -> str:
     required = schema.get("required", ())
     return ", ".join(f"**`{name}`**" if name in required else f"`{name}`" for name in schema["properties"])
 
 
-def tool_section(tool):
-    schema, rows = tool["inputSchema"], []
+def tool_section(tool: Json, scope: str) -> list[str]:
+    schema = tool["inputSchema"]
+    rows = []
     for name, field in schema["properties"].items():
         default = f"`{json.dumps(field['default'])}`" if "default" in field else ""
         needed = "required" if name in schema.get("required", ()) else default
@@ -46,29 +51,29 @@ def tool_section(tool):
     results = [name for name in tool["outputSchema"]["properties"] if name not in ("next", "truncated")]
     return [
         f"## {tool['name']}",
-        f"{tool['description']} Scope: `{names.SCOPES[tool['name']]}`.",
+        f"{tool['description']} Scope: `{scope}`.",
         *([table(["Argument", "Type", "Default", "Meaning"], rows)] if rows else []),
         f"Result: {', '.join(f'`{name}`' for name in results)}.",
     ]
 
 
-def tools_page():
+def tools_page(listing: list[Json], scopes: Mapping[str, str]) -> str:
     return page(
         "Tools",
         "[Agents](agents.md) explains the two flows, and what all tools share. `tools/list` gives the full schemas. "
         "Fields in bold are required.",
-        *(part for tool in make_listing() for part in tool_section(tool)),
+        *(part for tool in listing for part in tool_section(tool, scopes[tool["name"]])),
     )
 
 
-def action_rows(actions, *columns):
+def action_rows(actions: Mapping[str, Any], *columns: Callable[[Any], str]) -> list[list[str]]:
     return [
         [f"`{name}`", description_of(action), field_names(input_schema(action)), *(cell(action) for cell in columns)]
         for name, action in actions.items()
     ]
 
 
-def actions_page():
+def actions_page() -> str:
     headings = ["Action", "Does", "Input"]
     writes = action_rows(WRITES, lambda write: write.risk, lambda write: IN_DOUBT[write.when_in_doubt])
     return page(
@@ -83,7 +88,7 @@ def actions_page():
     )
 
 
-def reasons_page():
+def reasons_page() -> str:
     return page(
         "Why a record was not sent",
         "`syncward status`, `syncs_status` and dry runs give these codes. [Recovery](recovery.md) says how to go on.",

@@ -1,0 +1,15 @@
+"""What a tool's function needs on AWS. `make generate` writes its role from this."""
+
+from typing import Literal, NamedTuple
+
+
+class Needs(NamedTuple):
+    """Every tool may log, and read the records, the configuration and the digest secret. The rest is asked for here."""
+
+    writes: tuple[str, ...] = ()  # The kinds of record that it saves, by their `partition`.
+    ends_proposals: bool = False  # It may then delete a proposal's input, and an emptied page of its queue.
+    provider_keys: bool = False  # It then joins the VPC too, if the stack has one.
+    source_buckets: bool = False
+    ledgers: Literal["none", "read", "write"] = "none"
+    queues: tuple[Literal["work", "mail"], ...] = ()  # Those that it sends jobs to.
+    memory_mb: int | None = None  # If the template's default is too little.
