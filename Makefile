@@ -30,10 +30,10 @@ mutations: $(UV)
 
 # Needs PostgreSQL's programs, and a machine that is doing nothing else.
 bench: $(UV)
-	UV=$(UV) $(RUN) python -m tests.benchmarks $(PARTS)
+	UV=$(UV) $(RUN) python -m benchmarks $(PARTS)
 
 eval: $(UV)
-	$(RUN) python -m tests.evaluation
+	$(RUN) python -m benchmarks.evaluation
 
 # The SAM CLI, for `syncward deploy`.
 sam: .tools/sam/.installed

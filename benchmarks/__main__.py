@@ -8,7 +8,7 @@ from importlib import import_module
 PARTS = ("side_by_side", "request_counts", "cold_starts")
 
 
-def main():
+def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
     parser.add_argument("--rounds", type=int, default=5)
@@ -16,13 +16,13 @@ def main():
     missed = 0
     for part in options.parts:
         print(f"{part}:", flush=True)
-        for what, figure, sign, target in import_module(f"tests.benchmarks.{part}").report(options.rounds):
+        for what, figure, sign, target in import_module(f"benchmarks.{part}").report(options.rounds):
             met = not sign or {">=": operator.ge, "<=": operator.le}[sign](figure, target)
             missed += not met
-            print(
-                f"{'' if met else 'MISSED':7}{what}: {round(figure, 2):,}" + f"  (target {sign} {target})" * bool(sign),
-                flush=True,
-            )
+            line = f"{'' if met else 'MISSED':7}{what}: {round(figure, 2):,}"
+            if sign:
+                line += f"  (target {sign} {target})"
+            print(line, flush=True)
     return bool(missed)
 
 

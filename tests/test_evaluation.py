@@ -1,5 +1,5 @@
+from benchmarks.evaluation.evaluate import evaluate
 from syncward.tools.code_runner import FLAGS
-from tests.evaluation.evaluate import evaluate
 
 
 def test_every_way_of_solving_each_task_gives_the_simulators_answer_on_a_small_shop(world, monkeypatch):

@@ -1,19 +1,25 @@
 """A made-up shop in the Brevo simulator, and an agent whose every call is counted."""
 
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import orjson
 
 from syncward.core.callers import SCOPES, Caller
+from syncward.sandbox.brevo import BrevoSimulator
+from tests.support.world import World
+
+Json = dict[str, Any]
 
 CITIES = ("Paris", "Lyon", "Marseille", "Toulouse", "Nice", "Nantes", "Lille", "Rennes")
 BRANDS = ("Arvo", "Belin", "Corda", "Dune")
 ADMIN = Caller("second-agent", list(SCOPES))
 
 
-def stock(brevo, contacts):
+def stock(brevo: BrevoSimulator, contacts: int) -> None:
     """With an order for every four contacts, and a product for every ten."""
     chance = random.Random(9)
     for number, cents in enumerate(chance.sample(range(500_000), contacts)):
@@ -24,7 +30,7 @@ def stock(brevo, contacts):
             "TOTAL_SPENT": cents / 100,
             "TOTAL_ORDERS": chance.randrange(12),
         }
-        lists = [2] * (chance.random() < 0.7)
+        lists = [2] if chance.random() < 0.7 else []
         brevo.add_contact(f"customer{number}@example.com", attributes, lists, chance.random() < 0.06)
     for number in range(contacts // 4):
         at = (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=chance.randrange(500_000))).isoformat()
@@ -52,33 +58,33 @@ class Cost:
 class Agent:
     """Its context holds what it writes and what it is answered, both as compact JSON."""
 
-    def __init__(self, world):
+    def __init__(self, world: World) -> None:
         self._world = world
         self.cost = Cost()
 
-    def call(self, tool, **arguments):
+    def call(self, tool: str, **arguments: Any) -> Json:
         before = len(self._world.brevo.requests)
-        result = self._world.call(tool, ADMIN, **arguments)
+        result: Json = self._world.call(tool, ADMIN, **arguments)
         self.cost.calls += 1
         self.cost.requests += len(self._world.brevo.requests) - before
         self.cost.bytes += len(orjson.dumps([tool, arguments, result]))
         return result
 
-    def read(self, action, **content):
+    def read(self, action: str, **content: Any) -> Any:
         return self.call("brevo_read", action=action, input=content)["data"]
 
-    def every(self, kind, *fields, **filters):
+    def every(self, kind: str, *fields: str, **filters: Any) -> Iterator[Json]:
         """The largest pages, with only the fields that the answer needs."""
-        content = {"limit": 100 if kind == "orders" else 1000, "fields": list(fields)} | filters
+        content: Json | None = {"limit": 100 if kind == "orders" else 1000, "fields": list(fields)} | filters
         while content:
             page = self.call("brevo_read", action=f"{kind}.list", input=content)
             yield from page["data"][kind]
             content = page.get("next_input")
 
-    def query(self, kind, **arguments):
+    def query(self, kind: str, **arguments: Any) -> list[tuple[Any, ...]]:
         result = self.call("brevo_query", object=kind, **arguments)
         assert result["complete"], result["next"]
         return [tuple(row.values()) for row in result["rows"]]
 
-    def script(self, code):
+    def script(self, code: str) -> Any:
         return self.call("admin_runCode", code=code)["value"]

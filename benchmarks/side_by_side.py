@@ -2,17 +2,22 @@
 
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import httpx
 import orjson
 import psycopg
 
+from benchmarks.contenders import FIELDS, Contender, Timing, install_peers
+from benchmarks.figure import Figure
 from syncward.sandbox.server import serve
-from tests.benchmarks.contenders import FIELDS, Contender, install_peers
 from tests.support.postgres import postgres_server
+
+Run = tuple[str, str]  # The work, and who did it.
 
 ROWS = 100_000
 _TABLE = """
@@ -40,21 +45,23 @@ WORK = {
 
 
 class Bench:
-    def __init__(self, folder, dsn, database, sink_url, bodies):
+    def __init__(
+        self, folder: Path, dsn: str, database: psycopg.Connection[Any], sink_url: str, bodies: list[bytes]
+    ) -> None:
         self.database, self._bodies = database, bodies
         self.contenders = {name: Contender(name, folder, dsn, sink_url) for name in ("syncward", "drt", "dlt", "floor")}
 
-    def received(self):
+    def received(self) -> list[tuple[Any, ...]]:
         records = [tuple(map(record.get, FIELDS)) for body in self._bodies for record in orjson.loads(body)["records"]]
         self._bodies.clear()
         return sorted(records)
 
-    def rows(self, condition):
+    def rows(self, condition: str) -> list[tuple[Any, ...]]:
         return self.database.execute(
             f"SELECT {', '.join(FIELDS)} FROM customers WHERE {condition} ORDER BY id"
         ).fetchall()
 
-    def fill(self, rows):
+    def fill(self, rows: int) -> None:
         self.database.execute(_TABLE.format(rows=rows))
         self.database.execute("VACUUM FREEZE customers")  # Or the first to read it would pay for that.
         for contender in self.contenders.values():
@@ -62,10 +69,10 @@ class Bench:
 
 
 @contextmanager
-def bench():
-    bodies = []
+def bench() -> Iterator[Bench]:
+    bodies: list[bytes] = []
 
-    def sink(request):
+    def sink(request: httpx.Request) -> httpx.Response:
         bodies.append(request.content)  # Read later, so that the sink costs nobody time.
         return httpx.Response(204)
 
@@ -78,9 +85,10 @@ def bench():
         yield Bench(Path(folder), dsn, database, url + "/", bodies)
 
 
-def measure(rounds):
+def measure(rounds: int) -> tuple[dict[Run, float], dict[Run, float], dict[Run, int]]:
     install_peers()
-    timings, sent = defaultdict(list), {}
+    timings: dict[Run, list[Timing]] = defaultdict(list)
+    sent: dict[Run, int] = {}
     with bench() as at:
         for turn in range(rounds):
             at.fill(ROWS)
@@ -100,7 +108,7 @@ def measure(rounds):
     return seconds, megabytes, sent
 
 
-def _measure_a_million(at, timings):
+def _measure_a_million(at: Bench, timings: dict[Run, list[Timing]]) -> None:
     syncward = at.contenders["syncward"]
     at.fill(10 * ROWS)
     timings["a million", "syncward"].append(syncward.run())
@@ -110,7 +118,7 @@ def _measure_a_million(at, timings):
     assert '"update": 10000' in syncward.output
 
 
-def report(rounds):
+def report(rounds: int) -> list[Figure]:
     seconds, megabytes, sent = measure(rounds)
     for work in (*WORK, "a million", "dry run"):
         found = [
@@ -121,7 +129,7 @@ def report(rounds):
         ]
         print(f"  {work}: {'; '.join(sorted(found))}")
 
-    def against_faster_peer(work):
+    def against_faster_peer(work: str) -> float:
         return min(seconds[work, "drt"], seconds[work, "dlt"]) / seconds[work, "syncward"]
 
     load = ("first load", "syncward")

@@ -7,16 +7,18 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import httpx
 import orjson
 
 import syncward
+from benchmarks.contenders import PROGRAMS
+from benchmarks.figure import Figure
 from syncward.sandbox.sample import CONFIGURATION
 from syncward.sandbox.server import serve
-from tests.benchmarks.contenders import PROGRAMS
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 CALLER = {"owner": "agent", "scopes": ["read", "propose", "apply"]}
 TOOLS = {
     "proposals_list": {},
@@ -27,7 +29,7 @@ TOOLS = {
 }
 
 
-def empty_aws(request):
+def empty_aws(request: httpx.Request) -> httpx.Response:
     """Answers at once, as a stack with nothing in its table would. Only the caller's CPU is measured."""
     path, target = request.url.path, request.headers.get("x-amz-target", "")
     if path.endswith("syncward.toml"):
@@ -42,7 +44,7 @@ def empty_aws(request):
     )
 
 
-def api_event():
+def api_event() -> dict[str, Any]:
     meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
     message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "syncs_list", "_meta": meta}}
     headers = {
@@ -63,7 +65,7 @@ def api_event():
     }
 
 
-def variables_for(url):
+def variables_for(url: str) -> dict[str, str]:
     settings = {"STACK": "bench", "TABLE": "table", "BUCKET": "bucket", "DIGEST_SECRET": "digest"}
     settings |= dict.fromkeys(("WORK_QUEUE", "MAIL_QUEUE", "URL"), url)
     return {f"SYNCWARD_{name}": value for name, value in settings.items()} | {
@@ -76,15 +78,17 @@ def variables_for(url):
     }
 
 
-def report(rounds):
+def report(rounds: int) -> list[Figure]:
     compileall.compile_dir(Path(syncward.__file__).parent, quiet=1)
-    events = {f"functions.{tool}.app": {"caller": CALLER, "arguments": arguments} for tool, arguments in TOOLS.items()}
+    events: dict[str, Any] = {
+        f"functions.{tool}.app": {"caller": CALLER, "arguments": arguments} for tool, arguments in TOOLS.items()
+    }
     events |= {"bare_tool": {"arguments": {}}, "functions.mcp.app": api_event(), "bare_mcp": api_event()}
     samples = defaultdict(list)
     with serve(empty_aws) as url:
         for _ in range(2 * rounds + 1):
             for module, event in events.items():
-                command = [sys.executable, PROGRAMS / "cold_start.py", module, orjson.dumps(event)]
+                command = [sys.executable, str(PROGRAMS / "cold_start.py"), module, orjson.dumps(event).decode()]
                 ran = subprocess.run(command, env=variables_for(url), capture_output=True, text=True)
                 assert ran.returncode == 0, ran.stdout + ran.stderr
                 samples[module.removeprefix("functions.").removesuffix(".app")].append(float(ran.stdout.split()[-1]))

@@ -11,7 +11,7 @@ session = requests.Session()
 
 
 @dlt.destination(batch_size=1000, loader_file_format="typed-jsonl")
-def sink(items, table):
+def sink(items: list[dict[str, object]], table: object) -> None:
     headers = {"content-type": "application/json"}
     session.post(os.environ["SINK_URL"], data=json.dumpb({"records": items}), headers=headers).raise_for_status()
 

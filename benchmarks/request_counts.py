@@ -4,12 +4,16 @@ import math
 import os
 import tempfile
 from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import httpx
 
+from benchmarks.figure import Figure
+from benchmarks.monthly_cost import MANY_SYNCS, Counted, monthly_costs
 from syncward.core.clock import DAY
 from syncward.jobs.scheduler import tick
 from syncward.platform.aws.clients import client
@@ -17,35 +21,29 @@ from syncward.platform.aws.dynamodb import DynamoStore
 from syncward.platform.aws.s3 import S3Blobs
 from syncward.platform.store import Row, Write
 from syncward.wiring.local import LocalInstallation
-from tests.benchmarks.monthly_cost import MANY_SYNCS, monthly_costs
 from tests.support.aws import BUCKET, TABLE, mocked_aws
 from tests.support.clock import VirtualClock
 from tests.support.world import World, customers
 
 CONTACTS = 100_000
 
-
-@dataclass
-class Counted:
-    brevo: int
-    aws: Counter
-    units: Counter
+Tallies = tuple[Counter[str], Counter[str]]  # AWS requests by operation, and DynamoDB units by kind.
 
 
 @contextmanager
-def counted_world():
+def counted_world() -> Iterator[tuple[World, Tallies]]:
     """A World on moto, and a tally of its AWS requests and of the DynamoDB units that they use."""
     os.environ.update(BREVO_API_KEY="sandbox-key", AWS_ACCESS_KEY_ID="testing", AWS_SECRET_ACCESS_KEY="testing")
     os.environ.update(AWS_DEFAULT_REGION="us-east-1", AWS_EC2_METADATA_DISABLED="true")
-    requests, units = Counter(), Counter()
+    requests, units = Counter[str](), Counter[str]()
 
-    def before(model, params, **_):
+    def before(model: Any, params: dict[str, Any], **_: object) -> None:
         requests[model.name] += 1
         items = [action.get("Put", {}).get("Item", {}) for action in params.get("TransactItems", ())]
         units["write"] += sum(2 * math.ceil(len(str(item)) / 1024) for item in items)
         units["write"] += math.ceil(len(str(params["Item"])) / 1024) if "Item" in params else 0
 
-    def after(model, parsed, **_):
+    def after(model: Any, parsed: dict[str, Any], **_: object) -> None:
         if model.name in ("GetItem", "Query"):
             units["read"] += math.ceil(len(str(parsed.get("Item") or parsed.get("Items"))) / 4096)
 
@@ -54,16 +52,18 @@ def counted_world():
             client(service).meta.events.register("before-parameter-build", before)
             client(service).meta.events.register("after-call", after)
         platform = LocalInstallation(None, Path(folder, "state")).platform
-        changes = {
+        changes: dict[str, Any] = {
             "store": DynamoStore(TABLE),
             "blobs": S3Blobs(BUCKET),
             "clock": VirtualClock(),
             "folder": Path(folder),
         }
-        yield World(replace(platform, **changes)), requests, units
+        yield World(replace(platform, **changes)), (requests, units)
 
 
-def counting(world, requests, units, name, work):
+def counting(
+    world: World, requests: Counter[str], units: Counter[str], name: str, work: Callable[[], object]
+) -> Counted:
     requests.clear()
     units.clear()
     world.brevo.requests.clear()
@@ -73,12 +73,12 @@ def counting(world, requests, units, name, work):
     return Counted(len(world.brevo.requests), requests.copy(), units.copy())
 
 
-def expect(counts, wanted):
+def expect(counts: dict[str, int], wanted: dict[str, int]) -> None:
     assert {op: counts.get(op) for op in wanted} == wanted, counts
 
 
-def contacts_into_brevo():
-    with counted_world() as (world, *tallies):
+def contacts_into_brevo() -> list[Figure]:
+    with counted_world() as (world, tallies):
         world.brevo.import_seconds = 10
         rows = customers(CONTACTS)
         world.export(rows)
@@ -95,7 +95,7 @@ def contacts_into_brevo():
     ]
 
 
-def scheduled_work(world, tallies, rows):
+def scheduled_work(world: World, tallies: Tallies, rows: list[dict[str, Any]]) -> dict[str, Counted]:
     """What a month is made of. Ten runs come first, since a lease remembers as many."""
     world.sync["schedule"] = "*/15 * * * *"
     for _ in range(10):
@@ -116,19 +116,19 @@ def scheduled_work(world, tallies, rows):
     return counted | {"crowded_tick": counting(world, *tallies, "an idle tick with 1,000 syncs", works["idle_tick"])}
 
 
-def copy_row(world, partition, key, new_key):
+def copy_row(world: World, partition: str, key: str, new_key: str) -> None:
     row = world.platform.store.get(partition, key)
     world.platform.store.commit(
         [Write(partition, new_key, None, Row(new_key, row.stamp, row.body.replace(key, new_key)))]
     )
 
 
-def batches_into_an_endpoint():
-    with counted_world() as (world, *tallies):
+def batches_into_an_endpoint() -> list[Figure]:
+    with counted_world() as (world, tallies):
         world.hosts["crm.test"] = lambda request: httpx.Response(204)
         world.config["connections"]["hook"] = {"type": "http", "url": "https://crm.test/"}
         world.sync.update(destination={"connection": "hook"}, consent=None)
-        figures = []
+        figures: list[Figure] = []
         for held in (0, 4 * CONTACTS):
             if held:
                 world.export(customers(held))
@@ -140,8 +140,8 @@ def batches_into_an_endpoint():
     return figures
 
 
-def growth_with_history():
-    with counted_world() as (world, *tallies):
+def growth_with_history() -> list[Figure]:
+    with counted_world() as (world, tallies):
         world.sync["schedule"] = "0 3 * * *"
         world.export(customers(1))
         world.tick()
@@ -164,5 +164,5 @@ def growth_with_history():
     ]
 
 
-def report(rounds):
+def report(rounds: int) -> list[Figure]:
     return [*contacts_into_brevo(), *batches_into_an_endpoint(), *growth_with_history()]

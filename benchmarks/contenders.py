@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 PROGRAMS = Path(__file__).with_name("programs")
-ENVIRONMENTS = Path(__file__).parents[2] / ".tools"
+ENVIRONMENTS = Path(__file__).parents[1] / ".tools"
 FIELDS = ("id", "email", "first_name", "last_name", "phone", "city", "total_spent", "total_orders")
 PEERS = {"drt": ["drt-core[postgres]==1.2.1"], "dlt": ["dlt[sql_database]==1.31.0", "psycopg2-binary"]}
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "DRT_TELEMETRY": "0", "RUNTIME__DLTHUB_TELEMETRY": "false"}
@@ -22,7 +22,7 @@ class Timing:
     megabytes: float
 
 
-def install_peers():
+def install_peers() -> None:
     uv = os.environ.get("UV", "uv")
     for name, requirements in PEERS.items():
         environment = ENVIRONMENTS / f"bench-{name}"
@@ -33,10 +33,10 @@ def install_peers():
 
 
 class Contender:
-    def __init__(self, name, folder, dsn, sink_url):
+    def __init__(self, name: str, folder: Path, dsn: str, sink_url: str) -> None:
         self.name, self._folder, self._dsn, self._sink_url = name, folder / name, dsn, sink_url
 
-    def reset(self):
+    def reset(self) -> None:
         """With no state, as before its first run."""
         shutil.rmtree(self._folder, ignore_errors=True)
         for path, content in self._files().items():
@@ -44,26 +44,26 @@ class Contender:
             (self._folder / path).write_text(content)
         self._folder.mkdir(exist_ok=True)
 
-    def run(self, *arguments):
-        command = {
+    def run(self, *arguments: str) -> Timing:
+        commands: dict[str, list[str | Path]] = {
             "syncward": [Path(sys.executable).with_name("syncward"), *(arguments or ("run", "customers"))],
             "floor": [sys.executable, PROGRAMS / "floor.py"],
             "drt": [ENVIRONMENTS / "bench-drt/bin/drt", "run"],
             "dlt": [ENVIRONMENTS / "bench-dlt/bin/python", PROGRAMS / "dlt_pipeline.py"],
-        }[self.name]
+        }
         variables = {
             "PATH": os.environ["PATH"],
             "HOME": str(self._folder),
             "SHOP_DSN": self._dsn,
             "SINK_URL": self._sink_url,
         }
-        launch = [sys.executable, "-S", PROGRAMS / "launch.py", *command]
+        launch: list[str | Path] = [sys.executable, "-S", PROGRAMS / "launch.py", *commands[self.name]]
         ran = subprocess.run(launch, cwd=self._folder, env=variables | NO_TELEMETRY, capture_output=True, text=True)
         assert ran.returncode == 0, f"{self.name} failed:\n{ran.stderr[-3000:]}"
         self.output = ran.stderr
         return Timing(*map(float, ran.stdout.split()))
 
-    def _files(self):
+    def _files(self) -> dict[str, str]:
         if self.name == "syncward":
             mapping = "\n".join(f'{field} = "{field}"' for field in FIELDS)
             return {"syncward.toml": _SYNCWARD.format(sink_url=self._sink_url, mapping=mapping)}

@@ -6,9 +6,10 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from benchmarks.evaluation.evaluate import WAYS, evaluate
+from benchmarks.evaluation.shop import Cost
 from syncward.tools.code_runner import FLAGS
 from syncward.wiring.local import LocalInstallation
-from tests.evaluation.evaluate import WAYS, evaluate
 from tests.support.clock import VirtualClock
 from tests.support.world import World
 
@@ -16,7 +17,11 @@ CONTACTS = 20_000
 LEAST_SAVING = 100
 
 
-def main():
+def _cell(cost: Cost) -> str:
+    return f"{cost.calls} / {cost.requests} / {cost.bytes:,}"
+
+
+def main() -> bool:
     os.environ.update(dict.fromkeys(FLAGS, "1"), BREVO_API_KEY="sandbox-key")
     print("Each cell is tool calls / requests to Brevo / bytes in the agent's context.\n")
     print("| Task | Plain reads | `brevo_query` | Script | Bytes, plain to query |\n|---|---|---|---|---|")
@@ -24,9 +29,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         platform = LocalInstallation(None, Path(folder, "state")).platform
         for task, costs in evaluate(World(replace(platform, clock=VirtualClock(), folder=Path(folder))), CONTACTS):
-            cells = [f"{c.calls} / {c.requests} / {c.bytes:,}" if (c := costs.get(way)) else "" for way in WAYS]
+            cells = [_cell(costs[way]) if way in costs else "" for way in WAYS]
             saving = costs["plain"].bytes / costs["query"].bytes if "query" in costs else 0
-            print(f"| {task.__doc__} | {' | '.join(cells)} | {f'{saving:,.0f}x' * bool(saving)} |", flush=True)
+            cells.append(f"{saving:,.0f}x" if saving else "")
+            print(f"| {task.__doc__} | {' | '.join(cells)} |", flush=True)
             if task.kind == "aggregate" and (costs["query"].calls > 1 or saving < LEAST_SAVING):
                 missed.append(task.__doc__)
     print(f"\nMISSED one call and {LEAST_SAVING}x fewer bytes: {missed}" if missed else "\nEvery answer is right.")

@@ -1,5 +1,8 @@
 """A month's AWS bill from counted requests, at us-east-1 list prices with no free tier. Durations are assumed."""
 
+from collections import Counter
+from dataclasses import dataclass
+
 MANY_SYNCS = 1000
 TICKS, RUNS, FULL_SCANS = 30 * 24 * 60, 30 * 24 * 4, 30
 
@@ -10,17 +13,28 @@ STANDING = 2 * 0.40 + 6 * 0.10 + 7 * 0.30 + 2 * 15 * TICKS * QUEUE_REQUEST + TIC
 SECONDS = {"idle_tick": 0.2, "crowded_tick": 3, "run": 4, "full_scan": 60}
 
 
-def requests_cost(counted):
+@dataclass
+class Counted:
+    """The requests of one piece of work."""
+
+    brevo: int
+    aws: Counter[str]
+    units: Counter[str]
+
+
+def requests_cost(counted: Counted) -> float:
     return sum((counted.aws + counted.units)[name] * price for name, price in PER_MILLION.items()) / 1e6
 
 
-def invocation_cost(name, gigabytes):
+def invocation_cost(name: str, gigabytes: float) -> float:
     """Each also reads the configuration from S3, and logs about a kilobyte."""
     return INVOCATION + SECONDS[name] * gigabytes * GB_SECOND + PER_MILLION["GetObject"] / 1e6 + 1000 * LOG_BYTE
 
 
-def monthly_costs(run, full_scan, idle_tick, crowded_tick):
-    def job(name, counted):  # Its count includes the tick that asked for it, which is paid for apart.
+def monthly_costs(run: Counted, full_scan: Counted, idle_tick: Counted, crowded_tick: Counted) -> dict[str, float]:
+    def job(
+        name: str, counted: Counted
+    ) -> float:  # Its count includes the tick that asked for it, which is paid for apart.
         return (
             requests_cost(counted)
             - requests_cost(idle_tick)
