@@ -8,6 +8,7 @@ import orjson
 import pytest
 
 from syncward.core.digests import Digests
+from syncward.records.table import FORMAT
 from syncward.sandbox.shop import write_export
 from syncward.tools.dispatch import invoke
 from tests.support.stored import everything_stored, stored_blobs, stored_rows, telling_values
@@ -72,5 +73,5 @@ def test_every_record_and_blob_carries_a_format_version(each_world):
     world.call("brevo_apply")
     rows = stored_rows(world.platform)
     assert {"cursor", "lease", "plan", "proposal", "queue", "input", "link"} <= {kind for kind, _ in rows}
-    assert {orjson.loads(body)["format"] for body in rows.values()} == {1}
-    assert {blob[:6] for blob in stored_blobs(world.platform).values()} == {b"SWLG\x01\x00"}
+    assert {orjson.loads(body)["format"] for body in rows.values()} == {FORMAT}
+    assert {blob[:6] for blob in stored_blobs(world.platform).values()} == {b"SWLG\x02\x00"}
