@@ -5,7 +5,8 @@ from pathlib import Path
 
 from scripts import aws_template, reference
 from scripts.tools import Tools, find_tools, function_source, sample_event
-from syncward.core.config import config_schema
+from syncward.config_schema import config_schema
+from syncward.connectors.registry import BUILT_IN
 from syncward.tools import names
 from syncward.tools.listing import listing_of
 
@@ -16,7 +17,7 @@ TEMPLATE = ROOT / "template.yaml"
 
 def generated_files() -> dict[Path, str]:
     return tool_files(find_tools()) | {
-        DOCS / "syncward.schema.json": _as_json(config_schema()),
+        DOCS / "syncward.schema.json": _as_json(config_schema(BUILT_IN)),
         DOCS / "actions.md": reference.actions_page(),
         DOCS / "reasons.md": reference.reasons_page(),
     }

@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from syncward.connectors.brevo.actions import READS, WRITES
+from syncward.connectors.action_catalog import action_catalog
+from syncward.connectors.brevo.connector import BrevoConnector
 from syncward.core.reasons import REASONS, SKIPS
 from syncward.sync.controls import SYNC_ACTIONS
 from syncward.tools.schemas import description_of, input_schema
@@ -75,12 +76,13 @@ def action_rows(actions: Mapping[str, Any], *columns: Callable[[Any], str]) -> l
 
 def actions_page() -> str:
     headings = ["Action", "Does", "Input"]
-    writes = action_rows(WRITES, lambda write: write.risk, lambda write: IN_DOUBT[write.when_in_doubt])
+    brevo = action_catalog("brevo", BrevoConnector)
+    writes = action_rows(brevo.writes, lambda write: write.risk, lambda write: IN_DOUBT[write.when_in_doubt])
     return page(
         "Actions",
         "Inputs use Brevo's own field names, and those in bold are required. `brevo_actions` gives each full schema.",
         "## Reads, for `brevo_read`",
-        table(headings, action_rows(READS)),
+        table(headings, action_rows(brevo.reads)),
         "## Writes, for `brevo_propose`",
         table([*headings, "Risk", "If the answer is lost"], writes),
         "## Changes to a sync, for `syncs_propose`",

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import syncward.tools
+from syncward.connectors.registry import BUILT_IN
 from syncward.core.callers import AGENT_SCOPES
 from syncward.tools import names
 from syncward.tools.dispatch import load
@@ -15,12 +16,13 @@ Tools = dict[str, Tool[Any, Any]]
 
 
 def find_tools() -> Tools:
-    """Every module of `syncward.tools` with a `TOOL`. Published tools keep their order, and new ones go last."""
+    """Every module of `syncward.tools` with a `TOOL`, and the built-in connectors' tools. New ones go last."""
     found = [
         _tool_name(module.name)
         for module in pkgutil.iter_modules(syncward.tools.__path__)
         if hasattr(import_module(f"syncward.tools.{module.name}"), "TOOL")
     ]
+    found += (name for connector_type in BUILT_IN for name in names.provider_tools(connector_type))
     published = [name for name in names.SCOPES if name in found]
     new = [name for name in found if name not in published]
     return {name: load(name) for name in published + new}

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from syncward.core.config import config_schema
-from syncward.records.lease import HeldLease
+from syncward.config_schema import config_schema
+from syncward.connectors.registry import BUILT_IN
+from syncward.records.lease import OwnedLease
 from syncward.tools.code_runner import FLAGS
 from syncward.wiring.local import LocalInstallation
 
@@ -60,7 +61,7 @@ def test_every_link_and_every_named_file_target_and_test_exists(page):
 
 
 def test_the_configuration_page_names_every_setting():
-    schema = config_schema()
+    schema = config_schema(BUILT_IN)
     models = [schema, *(model.get("anyOf", [model])[-1] for model in schema["$defs"].values())]
     page = text_of("docs/configuration.md")
     assert [name for model in models for name in model["properties"] if not re.search(rf"`{name}[` ]", page)] == []
@@ -108,7 +109,7 @@ def fail_a_run(shop):
 
 
 def die_holding_the_lease(shop):
-    HeldLease(LocalInstallation(shop.config, shop.folder / ".syncward").services().table, "customers", "dead", 900)
+    OwnedLease(LocalInstallation(shop.config, shop.folder / ".syncward").services().table, "customers", "dead", 900)
     assert "lease_held" in shop.syncward("run", "customers").err
 
 

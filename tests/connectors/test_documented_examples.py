@@ -8,7 +8,8 @@ import pytest
 
 from syncward.core.clock import Budget
 from syncward.sandbox.shopify import ShopifySimulator, stock_sample
-from syncward.sync.state import OpenSync
+from syncward.sync.open_sync import OpenSync
+from syncward.sync.pipeline import Pipeline
 
 PAGE = (Path(__file__).parents[2] / "docs" / "connectors.md").read_text(encoding="utf-8")
 EXAMPLES = tomllib.loads("\n".join(re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)))
@@ -29,7 +30,7 @@ def documented(make_world, local_platform):
 def test_each_example_fits_its_destination(documented, name):
     world = documented("fr" if name == "clients" else "en")
     services = world.services()
-    assert OpenSync(services.context(Budget(world.clock)), services.syncs.get(name)).mapping.converters
+    assert Pipeline(OpenSync(services.runtime(Budget(world.clock)), services.syncs.get(name))).conversion.fields
 
 
 def test_the_shopify_examples_run(documented, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from syncward.core.config import parse_config
+from syncward.config import parse_config
 from syncward.core.definition import SyncDefinition
 from syncward.core.errors import Refusal, unknown
 from syncward.core.models import MAX_PROBLEMS_SHOWN, parse
@@ -50,7 +50,10 @@ def test_a_definition_is_written_back_in_a_form_that_reads_the_same():
         ('public_url = "http://shop.example"', "public_url: must be an https:// address"),
         (BREVO, "connections.crm.api_key: is required; add it."),
         ("[connections.crm]", "connections.crm: needs a `type`; add it."),
-        ('[connections.crm]\ntype = "brvo"', "expected tags: 'brevo'"),
+        (
+            '[connections.crm]\ntype = "brvo"',
+            "connections.crm: there is no connector of type 'brvo'. Did you mean 'brevo'?",
+        ),
         ('[connections."my crm"]\ntype = "files"\nurl = "."', "connections.my crm: is not a valid name."),
         ('[connections.s]\ntype = "shopify"\nurl = "https://s.example"', "connections.s: needs either `access_token`"),
         (SYNC + 'schedule = "hourly"', 'syncs.shop.schedule: is not a cron schedule such as "*/15'),

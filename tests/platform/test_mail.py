@@ -12,7 +12,7 @@ import pytest
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.ses import ses_backends
 
-from syncward.core.config import MailSettings
+from syncward.core.mail_settings import MailSettings
 from syncward.platform.aws.clients import client
 from syncward.platform.aws.messaging import SesMailer
 from syncward.platform.local.folder import Outbox

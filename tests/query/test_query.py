@@ -152,7 +152,7 @@ def test_a_continuation_is_bound_to_its_caller_its_query_and_its_time(world):
     assert {(refusal.code, refusal.message[:13]) for refusal in refusals} == {("invalid_input", "continuation:")}
 
 
-@pytest.mark.parametrize(("deleted", "warned"), [(5, False), (50, True)])
+@pytest.mark.parametrize(("deleted", "warned"), [(5, False), (50, False), (600, True)])
 def test_contacts_deleted_between_pages_hide_no_other_without_a_warning(world, deleted, warned):
     fill(world)
     slow_down(world)
@@ -171,7 +171,7 @@ def test_a_misspelt_field_or_a_sum_of_words_is_pointed_out(world):
 
 
 def test_groups_are_bounded(world, monkeypatch):
-    monkeypatch.setattr(fold, "MOST_GROUPS", 10)
+    monkeypatch.setattr(fold, "MAX_GROUPS", 10)
     fill(world, 11)
     assert world.refusal("brevo_query", object="contacts", group=["email"]).code == "too_large"
 

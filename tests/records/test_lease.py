@@ -4,8 +4,9 @@ import pytest
 
 from syncward.core.clock import Budget
 from syncward.core.errors import Refusal, StoreUnavailable
+from syncward.records.control import get_control, update_control
 from syncward.records.cursor import Cursor
-from syncward.records.lease import RUNS_REMEMBERED, HeldLease, Lease, LeaseLost, RunSummary, break_lease
+from syncward.records.lease import RUNS_REMEMBERED, Lease, LeaseLost, OwnedLease, RunSummary, break_lease
 from syncward.records.table import OUTAGE_ATTEMPTS, Table
 from tests.support.stores import FaultyStore, race
 
@@ -22,8 +23,8 @@ def table(platform, store):
     return Table(replace(platform, store=store))
 
 
-def take(table, holder="mira", work=None):
-    return HeldLease(table, "shop", holder, SECONDS, work)
+def take(table, holder="mira"):
+    return OwnedLease(table, "shop", holder, SECONDS)
 
 
 def cursor():
@@ -36,7 +37,7 @@ def test_a_second_taker_is_told_at_once_who_holds_the_lease_and_until_when(table
     with pytest.raises(Refusal, match=r"mira holds .* until 2027-01-15T08:15:00Z") as refusal:
         take(table, "noor")
     assert (refusal.value.code, clock.now()) == ("lease_held", asked_at)
-    assert HeldLease(table, "other", "noor", SECONDS).record.generation == 1
+    assert OwnedLease(table, "other", "noor", SECONDS).record.generation == 1
 
 
 def test_of_racing_takers_one_wins_whether_the_lease_is_new_lapsed_or_released(table, clock):
@@ -60,7 +61,7 @@ def test_a_holder_that_keeps_working_keeps_the_lease_without_writing_at_every_st
     for _ in range(100):
         clock.advance(10)
         assert held.keep_alive() > SECONDS - 30
-    assert table.get(Lease, "shop").is_held(clock.now())
+    assert table.get(Lease, "shop").is_active(clock.now())
     assert store.commits < 40
 
 
@@ -100,10 +101,17 @@ def test_the_record_outlives_release_with_its_generation_and_the_last_runs(table
     assert lease.runs[0].noticed == {"invalid_phone": 2}
 
 
-def test_a_successor_learns_what_was_left_unfinished(table, clock):
-    assert take(table, work="plan_1").interrupted is None
-    clock.advance(SECONDS)
-    assert take(table, "noor", work="run").interrupted == "plan_1"
+def test_a_release_waits_out_a_change_to_its_companion_and_does_not_lose_it(table):
+    def companions(lease):
+        control = get_control(table, "shop")
+        if not control.paused:
+            update_control(table, "shop", lambda stored: setattr(stored, "paused", True))
+        control.reported_health = "held"
+        return [control]
+
+    take(table).release(companions=companions)
+    control = get_control(table, "shop")
+    assert (control.paused, control.reported_health, table.get(Lease, "shop").token) == (True, "held", None)
 
 
 def test_breaking_a_lease_ends_that_generation_and_no_later_one(table):
@@ -125,7 +133,7 @@ def test_without_the_store_no_lease_is_given(table, store):
 
 
 def test_no_time_out_reaches_past_the_lease(table, clock):
-    held, budget = HeldLease(table, "shop", "mira", 5), Budget(clock)
+    held, budget = OwnedLease(table, "shop", "mira", 5), Budget(clock)
     budget.keep_alive = held.keep_alive
     for pause in (0.9, 3, 20):
         budget.sleep(pause)

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from syncward.core.clock import HOUR, Budget
-from syncward.records.pace import Pace, Pacer
+from syncward.records.rate_limits import RateLimit, SharedRateLimiter
 from syncward.records.table import Table
 from tests.support.stores import FaultyStore, race
 
@@ -16,7 +16,7 @@ def table(local_platform):
 
 
 def pacer(table, limit=10, window=1, shared=True):
-    return Pacer(table, "brevo/contacts", limit, window, shared=shared)
+    return SharedRateLimiter(table, "brevo/contacts", limit, window, shared=shared)
 
 
 def wait(pacer, clock, budget=math.inf):
@@ -71,7 +71,7 @@ def test_when_the_provider_says_nothing_is_left_every_worker_waits(table, clock)
 
 def test_the_last_turn_of_a_second_is_no_reason_to_stop(table):
     pacer(table).learn(10, 0, 1)
-    assert table.get(Pace, "brevo/contacts") is None
+    assert table.get(RateLimit, "brevo/contacts") is None
 
 
 def test_an_absurd_reset_closes_the_connection_for_an_hour_at_most(table, clock):
@@ -82,9 +82,9 @@ def test_an_absurd_reset_closes_the_connection_for_an_hour_at_most(table, clock)
 def test_a_turn_beyond_the_budget_is_not_taken_or_kept(table, clock):
     worker = pacer(table)
     worker.learn(None, 0, 40)
-    before = table.get(Pace, "brevo/contacts")
+    before = table.get(RateLimit, "brevo/contacts")
     assert [wait(worker, clock, budget=25) for _ in range(3)] == [40] * 3
-    assert table.get(Pace, "brevo/contacts") == before
+    assert table.get(RateLimit, "brevo/contacts") == before
 
 
 def test_a_limit_that_one_worker_learns_holds_for_all_and_is_not_undone_by_another(table, clock):

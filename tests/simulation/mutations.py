@@ -10,11 +10,11 @@ from pathlib import Path
 import syncward
 
 PACKAGE = Path(syncward.__file__).parent
-MOST_SEEDS = 1500
+MAX_SEEDS = 1500
 
 # The file, the guard's text, and what stands there without it.
 GUARDS = {
-    "the lease is exclusive": ("records/lease.py", "if lease.is_held(now):", "if False:"),
+    "the lease is exclusive": ("records/lease.py", "if lease.is_active(now):", "if False:"),
     "writes are fenced by the lease": (
         "records/lease.py",
         "        if self._seconds_left() <= 0:\n            raise LeaseLost(lease.key)\n        try:",
@@ -62,7 +62,7 @@ def first_failure_without(guard):
     with tempfile.TemporaryDirectory() as folder:
         path = shutil.copytree(PACKAGE, Path(folder, "syncward")) / name
         path.write_text(path.read_text(encoding="utf-8").replace(text, replacement), encoding="utf-8")
-        command = [sys.executable, "-m", "tests.simulation", "--seeds", str(MOST_SEEDS), "--stop-after", "1"]
+        command = [sys.executable, "-m", "tests.simulation", "--seeds", str(MAX_SEEDS), "--stop-after", "1"]
         ran = subprocess.run(command, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True)
     return next((line.partition(" Replay")[0] for line in ran.stdout.splitlines() if "broke a promise" in line), None)
 
@@ -73,7 +73,7 @@ def main():
         failure = first_failure_without(guard)
         missed += not failure
         print(
-            f"{'caught' if failure else 'MISSED'}  {guard}\n        {failure or f'{MOST_SEEDS} seeds passed.'}",
+            f"{'caught' if failure else 'MISSED'}  {guard}\n        {failure or f'{MAX_SEEDS} seeds passed.'}",
             flush=True,
         )
     return bool(missed)

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
+from syncward.config import Config
 from syncward.connectors.brevo import contact_writer, contacts
 from syncward.connectors.files.locations import Folder
 from syncward.core.clock import Budget
-from syncward.core.config import Config
 from syncward.core.errors import Refusal
 from syncward.core.logs import logger
 from syncward.core.models import parse

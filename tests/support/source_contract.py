@@ -6,10 +6,10 @@ That fixture configures the sync "customers", with the key `id` and a field `nam
 
 import pytest
 
+from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, Refusal
-from syncward.records.cursor import Mark
-from syncward.sync.state import OpenSync
+from syncward.sync.open_sync import OpenSync
 
 
 def rows_of(pages):
@@ -28,7 +28,7 @@ class SourceContract:
 
         def open_source(budget=None):
             services = world.services()
-            context = services.context(budget or Budget(world.clock), read_only=True)
+            context = services.runtime(budget or Budget(world.clock), read_only=True)
             syncs.append(OpenSync(context, services.syncs.get("customers")))
             (scope,) = syncs[-1].source.scopes()
             return syncs[-1].source, scope
@@ -46,17 +46,17 @@ class SourceContract:
         pages = self.whole_pass(opened)
         assert rows_of(pages) == records
         assert all(len(page.rows) == len(page.locators) <= 3 for page in pages)
-        assert [page.mark.done for page in pages] == [False] * (len(pages) - 1) + [True]
+        assert [page.bookmark.done for page in pages] == [False] * (len(pages) - 1) + [True]
 
     def test_an_empty_source_ends_its_pass(self, opened, system):
         system.remove(system.add("Gone"))
         pages = self.whole_pass(opened)
-        assert (rows_of(pages), pages[-1].mark.done) == ([], True)
+        assert (rows_of(pages), pages[-1].bookmark.done) == ([], True)
 
     def test_another_process_goes_on_from_any_stored_mark(self, opened, records):
         pages = self.whole_pass(opened)
         for done, page in enumerate(pages[:-1], 1):
-            stored = Mark.model_validate_json(page.mark.model_dump_json())
+            stored = Bookmark.model_validate_json(page.bookmark.model_dump_json())
             assert rows_of(pages[:done] + self.whole_pass(opened, stored)) == records
 
     def test_a_pass_can_be_read_again(self, opened, records):
@@ -65,10 +65,10 @@ class SourceContract:
         assert rows_of(source.read(scope, start, 2)) == rows_of(opened()[0].read(scope, start, 5)) == records
 
     def test_a_change_behind_the_position_is_in_the_next_pass(self, opened, system, records):
-        first = self.whole_pass(opened)[0].mark
+        first = self.whole_pass(opened)[0].bookmark
         system.rename(records[0][0], "Changed")
         rest = self.whole_pass(opened, first)
-        assert (records[0][0], "Changed") in rows_of(rest + self.whole_pass(opened, rest[-1].mark))
+        assert (records[0][0], "Changed") in rows_of(rest + self.whole_pass(opened, rest[-1].bookmark))
 
     def test_a_locator_gives_the_current_value_or_nothing(self, opened, system, records):
         locators = [str(locator) for page in self.whole_pass(opened) for locator in page.locators]

@@ -13,9 +13,9 @@ import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
+from syncward.config import Config
 from syncward.core.callers import AGENT_SCOPES, Caller
 from syncward.core.clock import Budget
-from syncward.core.config import Config
 from syncward.core.errors import Refusal
 from syncward.core.models import parse
 from syncward.jobs.mail import send_mail
@@ -133,7 +133,7 @@ class World:
 
     def run(self, name="customers", seconds=float("inf"), **options):
         services = self.services()
-        context = services.context(Budget(self.clock, seconds))
+        context = services.runtime(Budget(self.clock, seconds))
         return run_sync(context, services.syncs.get(name), "test", RunOptions(**options))
 
     def counts(self, name="customers", **options):

@@ -7,7 +7,7 @@ from tests.support.world import customer, customers
 def preview(world):
     services, before = world.services(), everything_stored(world.platform)
     with world.watching() as writes:
-        found = preview_run(services.context(Budget(world.clock)), services.syncs.get("customers"))
+        found = preview_run(services.runtime(Budget(world.clock)), services.syncs.get("customers"))
     assert (writes, everything_stored(world.platform), world.platform.queue.take()) == ([], before, None)
     return found
 

@@ -7,7 +7,7 @@ import sys
 from syncward.core.callers import AGENT_SCOPES, Caller
 from syncward.core.errors import Refusal
 from syncward.platform.aws.clients import client
-from syncward.records.lease import HeldLease, Lease
+from syncward.records.lease import Lease, OwnedLease
 from syncward.tools.dispatch import invoke, load
 from syncward.wiring.aws import Stack
 
@@ -22,7 +22,7 @@ def race(number, stack_name, tool, arguments, start, replies):
     if tool != "lease":
         return replies.put(invoke(lambda: services, tool, Caller(f"racer{number}", list(AGENT_SCOPES)), arguments))
     try:
-        return replies.put({"result": HeldLease(services.table, "raced", f"racer{number}", 900).record.generation})
+        return replies.put({"result": OwnedLease(services.table, "raced", f"racer{number}", 900).record.generation})
     except Refusal as refusal:
         return replies.put({"error": {"code": refusal.code}})
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from syncward.config import Config
 from syncward.core.callers import Caller
-from syncward.core.config import Config
 from syncward.core.errors import Refusal
 from syncward.web import keys
 from syncward.web.gate import BURST_CALLS, Gate

@@ -15,7 +15,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from syncward.core.config import Config
+from syncward.config import Config
 from syncward.core.models import parse
 from syncward.web.endpoint import Endpoint
 from syncward.web.gate import Gate

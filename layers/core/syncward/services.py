@@ -4,17 +4,21 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from syncward.config import Config
+from syncward.connectors.action_catalog import actions_of
+from syncward.connectors.actions import WriteAction
+from syncward.connectors.connector import ConnectorWithActions
+from syncward.connectors.context import Context
 from syncward.core.clock import Budget
-from syncward.core.config import BrevoConnection, Config
 from syncward.core.digests import Digests
-from syncward.core.errors import invalid, unknown
+from syncward.core.errors import unknown
 from syncward.platform.ports import Platform
 from syncward.proposals.repository import Proposals
+from syncward.records.proposal import Proposal
 from syncward.records.table import Table
 
 if TYPE_CHECKING:
-    from syncward.connectors.brevo.client import Brevo
-    from syncward.connectors.contract import Context
+    from syncward.runtime import Runtime
     from syncward.sync.catalog import Syncs
 
 
@@ -47,22 +51,31 @@ class Services:
 
         return Syncs(self.table, self.config)
 
-    def context(self, budget: Budget, *, read_only: bool = False) -> "Context":
-        from syncward.connectors.contract import Context
+    def runtime(self, budget: Budget, *, read_only: bool = False) -> "Runtime":
+        from syncward.runtime import Runtime
 
-        return Context(self.platform, self.table, self.digests, budget, read_only)
+        return Runtime(self.platform, self.table, self.digests, budget, read_only)
 
-    def brevo_connection(self, name: str | None) -> tuple[str, BrevoConnection]:
-        """The name may be left out when there is only one."""
-        known: dict[str, Any] = {key: found for key, found in self.config.connections.items() if found.type == "brevo"}
-        if name is None and len(known) != 1:
-            raise invalid(f"connection: name one of the Brevo connections: {', '.join(known) or 'there is none'}.")
-        name = next(iter(known)) if name is None else name
-        if name not in known:
-            raise unknown("Brevo connection", name, known)
-        return name, known[name]
+    def context(self, connection: str, budget: Budget, *, read_only: bool = False) -> Context:
+        """What that connection's connector is handed."""
+        return self.runtime(budget, read_only=read_only).context_for(connection, self.config.connections[connection])
 
-    def brevo(self, name: str, budget: Budget) -> "Brevo":
-        from syncward.connectors.brevo.client import Brevo
+    def connection_with_actions(self, name: str) -> ConnectorWithActions:
+        connections = self.config.connections
+        connection = connections.get(name)
+        if not isinstance(connection, ConnectorWithActions):
+            known = [key for key, found in connections.items() if isinstance(found, ConnectorWithActions)]
+            raise unknown("connection", name, known)
+        return connection
 
-        return Brevo(self.context(budget), *self.brevo_connection(name))
+    def client(self, connection: str, budget: Budget, *, read_only: bool = False) -> Any:
+        """What that connection's actions are handed."""
+        connector = self.connection_with_actions(connection)
+        return connector.client(self.context(connection, budget, read_only=read_only))
+
+    def write_action(self, proposal: Proposal) -> type[WriteAction] | None:
+        """None if its connection has since left the configuration, or no longer offers the action."""
+        connection = self.config.connections.get(proposal.target)
+        if proposal.kind != "connection" or not isinstance(connection, ConnectorWithActions):
+            return None
+        return actions_of(connection).writes.get(proposal.action)

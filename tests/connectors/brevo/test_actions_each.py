@@ -3,10 +3,13 @@
 import httpx
 import pytest
 
-from syncward.connectors.brevo.actions import READS, WRITES
+from syncward.connectors.action_catalog import action_catalog
+from syncward.connectors.brevo.connector import BrevoConnector
 from syncward.tools.schemas import description_of, input_schema
 from tests.support.specs import validate_all_brevo_requests
 from tests.support.world import EMAIL, SMS
+
+BREVO = action_catalog("brevo", BrevoConnector)
 
 MIRA, NOOR = "mira@example.com", "noor@example.com"
 COMPANY, DEAL = f"6a{1:022x}", f"6a{2:022x}"
@@ -103,8 +106,8 @@ def world(world):
 
 
 def test_every_action_has_a_case_a_description_and_a_schema():
-    assert (READ_CASES.keys(), WRITE_CASES.keys()) == (READS.keys(), WRITES.keys())
-    for action in (READS | WRITES).values():
+    assert (READ_CASES.keys(), WRITE_CASES.keys()) == (BREVO.reads.keys(), BREVO.writes.keys())
+    for action in (BREVO.reads | BREVO.writes).values():
         assert action.__doc__ and len(description_of(action)) <= 120
         assert input_schema(action)["additionalProperties"] is False
 
@@ -137,7 +140,7 @@ def test_a_write_is_shown_and_then_made_once_even_if_its_reply_is_lost(world, ac
 @pytest.mark.parametrize("action", [*READ_CASES, *WRITE_CASES])
 def test_an_actions_requests_are_as_brevo_describes_them(world, action):
     checked = validate_all_brevo_requests(world)
-    if action in READS:
+    if action in BREVO.reads:
         world.call("brevo_read", action=action, input=READ_CASES[action][0])
     else:
         proposal_id = world.approved(action, WRITE_CASES[action][0])

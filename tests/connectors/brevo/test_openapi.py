@@ -18,12 +18,16 @@ def test_every_route_of_a_contact_sync_is_valid(world):
     world.export(customers(110))
     world.run()
     world.brevo.unsubscribe("person110@example.com")
-    changed = [row | {"City": "Nice"} for row in customers(5)]
-    world.export([*changed, customer(6, Email="new@example.com"), *customers(102, start=7), customer(200)])
-    assert world.counts() == {"insert": 1, "update": 6, "delete": 2, "unchanged": 102}
+    world.brevo.add_contact("person201@example.com", {"FIRSTNAME": "Name201", "CITY": "Lyon"})
+    changed = [row | {"City": "Nice"} for row in customers(102, start=7)]
+    world.export([*customers(5), customer(6, Email="new@example.com"), *changed, customer(200), customer(201)])
+    assert world.counts() == {"insert": 1, "update": 104, "delete": 2, "unchanged": 5}
     routes = {
         "POST /contacts/import",
-        "POST /contacts/batch",
+        "GET /contacts/folders",
+        "POST /contacts/lists",
+        "DELETE /contacts/lists/4",
+        "POST /contacts/lists/2/contacts/add",
         "POST /contacts",
         "PUT /contacts/6",
         "DELETE /contacts/109",

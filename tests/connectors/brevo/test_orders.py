@@ -61,7 +61,7 @@ def test_an_order_does_not_make_a_contact_mailable(world):
 
 
 def test_an_erased_person_does_not_come_back_through_an_order(world):
-    record_erasure(world.table, world.services().context(None).digests.address(MIRA))
+    record_erasure(world.table, world.services().runtime(None).digests.address(MIRA))
     assert synced(world, [order(1, email=MIRA.upper()), order(2)]) == {"insert": 1, "skipped": 1}
     assert MIRA not in str(world.brevo.requests)
 

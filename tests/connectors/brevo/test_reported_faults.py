@@ -36,7 +36,7 @@ def test_one_missing_contact_does_not_sink_its_batch(world):
     world.export([row | {"City": "Nice"} for row in customers(150)])
     with world.watching() as writes:
         assert world.counts() == {"update": 149, "skipped": 1}
-    assert [write.status for write in writes if write.path == "/contacts/batch"] == [404, 204, 204]
+    assert [len(write.body["jsonBody"]) for write in writes if write.path == "/contacts/import"] == [149]
     assert {contact.attributes["CITY"] for contact in world.brevo.contacts.values()} == {"Nice"}
 
 
@@ -70,7 +70,7 @@ def test_booleans_that_an_import_loses_are_read_back_and_repaired(world):
     world.sync["fields"]["VIP"] = "Vip"
     world.export([customer(number, Vip=str(number % 2 == 0)) for number in range(120)])
     assert world.counts() == {"insert": 120}
-    assert [write.path for write in world.writes] == ["/contacts/import", "/contacts/batch", "/contacts/batch"]
+    assert [write.path for write in world.writes] == ["/contacts/import", *(f"/contacts/{n}" for n in range(1, 121))]
     assert [world.contact(number).attributes["VIP"] for number in range(120)] == [True, False] * 60
 
 
@@ -111,14 +111,14 @@ def test_unlisting_someone_who_is_already_off_the_list_is_done(world):
     world.sync["on_missing"] = "unlink"
     world.export(customers(10))
     world.run()
-    world.contact(10).list_ids.clear()
     world.export(customers(9))
+    world.at_write(1, world.contact(10).list_ids.clear, after=False)
     assert (world.counts()["delete"], world.writes[-1].status) == (1, 400)
 
 
 def test_workers_share_one_limit_and_reads_count_toward_it(each_world):
     world = each_world
-    workers = [world.services().brevo("brevo", Budget(world.clock)) for _ in range(3)]
+    workers = [world.services().client("brevo", Budget(world.clock)) for _ in range(3)]
     for turn in range(60):
         if turn % 2:
             workers[turn % 3].get("/contacts", limit=1)
@@ -162,6 +162,14 @@ def test_only_the_records_that_were_written_are_read_back(world):
     world.clock.advance(60)
     world.export([row | {"City": "Nice"} if row["id"] % 25 == 0 else row for row in customers(5000)])
     read = []
-    world.on_request = lambda request, carry_out: (read.append(response := carry_out()), response)[1]
+
+    def note_what_is_read(request, carry_out):
+        response = carry_out()
+        if request.url.path.endswith("/import"):
+            read.clear()  # What came before was the lookup.
+        read.append(response)
+        return response
+
+    world.on_request = note_what_is_read
     assert world.counts()["update"] == 200
     assert sum(len(response.json().get("contacts", ())) for response in read if response.content) <= 220

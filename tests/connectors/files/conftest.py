@@ -1,13 +1,12 @@
 import pytest
 
-from syncward.connectors.contract import Context
+from syncward.connectors.files.connector import FilesConnector
 from syncward.connectors.files.source import FileSource
 from syncward.core.clock import Budget
-from syncward.core.config import FilesConnection
-from syncward.core.definition import SourceSettings
 from syncward.core.digests import Digests
 from syncward.platform.aws.clients import client
 from syncward.records.table import Table
+from syncward.runtime import Runtime
 
 
 class Exports:
@@ -25,9 +24,9 @@ class Exports:
         self._store(name, content.encode() if isinstance(content, str) else content)
 
     def source(self, path, fields=("id", "email"), encoding=None):
-        context = Context(self.platform, Table(self.platform), Digests("secret"), self.budget)
-        settings = SourceSettings(connection="exports", path=path, encoding=encoding)
-        return FileSource(context, FilesConnection(type="files", url=self.url), settings, fields)
+        runtime = Runtime(self.platform, Table(self.platform), Digests("secret"), self.budget)
+        context = runtime.context_for("exports", FilesConnector(type="files", url=self.url))
+        return FileSource(context, self.url, path, encoding, fields)
 
     def read(self, content, fields=("id", "email"), name="a.csv", encoding=None):
         """Each record as its line, then its values or what is wrong with it."""

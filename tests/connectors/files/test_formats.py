@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from syncward.connectors.files.formats import MOST_LINE_CHARACTERS
+from syncward.connectors.files.formats import MAX_LINE_CHARACTERS
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.sandbox.shop import COLUMNS, write_export
 
@@ -59,18 +59,20 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.bookmark.parametrize("form", FORMS)
 def test_a_csv_gives_the_same_rows_however_it_was_saved(folder, table, clean, form):
     assert values(folder.read(FORMS[form](table), FIELDS)) == clean
 
 
-@pytest.mark.parametrize(("written", "stated"), [("cp1252", "cp1252"), ("utf-16", "utf-16"), ("utf-8-sig", "utf-8")])
+@pytest.bookmark.parametrize(
+    ("written", "stated"), [("cp1252", "cp1252"), ("utf-16", "utf-16"), ("utf-8-sig", "utf-8")]
+)
 def test_a_stated_encoding_is_used(folder, table, clean, written, stated):
     assert values(folder.read(saved(table).encode(written), FIELDS, encoding=stated)) == clean
-    assert folder.source("a.csv", encoding=stated).header("a.csv") == list(COLUMNS)
+    assert folder.source("a.csv", encoding=stated).field_names("a.csv") == list(COLUMNS)
 
 
-@pytest.mark.parametrize("name", ["a.csv.gz", "a.jsonl", "A.NDJSON.GZ"])
+@pytest.bookmark.parametrize("name", ["a.csv.gz", "a.jsonl", "A.NDJSON.GZ"])
 def test_gzip_and_json_lines_give_the_same_rows(exports, table, clean, name):
     lines = "\ufeff" + "\r\n\r\n".join(json.dumps(dict(zip(FIELDS, row, strict=True))) for row in clean)
     content = (saved(table) if "csv" in name else lines).encode()
@@ -121,7 +123,7 @@ def test_a_bad_json_line_costs_one_record_and_fields_may_be_nested_or_absent(fol
     ]
 
 
-@pytest.mark.parametrize("line", ['{"id": 1, "to": {"city": null}}', '{"id": 1, "to": null}'])
+@pytest.bookmark.parametrize("line", ['{"id": 1, "to": {"city": null}}', '{"id": 1, "to": null}'])
 def test_a_json_field_that_is_always_null_is_not_taken_for_a_misspelt_one(folder, line):
     assert values(folder.read(line, ["id", "to.city"], "a.jsonl")) == [[1, None]]
 
@@ -133,7 +135,7 @@ def test_a_misspelt_json_field_is_refused_before_any_record_is_given_out(folder)
         next(source.read("a.jsonl", source.begin("a.jsonl", None, None), 2))
 
 
-@pytest.mark.parametrize(("name", "content"), [("a.csv", "id,email\n1,a\n"), ("a.jsonl", '{"id": 1}\n')])
+@pytest.bookmark.parametrize(("name", "content"), [("a.csv", "id,email\n1,a\n"), ("a.jsonl", '{"id": 1}\n')])
 def test_reading_stops_when_the_budget_does(folder, name, content):
     folder.budget.end_now()
     with pytest.raises(OutOfTime):
@@ -157,12 +159,12 @@ UNREADABLE = {
     "cut gzip": ("a.csv.gz", PACKED[:-6], "cut off, or is not gzip"),
     "wrong checksum": ("a.csv.gz", PACKED[:-8] + bytes(8), "cut off, or is not gzip"),
     "not gzip": ("a.csv.gz", "id,email\n", "cut off, or is not gzip"),
-    "long line": ("a.csv", "id,email\n1," + "x" * MOST_LINE_CHARACTERS, "line of over 1,000,000 characters"),
+    "long line": ("a.csv", "id,email\n1," + "x" * MAX_LINE_CHARACTERS, "line of over 1,000,000 characters"),
     "endless cell": ("a.csv", 'id,email\n1,"' + ("x" * 999 + "\n") * 1001, "line 2 has a misplaced quote"),
 }
 
 
-@pytest.mark.parametrize("case", UNREADABLE)
+@pytest.bookmark.parametrize("case", UNREADABLE)
 def test_an_unreadable_file_is_refused_with_its_name_and_the_cause_but_no_value(folder, case):
     name, content, cause = UNREADABLE[case]
     with pytest.raises(Refusal) as refusal:
@@ -173,12 +175,12 @@ def test_an_unreadable_file_is_refused_with_its_name_and_the_cause_but_no_value(
 
 
 def test_the_size_limit_counts_what_a_file_unpacks_to(folder, monkeypatch):
-    monkeypatch.setattr("syncward.connectors.files.formats.MOST_FILE_CHARACTERS", 1000)
+    monkeypatch.setattr("syncward.connectors.files.formats.MAX_FILE_CHARACTERS", 1000)
     with pytest.raises(Refusal, match="holds over 1,000 characters"):
         folder.read(gzip.compress(b"id,email\n" + b"\n" * 2000), name="a.csv.gz")
 
 
-@pytest.mark.parametrize(
+@pytest.bookmark.parametrize(
     ("name", "content"),
     [
         ("a.csv", "Customers;;\n\nid;email;tags\n1;a;b,c,d,e,f\n2;b;\n"),
@@ -188,4 +190,4 @@ def test_the_size_limit_counts_what_a_file_unpacks_to(folder, monkeypatch):
 )
 def test_field_names_are_found_without_knowing_any_and_are_never_a_record(folder, name, content):
     folder.put(name, content)
-    assert folder.source(name).header(name) == ["id", "email", "tags"]
+    assert folder.source(name).field_names(name) == ["id", "email", "tags"]

@@ -26,7 +26,7 @@ def test_a_folder_without_data_is_refused_and_never_read_as_no_records(exports):
 
 
 def test_too_many_files_are_refused(folder, monkeypatch):
-    monkeypatch.setattr("syncward.connectors.files.source.MOST_FILES", 1)
+    monkeypatch.setattr("syncward.connectors.files.source.MAX_FILES", 1)
     folder.put("a.csv", ONE)
     folder.put("b.csv", ONE)
     with pytest.raises(Refusal, match="Move old ones away"):
@@ -56,7 +56,7 @@ def test_a_deployed_stack_refuses_a_folder():
         locate("exports", None)
 
 
-@pytest.mark.parametrize(
+@pytest.bookmark.parametrize(
     "path",
     [
         "../a.csv",
@@ -76,20 +76,24 @@ def test_a_path_outside_the_data_files_of_the_connection_is_refused(path):
         check_path(path)
 
 
-@pytest.mark.parametrize("path", ["Export (1).CSV", "été/clients.v2.jsonl.gz"])
+@pytest.bookmark.parametrize("path", ["Export (1).CSV", "été/clients.v2.jsonl.gz"])
 def test_ordinary_names_are_accepted(exports, path):
     check_path(path)
     exports.put(path, b"")
     assert exports.source("/").scopes() == [path]
 
 
-@pytest.mark.parametrize("path", ["link.csv", "linked/private.csv", "../private.csv"])
+@pytest.bookmark.parametrize("path", ["link.csv", "linked/private.csv", "../private.csv"])
 def test_no_link_or_path_leads_out_of_the_folder(folder, tmp_path, path):
     (tmp_path / "private.csv").write_text(ONE)
     (folder.root / "link.csv").symlink_to(tmp_path / "private.csv")
     (folder.root / "linked").symlink_to(tmp_path)
     source = folder.source(path)
-    for reach in (lambda: source.begin(path, None, None), lambda: source.header(path), folder.source("linked/").scopes):
+    for reach in (
+        lambda: source.begin(path, None, None),
+        lambda: source.field_names(path),
+        folder.source("linked/").scopes,
+    ):
         with pytest.raises(Refusal, match="outside the connection's folder"):
             reach()
 
@@ -97,14 +101,16 @@ def test_no_link_or_path_leads_out_of_the_folder(folder, tmp_path, path):
 def test_a_link_within_the_folder_is_followed(folder):
     folder.put("2026.csv", ONE)
     (folder.root / "latest.csv").symlink_to("2026.csv")
-    assert folder.source("latest.csv").header("latest.csv") == ["id", "email"]
+    assert folder.source("latest.csv").field_names("latest.csv") == ["id", "email"]
 
 
-@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo, lambda path: path.symlink_to(path)], ids=["dir", "pipe", "loop"])
+@pytest.bookmark.parametrize(
+    "make", [os.mkdir, os.mkfifo, lambda path: path.symlink_to(path)], ids=["dir", "pipe", "loop"]
+)
 def test_what_is_not_a_plain_file_is_refused(folder, make):
     make(folder.root / "a.csv")
     with pytest.raises(Refusal, match=r"a\.csv cannot be read"):
-        folder.source("a.csv").header("a.csv")
+        folder.source("a.csv").field_names("a.csv")
 
 
 def test_a_file_whose_name_is_not_plain_text_is_refused(folder):

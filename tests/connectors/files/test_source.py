@@ -20,14 +20,14 @@ def one_pass(source, scope="a.csv", previous=None, floor=None, size=2):
     return list(source.read(scope, mark, size)) if mark else []
 
 
-@pytest.mark.parametrize("count", [0, 4, 5])
+@pytest.bookmark.parametrize("count", [0, 4, 5])
 def test_only_the_last_page_is_done_and_an_unchanged_file_is_not_read_again(exports, count):
     exports.put("a.csv", numbered(count))
     source = exports.source("a.csv")
     pages = one_pass(source)
     assert ids(pages) == list(range(1, count + 1))
-    assert [page.mark.done for page in pages] == [False] * (len(pages) - 1) + [True]
-    assert source.begin("a.csv", pages[-1].mark, None) is None
+    assert [page.bookmark.done for page in pages] == [False] * (len(pages) - 1) + [True]
+    assert source.begin("a.csv", pages[-1].bookmark, None) is None
 
 
 def test_a_pass_resumes_after_any_mark_and_still_knows_the_keys_before_it(exports):
@@ -35,7 +35,7 @@ def test_a_pass_resumes_after_any_mark_and_still_knows_the_keys_before_it(export
     source = exports.source("a.csv")
     pages = one_pass(source, size=1)
     for read, page in enumerate(pages[:-1], 1):
-        rest = one_pass(source, previous=page.mark, size=1)
+        rest = one_pass(source, previous=page.bookmark, size=1)
         assert ids(rest) == [1, 2, 3, 1][read:]
         assert rest[-1].problems[0].reason == "duplicate_key"
 
@@ -45,7 +45,7 @@ def test_a_replaced_file_is_read_from_the_top(exports):
     source = exports.source("a.csv")
     pages = one_pass(source)
     exports.put("a.csv", numbered(4))
-    assert [ids(one_pass(source, previous=page.mark)) for page in pages] == [[1, 2, 3, 4]] * 2
+    assert [ids(one_pass(source, previous=page.bookmark)) for page in pages] == [[1, 2, 3, 4]] * 2
 
 
 def test_a_file_replaced_during_a_pass_is_sent_and_is_read_again(exports):
@@ -55,7 +55,7 @@ def test_a_file_replaced_during_a_pass_is_sent_and_is_read_again(exports):
     exports.put("a.csv", numbered(4))
     (page,) = source.read("a.csv", mark, 10)
     assert not page.baseline
-    assert ids(one_pass(source, previous=page.mark)) == [1, 2, 3, 4]
+    assert ids(one_pass(source, previous=page.bookmark)) == [1, 2, 3, 4]
 
 
 def test_a_complete_read_is_refused_if_the_file_changed_under_it(exports):
@@ -88,7 +88,7 @@ def test_a_file_that_lands_in_the_same_second_as_the_last_is_not_missed(bucket, 
 
     def run():
         read = {scope: one_pass(source, scope, marks.get(scope), second.timestamp() + 0.5) for scope in source.scopes()}
-        marks.update({scope: pages[-1].mark for scope, pages in read.items() if pages})
+        marks.update({scope: pages[-1].bookmark for scope, pages in read.items() if pages})
         return [scope for scope, pages in read.items() if pages and not pages[0].baseline]
 
     bucket.put("a.csv", numbered(1))

@@ -10,7 +10,7 @@ from syncward.cli.paths import DEFAULT_CONFIG
 from syncward.core.errors import Refusal
 
 if TYPE_CHECKING:
-    from syncward.core.config import Config
+    from syncward.config import Config
     from syncward.wiring.aws import Stack
 
 app = typer.Typer(help="Send a configuration to a deployed stack, or fetch it.", no_args_is_help=True)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import orjson
 import typer
@@ -11,6 +11,10 @@ from syncward.cli.console import say, warn
 from syncward.cli.options import ConfigFile, StateFolder
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.core.errors import Refusal, invalid
+
+if TYPE_CHECKING:
+    from syncward.connectors.connector import Connector
+    from syncward.connectors.context import Context
 
 BREVO_URL = "https://api.brevo.com/v3"
 SCHEMA_FILE = "syncward.schema.json"
@@ -32,11 +36,13 @@ def init(
     from jinja2 import Environment, PackageLoader
 
     from syncward.cli import suggestions
-    from syncward.core.config import config_schema, parse_config
+    from syncward.config import parse_config
+    from syncward.config_schema import config_schema
+    from syncward.connectors.registry import connector_types
 
     if config.exists():
         raise invalid(f"{config} already exists, and is left as it is. Name another file with --config.")
-    columns = _columns_of(export, encoding) if export else _USUAL_COLUMNS
+    columns = _columns_of(export, encoding, state) if export else _USUAL_COLUMNS
     if not columns:
         raise invalid(f"{export} is empty. Export it again.")
     if not (address := suggestions.column_meaning(suggestions.ADDRESS, columns)):
@@ -66,7 +72,9 @@ def init(
     )
     parse_config(text.encode(), "The options given")
     config.write_text(text, encoding="utf-8")
-    config.with_name(SCHEMA_FILE).write_bytes(orjson.dumps(config_schema(), option=orjson.OPT_INDENT_2))
+    config.with_name(SCHEMA_FILE).write_bytes(
+        orjson.dumps(config_schema(connector_types()), option=orjson.OPT_INDENT_2)
+    )
     say(f"Wrote {config}, which maps:", "bold green")
     for attribute, column in ({"email": address} | mapping).items():
         say(f"  {column} -> {attribute}")
@@ -75,36 +83,37 @@ def init(
     say(f"\nRead its `list_id`, and {'its' if consent else 'choose its'} `consent`. Then: syncward check")
 
 
-def _columns_of(export: Path, encoding: str | None) -> list[str]:
-    from syncward.connectors.files.formats import read_header
-    from syncward.connectors.files.locations import check_path
-    from syncward.core.definition import SourceSettings
+def _columns_of(export: Path, encoding: str | None, state: Path) -> list[str]:
     from syncward.core.models import parse
 
-    check_path(export.name)
-    parse(SourceSettings, {"connection": "exports", "encoding": encoding})
-    with export.open("rb") as stream:
-        try:
-            return read_header(export.name, stream, encoding)
-        except Refusal as refusal:
-            raise Refusal(refusal.code, refusal.message.replace("`source.encoding`", "--encoding")) from None
+    files, context = _connect({"type": "files", "url": str(export.resolve().parent)}, state)
+    assert files.source_settings
+    settings = parse(files.source_settings, {"connection": "exports", "path": export.name, "encoding": encoding})
+    try:
+        return files.open_source(context, settings, []).field_names(export.resolve().name)
+    except Refusal as refusal:
+        raise Refusal(refusal.code, refusal.message.replace("`source.encoding`", "--encoding")) from None
 
 
 def _account(base_url: str, state: Path) -> dict[str, Any] | None:
-    from syncward.connectors.registry import describe
-    from syncward.core.clock import Budget
-    from syncward.core.config import Config
-    from syncward.core.models import parse
-    from syncward.wiring.local import LocalInstallation
-
-    config = parse(
-        Config, {"connections": {"brevo": {"type": "brevo", "api_key": "env:BREVO_API_KEY", "base_url": base_url}}}
-    )
+    brevo, context = _connect({"type": "brevo", "api_key": "env:BREVO_API_KEY", "base_url": base_url}, state)
     try:
         if not os.environ.get("BREVO_API_KEY"):
             raise Refusal("invalid_config", "BREVO_API_KEY is not set.")
-        services = LocalInstallation(None, state).services()
-        return describe(services.context(Budget(services.clock, 20), read_only=True), config, "brevo", 0)[0][0]
+        return next(brevo.describe(context, 0, 1))
     except Refusal as refusal:
         warn(f"{refusal.message} So the mapping uses an English account's usual attributes.")
         return None
+
+
+def _connect(settings: dict[str, str], state: Path) -> tuple["Connector", "Context"]:
+    """A connection that no configuration has yet."""
+    from syncward.config import Config
+    from syncward.core.clock import Budget
+    from syncward.core.models import parse
+    from syncward.wiring.local import LocalInstallation
+
+    name = settings["type"]
+    connection = parse(Config, {"connections": {name: settings}}).connections[name]
+    services = LocalInstallation(None, state).services()
+    return connection, services.runtime(Budget(services.clock, 20), read_only=True).context_for(name, connection)

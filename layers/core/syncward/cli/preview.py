@@ -26,8 +26,8 @@ def preview(
     services = open_installation(config, state, stack).services()
     chosen = services.syncs.get(sync)
     with progress(sync, done=False) as show:
-        found = preview_run(services.context(Budget(services.clock)), chosen, show)
-    summary, cursor, in_file = found.summary, found.cursor, chosen.written.source.path is not None
+        found = preview_run(services.runtime(Budget(services.clock)), chosen, show)
+    summary, cursor, unit = found.summary, found.cursor, chosen.locator_name
     if summary.error_code or not cursor:
         raise Refusal(summary.error_code or "internal_error", summary.error or "")
     report = {
@@ -37,10 +37,8 @@ def preview(
         **{effect: found.effects[effect] for effect in ("list_joins", "blocklistings", "deletes", "list_removals")},
         "held_removals": cursor.held_removals.count if cursor.held_removals else 0,
         "skipped_because": dict(summary.skipped_because),
-        "failures": [
-            problem_of(services.digests, one, in_file).model_dump() for one in cursor.failures[: cursor.failed]
-        ],
-        "findings": [problem_of(services.digests, one, in_file).model_dump() for one in summary.findings],
+        "failures": [problem_of(services.digests, one, unit).model_dump() for one in cursor.failures[: cursor.failed]],
+        "findings": [problem_of(services.digests, one, unit).model_dump() for one in summary.findings],
         "warnings": summary.warnings,
         "samples": found.samples,
     }
@@ -74,7 +72,7 @@ def _print(report: dict[str, Any]) -> None:
     ]
     for label, count, detail, style in lines:
         if count or label in ("Inserts", "Updates", "Failures"):
-            say(f"  {label:14}{count:>9,}  {detail * bool(count)}".rstrip(), style if count else None)
+            say(f"  {label:14}{count:>9,}  {detail if count else ''}".rstrip(), style if count else None)
     for heading, style in (("failures", "red"), ("findings", "yellow")):
         if report[heading]:
             say(f"\n{heading.capitalize()}:", "bold")

@@ -57,11 +57,11 @@ def _run_here(
 
     services, caller = installation.services(), operator()
     sync, budget = services.syncs.get(name), Budget(services.clock)
-    if reconcile and sync.definition.destination.object != "contacts":
-        raise invalid("--reconcile: only a sync to Brevo contacts can be reconciled.")
+    if reconcile and not sync.destination.takes_people:
+        raise invalid("--reconcile: only a sync to contacts can be reconciled.")
     with stopping_gently(budget) as stopped:
         with progress(name) as show:
-            run_sync(services.context(budget), sync, caller.owner, RunOptions(reconcile, limit, False, show))
+            run_sync(services.runtime(budget), sync, caller.owner, RunOptions(reconcile, limit, False, show))
         status = status_of(services, name)
         finish_queued_work(installation, budget)
     return status, stopped.is_set()

@@ -8,7 +8,10 @@ import orjson
 
 from syncward.cli.console import say
 from syncward.cli.paths import DEFAULT_CONFIG
-from syncward.core.config import Config, MailSettings
+from syncward.config import Config
+from syncward.connectors.connector import ConnectorWithActions
+from syncward.core.errors import Refusal
+from syncward.core.mail_settings import MailSettings
 from syncward.wiring.local import LocalInstallation
 
 SANDBOX_KEY = "sandbox-key"
@@ -48,5 +51,10 @@ def _redirected(urls: dict[str, str], config: Config) -> Config:
         "shopify": {"url": urls.get("shopify"), "access_token": key, "client_id": None, "client_secret": None},
         "http": {"url": urls["http"], "headers": {}},
     }
+    for name, found in config.connections.items():
+        can_be_written = found.destination_settings or isinstance(found, ConnectorWithActions)
+        if can_be_written and found.type not in changes:
+            message = f"connections.{name}: the sandbox cannot simulate {found.title}, so its writes would be real."
+            raise Refusal("invalid_config", f"{message} Use a configuration without it.")
     connections = {name: found.model_copy(update=changes.get(found.type)) for name, found in config.connections.items()}
     return config.model_copy(update={"connections": connections, "mail": MailSettings(), "public_url": None})

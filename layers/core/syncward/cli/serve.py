@@ -21,6 +21,7 @@ from syncward.core.errors import invalid
 if TYPE_CHECKING:
     from starlette.applications import Starlette
 
+    from syncward.connectors.connector import Connector
     from syncward.wiring.local import LocalInstallation
 
 HOST = "127.0.0.1"
@@ -92,7 +93,6 @@ def _app(local: "LocalInstallation", standing_key: str | None) -> "Starlette":
 
 
 def _greet(local: "LocalInstallation", standing_key: str | None, sandbox: bool) -> None:
-    from syncward.core.config import LOOPBACK_HOSTS, BrevoConnection
     from syncward.web import keys
 
     config, url = local.read_config(), f"{local.platform.url}/mcp"
@@ -107,13 +107,20 @@ def _greet(local: "LocalInstallation", standing_key: str | None, sandbox: bool) 
     print_client_settings(url, key)
     if not config.mail.smtp_host:
         say(f"Approval mail lands in {local.state / 'outbox'}")
-        brevo = [found for found in config.connections.values() if isinstance(found, BrevoConnection)]
-        if not sandbox and any(urlsplit(found.base_url).hostname not in LOOPBACK_HOSTS for found in brevo):
+        if not sandbox and any(map(_takes_real_writes, config.connections.values())):
             warn(
-                "mail goes to the outbox folder, and a real Brevo account is connected. An agent that can read that "
+                "mail goes to the outbox folder, and a real account is connected. An agent that can read that "
                 "folder can approve its own writes. Set `mail.smtp_host`, or run the agent as another user."
             )
     say(f"Syncward is serving MCP at {url}", "bold green")
+
+
+def _takes_real_writes(connection: "Connector") -> bool:
+    from syncward.connectors.connector import ConnectorWithActions
+    from syncward.core.models import LOOPBACK_HOSTS
+
+    is_local = any(urlsplit(str(value)).hostname in LOOPBACK_HOSTS for value in connection.location().values())
+    return isinstance(connection, ConnectorWithActions) and not is_local
 
 
 def print_client_settings(url: str, key: str) -> None:

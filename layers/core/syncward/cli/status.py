@@ -108,17 +108,17 @@ def _export_failures(services: "Services", names: list[str]) -> None:
     writer.writerow(("sync", "scope", "line_or_id", "field", "reason", "state", "advice"))
     for name in names:
         cursor = services.table.get(Cursor, name)
-        for note in Ledger(services.platform, cursor).notes.values() if cursor else ():
-            if note.state != "deferred":
+        for record in Ledger(services.platform, services.digests, cursor).undelivered.values() if cursor else ():
+            if record.state != "deferred":
                 cells = (
                     name,
-                    note.scope,
-                    services.digests.unseal(note.locator),
-                    note.field or "",
-                    note.reason,
-                    note.state,
+                    record.scope,
+                    services.digests.unseal(record.locator),
+                    record.field or "",
+                    record.reason,
+                    record.state,
                 )
-                writer.writerow([*map(_as_text_cell, cells), REASONS.get(note.reason, "")])
+                writer.writerow([*map(_as_text_cell, cells), REASONS.get(record.reason, "")])
 
 
 def _as_text_cell(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from syncward.connectors.contract import FieldSpec
+from syncward.connectors.destinations import FieldSpec
 from syncward.core.errors import BadValue
 from syncward.core.values import to_boolean, to_date, to_email, to_moment, to_number, to_phone, to_text
 

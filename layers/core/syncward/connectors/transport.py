@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import httpx
 import orjson
 
-from syncward.connectors.contract import Context
+from syncward.connectors.context import Context, RateLimiter
 from syncward.core.clock import Budget
 from syncward.core.errors import Fault, OutOfTime, ProviderError
 
@@ -35,11 +35,37 @@ def _json_for(value: object) -> object:
     return orjson.Fragment(str(value)) if isinstance(value, Decimal) and value.is_finite() else str(value)
 
 
-def exchange(context: Context, provider: str, method: str, url: str, **request: Any) -> httpx.Response:
+def request(
+    context: Context,
+    provider: str,
+    method: str,
+    url: str,
+    *,
+    repeatable: bool,
+    rate_limiter: RateLimiter | None = None,
+    **options: Any,
+) -> httpx.Response:
+    """One request with the usual care, which returns any 2xx or 4xx answer but a 429. `options` go to httpx.
+
+    It keeps to the rate limit and waits out a 429. After a 5xx or no answer it tries again only if `repeatable`.
+    """
+
+    def attempt() -> httpx.Response:
+        if rate_limiter:
+            wait_out_limit(context.budget, provider, rate_limiter.seconds_to_next_turn(context.budget))
+        response = exchange(context, provider, method, url, **options)
+        if response.status_code == 429:
+            raise Throttled(retry_after(response))
+        return response
+
+    return persist(context.budget, provider, attempt, repeatable=repeatable)
+
+
+def exchange(context: Context, provider: str, method: str, url: str, **options: Any) -> httpx.Response:
     """Send once. The time-out ends before the budget and the lease do."""
     timeout = context.budget.check()
     try:
-        response = context.platform.http().request(method, url, timeout=timeout, **request)
+        response = context.http().request(method, url, timeout=timeout, **options)
     except (*_NEVER_SENT, UnicodeEncodeError) as error:
         message = f"{provider} cannot be reached ({type(error).__name__}). Check the connection's address and key."
         raise ProviderError(Fault.CONNECTION, message, reason="unreachable") from error

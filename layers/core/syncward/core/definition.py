@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from syncward.core.errors import BadValue
 from syncward.core.filters import Condition, Scalar
@@ -42,39 +42,29 @@ def _checked_start(start: object) -> object:
         raise ValueError('must be "beginning", "now" or a time such as "2026-03-01T00:00:00Z"') from None
 
 
-def _checked_encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError('is not an encoding such as "utf-8", "cp1252" or "utf-16"') from None
-    return name
-
-
 Cron = Annotated[str, AfterValidator(_checked_cron)]
 Zone = Annotated[str, AfterValidator(_checked_zone)]
 Start = Annotated[str, BeforeValidator(_checked_start)]
 FieldType = Literal["text", "number", "boolean", "date", "datetime", "email", "phone", "list"]
 
 
-class SourceSettings(Strict):
-    connection: str
-    path: str | None = Field(None, description="files: a file, or a folder that ends in /")
-    encoding: Annotated[str, AfterValidator(_checked_encoding)] | None = Field(
-        None, description="files: UTF-8 if unset"
-    )
-    table: str | None = Field(None, description="postgres: a table or view")
-    query: str | None = Field(None, description="postgres: a SELECT; the operator's syncs only")
-    cursor: str | None = Field(None, description="postgres: the timestamp column that moves with each change")
-    deleted: str | None = Field(None, description="postgres: a column that is set or true on deleted rows")
-    object: Literal["customers", "products", "orders"] | None = Field(None, description="shopify")
-    ready_made: bool | None = Field(None, description="shopify: false turns the ready-made mapping off")
-    lookback_seconds: int | None = Field(None, ge=0, description="How far each pass reads back; 600 if unset")
+class Side(BaseModel):
+    """A sync's source or destination. The connector declares the other settings, and validates them."""
 
+    model_config = ConfigDict(extra="allow", defer_build=True)
 
-class DestinationSettings(Strict):
     connection: str
-    object: Literal["contacts", "products", "orders"] | None = Field(None, description="brevo")
-    list_id: int | None = Field(None, gt=0, description="The list that subscribed contacts join")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        """An agent may pass null for each setting that it does not use."""
+        if isinstance(data, dict):
+            return {name: value for name, value in data.items() if value is not None}
+        return data
+
+    def setting(self, name: str) -> Any:
+        return (self.model_extra or {}).get(name)
 
 
 class FieldRule(Strict):
@@ -133,8 +123,8 @@ class Reconciliation(Strict):
 
 
 class SyncDefinition(Strict):
-    source: SourceSettings
-    destination: DestinationSettings
+    source: Side
+    destination: Side
     key: str = Field("", description="The source field that identifies a record")
     consent: ConsentRule | None = Field(None, description='Contacts only: a rule, or "assume"')
     fields: dict[str, FieldRule] = Field({}, max_length=200, description="Destination field: source field, or a rule")

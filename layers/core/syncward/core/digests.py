@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
@@ -49,11 +50,11 @@ class Digests:
     def address(self, email: str) -> bytes:
         return self.short("address", [email.strip().lower().encode()])[0]
 
-    def seal(self, source_id: str) -> str:
-        """Make a source's id fit to store. A number or UUID stays readable; other text may be an address."""
-        if _PLAIN_ID.fullmatch(source_id):
-            return source_id
-        return _SEALED + base64.b64encode(self._cipher().encrypt(b"=" + source_id.encode(), None)).decode()
+    def seal(self, text: str) -> str:
+        """Make an id fit to store. A number or UUID stays readable; other text may be an address."""
+        if _PLAIN_ID.fullmatch(text):
+            return text
+        return _SEALED + base64.b64encode(self._cipher.encrypt(b"=" + text.encode(), None)).decode()
 
     def unseal(self, stored: str) -> str:
         if not stored.startswith(_SEALED):
@@ -61,11 +62,12 @@ class Digests:
         from cryptography.exceptions import InvalidTag
 
         try:
-            return self._cipher().decrypt(base64.b64decode(stored.removeprefix(_SEALED)), None)[1:].decode()
+            return self._cipher.decrypt(base64.b64decode(stored.removeprefix(_SEALED)), None)[1:].decode()
         except (InvalidTag, ValueError):
             message = "A stored id was sealed with another digest secret, or is damaged. Restore the original secret."
             raise Refusal("ledger_damaged", message) from None
 
+    @cached_property
     def _cipher(self) -> "AESSIV":
         from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 

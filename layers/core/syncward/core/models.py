@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
 
@@ -11,13 +12,13 @@ from syncward.core.values import to_email
 M = TypeVar("M", bound=BaseModel)
 
 MAX_PROBLEMS_SHOWN = 5
+LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 
 _UNION_MEMBER = re.compile(r"str|bool|int|float|(list|dict|literal)\[.*\]")
 # In place of the messages in which pydantic speaks of its own workings.
 _ADVICE = {
     "missing": "is required; add it",
     "model_type": "Input should be a table or object",
-    "union_tag_not_found": "needs a `type`; add it",
 }
 
 
@@ -46,6 +47,29 @@ def _checked_email(text: str) -> str:
         raise ValueError("must be an email address, such as mira@example.com") from None
 
 
+def _checked_reference(reference: str) -> str:
+    if not re.fullmatch(r"(env|secret):[A-Za-z0-9_.-]+", reference):
+        raise ValueError('must name where the secret is kept, as "env:NAME" or "secret:NAME", and never hold it')
+    return reference
+
+
+def _checked_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        plain = "@" not in parts.netloc and parts.port != 0 and url.isprintable()
+    except ValueError:  # Its text would quote the address, password and all.
+        plain = False
+    if not plain:
+        raise ValueError("must be a plain address, without a user name or password")
+    is_secure = parts.scheme == "https" and parts.hostname
+    is_local = parts.scheme == "http" and parts.hostname in LOOPBACK_HOSTS
+    if not (is_secure or is_local):
+        raise ValueError("must be an https:// address (http:// is for this machine only)")
+    return url
+
+
+SecretReference = Annotated[str, AfterValidator(_checked_reference)]
+Url = Annotated[str, AfterValidator(_checked_url)]
 Email = Annotated[str, AfterValidator(_checked_email)]
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 

@@ -18,3 +18,7 @@ def _spelt_out(match: re.Match[str]) -> str:
     character = match[0]
     hidden = unicodedata.category(character) in _HIDDEN_CATEGORIES or _BLANK.match(character)
     return f"[U+{ord(character):04X}]" if hidden else character
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,26 +5,25 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from syncward.connectors.brevo.client import Brevo
-from syncward.connectors.contract import Context
-from syncward.connectors.registry import describe
+from syncward.connectors.connector import CheckResult
 from syncward.core.clock import Budget
-from syncward.core.config import BrevoConnection, HttpConnection
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.reasons import REASONS
 from syncward.platform.ports import MailError
 from syncward.platform.smtp import SmtpMailer
 from syncward.proposals import mail
-from syncward.records.cursor import Control
+from syncward.records.control import Control
+from syncward.runtime import Runtime
 from syncward.services import Services
 from syncward.sync.catalog import Sync
-from syncward.sync.state import OpenSync
+from syncward.sync.open_sync import OpenSync
+from syncward.sync.pipeline import Pipeline
 
 SECONDS_FOR_EACH = 30
 RECORDS_TRIED = 100
 
 Outcome = Literal["ok", "warning", "failed"]
-Findings = Iterator[tuple[Outcome, str]]
+Findings = Iterator[CheckResult]
 
 
 class Check(NamedTuple):
@@ -38,17 +37,17 @@ def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator
     yield Check(
         "configuration", "ok", f"It is valid. Connections: {len(config.connections)}. Syncs: {len(config.syncs)}."
     )
-    checks: dict[str, Callable[[Context], Findings]] = {
+    checks: dict[str, Callable[[Runtime], Findings]] = {
         f"connection {name}": partial(_connection, services, name) for name in config.connections
     }
     for sync, control in services.syncs.all():
         checks[f"sync {sync.name}, destination"] = partial(_destination, sync)
         checks[f"sync {sync.name}, source"] = partial(_source, sync)
         checks[f"sync {sync.name}, state"] = partial(_state, sync, control)
-    checks["mail"] = lambda context: _mail(services, send_mail, on_aws)
+    checks["mail"] = lambda runtime: _mail(services, send_mail, on_aws)
     for subject, check in checks.items():
         try:
-            for outcome, message in check(services.context(Budget(services.clock, SECONDS_FOR_EACH), read_only=True)):
+            for outcome, message in check(services.runtime(Budget(services.clock, SECONDS_FOR_EACH), read_only=True)):
                 yield Check(subject, outcome, message)
         except Refusal as refusal:
             yield Check(subject, "failed", refusal.message)
@@ -56,57 +55,45 @@ def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator
             yield Check(subject, "failed", f"It did not answer within {SECONDS_FOR_EACH} seconds. Try again.")
 
 
-def _connection(services: Services, name: str, context: Context) -> Findings:
+def _connection(services: Services, name: str, runtime: Runtime) -> Findings:
     connection = services.config.connections[name]
-    if isinstance(connection, BrevoConnection):
-        Brevo(context, name, connection).get("/account")
-        yield "ok", "Brevo accepts the key from this IP address."
-        yield (
-            "warning",
-            "After 30 days without a new caller, Brevo blocks unknown IP addresses by itself. Give Syncward a fixed "
-            "address and authorise it under Security, Authorised IPs, or switch the blocking off there.",
-        )
-    elif isinstance(connection, HttpConnection):
-        for reference in connection.headers.values():
-            services.platform.secrets.resolve(reference)
-        yield "ok", "Its secrets are set. The endpoint is not called, since any call would be a write."
-    elif connection.type != "shopify":  # Its credential and scopes are tried with each sync, for the object read.
-        objects, more = describe(context, services.config, name, 0)
-        kind = "files" if connection.type == "files" else "tables"
-        yield "ok", f"It can be read. Its {kind}: {'over ' * more}{len(objects)}."
+    return connection.check(runtime.context_for(name, connection))
 
 
-def _destination(sync: Sync, context: Context) -> Findings:
-    converters = OpenSync(context, sync).mapping.converters
-    list_id = sync.definition.destination.list_id
-    yield "ok", f"All {len(converters)} mapped fields can be written{f', and list {list_id} exists' * bool(list_id)}."
+def _destination(sync: Sync, runtime: Runtime) -> Findings:
+    fields = Pipeline(OpenSync(runtime, sync)).conversion.fields
+    list_id = sync.destination.mailing_list
+    about_list = f", and list {list_id} exists" if list_id else ""
+    yield "ok", f"All {len(fields)} mapped fields can be written{about_list}."
 
 
-def _source(sync: Sync, context: Context) -> Findings:
-    opened = OpenSync(context, sync)
+def _source(sync: Sync, runtime: Runtime) -> Findings:
+    opened = OpenSync(runtime, sync)
     try:
         scope = next(iter(opened.scopes))
         start = opened.source.begin(scope, None, None)
         assert start
-        shaped = opened.mapping.shape(scope, next(opened.source.read(scope, start, RECORDS_TRIED)))
+        page = opened.mapping.map(scope, next(opened.source.read(scope, start, RECORDS_TRIED)))
         yield "ok", f"{scope} has every field that the sync reads."
         yield from (("warning", warning) for warning in opened.source.warnings())
     finally:
         opened.close()
-    tried = [number for number in range(len(shaped.rows)) if number not in shaped.left_out]
+    tried = [row for row in range(len(page.rows)) if row not in page.left_out]
     try:
-        problems = [shaped.problems.get(number) or opened.mapping.convert(shaped.rows[number])[1] for number in tried]
+        conversion = Pipeline(opened).conversion
+        problems = [page.problems.get(row) or conversion.convert_row(page.rows[row]).problem for row in tried]
     except Refusal:
         problems = []  # The destination's own check has said why.
     for (field, reason), count in Counter((one.field, one.reason) for one in problems if one).items():
-        message = f"{count} of the first {len(tried)} records would fail{f' at {field}' * bool(field)}."
-        yield "failed" if all(problems) else "warning", f"{message} {REASONS[reason]}"
-    if shaped.consents and "subscribed" not in shaped.consents:
+        where = f" at {field}" if field else ""
+        message = f"{count} of the first {len(tried)} records would fail{where}. {REASONS.get(reason, '')}"
+        yield "failed" if all(problems) else "warning", message
+    if page.consents and "subscribed" not in page.consents:
         yield "warning", "None of the first records is subscribed. Check the values in `consent.subscribed`."
 
 
-def _state(sync: Sync, control: Control, context: Context) -> Findings:
-    if known := sum(1 for _ in OpenSync(context, sync).ledger):
+def _state(sync: Sync, control: Control, runtime: Runtime) -> Findings:
+    if known := sum(1 for _ in OpenSync(runtime, sync).ledger):
         yield "ok", f"Its ledger of {known:,} records is whole."
     if control.paused:
         yield "warning", "It is paused. `syncward status` says how to resume it."

@@ -6,10 +6,11 @@ from syncward.core.logs import log
 from syncward.platform.ports import Job, MailError
 from syncward.proposals import mail
 from syncward.proposals.notifier import Notifier
-from syncward.records.cursor import Control, Cursor, update_control
-from syncward.records.lease import HeldLease, Lease
+from syncward.records.control import Control, update_control
+from syncward.records.cursor import Cursor
+from syncward.records.lease import Lease, OwnedLease
 from syncward.services import Services
-from syncward.sync.health import Health, for_a_person, health_of, next_step
+from syncward.sync.health import Health, for_a_person, health_of, next_step_at_rest
 
 _HEADLINES = {"failed": "has failed", "held": "is held", "stale": "has gone stale", "ok": "has recovered"}
 
@@ -23,7 +24,7 @@ def send_mail(services: Services, job: Job) -> None:
 
 def _send_health_mail(services: Services) -> None:
     try:
-        mail_lease = HeldLease(services.table, "~health-mail", "notifier", 2 * MINUTE)
+        mail_lease = OwnedLease(services.table, "~health-mail", "notifier", 2 * MINUTE)
     except Refusal as refusal:
         if refusal.code == "lease_held":
             return
@@ -39,10 +40,7 @@ def _send_health_mail(services: Services) -> None:
 
 def _report(services: Services, control: Control, lease: Lease | None, health: Health) -> None:
     # A run may be queued or under way just now. The mail is read later, so its advice leaves that out.
-    idle_control = control.model_copy(update={"request": None})
-    idle_lease = lease.model_copy(update={"token": None}) if lease else None
-    cursor = services.table.get(Cursor, control.key)
-    step = next_step(health, idle_control, idle_lease, cursor, services.clock.now())
+    step = next_step_at_rest(health, control, lease, services.table.get(Cursor, control.key))
     letter = mail.Letter(
         f"The sync {control.key} {_HEADLINES[health]}",
         ["Its last run delivered every record." if health == "ok" else for_a_person(step, control.key)],

@@ -1,9 +1,11 @@
 """The scheduler: once a minute, it reads the records and asks for whatever they say is due."""
 
+from functools import partial
+
 from syncward.core.logs import log
 from syncward.platform.ports import Job
 from syncward.proposals.notifier import Notifier
-from syncward.records.cursor import Control, update_control
+from syncward.records.control import RECONCILE, RUN, Control, owed_work, update_control
 from syncward.records.lease import Lease
 from syncward.records.proposal import NEEDS_A_PERSON
 from syncward.services import Services
@@ -69,21 +71,21 @@ def _sync_jobs(services: Services, syncs: list[tuple[Sync, Control]], leases: di
     jobs: list[Job] = []
     for sync, control in syncs:
         if _schedule_needs_attention(sync, control, now):
-            control = update_control(services.table, sync.name, lambda stored: _follow_schedule(sync, stored, now))  # noqa: B023
+            control = update_control(services.table, sync.name, partial(_follow_schedule, sync, now))
         lease = leases.get(sync.name)
-        resumable = lease and lease.unfinished and lease.resume_at <= now
-        if (control.request or resumable) and not control.paused and not (lease and lease.is_held(now)):
+        has_work = any(owed.is_due(now) for owed in owed_work(control, lease).values())
+        if has_work and not control.paused and not (lease and lease.is_active(now)):
             jobs.append({"kind": "sync", "name": sync.name})
     return jobs
 
 
 def _schedule_needs_attention(sync: Sync, control: Control, now: float) -> bool:
     followed = control.model_copy()
-    _follow_schedule(sync, followed, now)
+    _follow_schedule(sync, now, followed)
     return followed != control
 
 
-def _follow_schedule(sync: Sync, control: Control, now: float) -> None:
+def _follow_schedule(sync: Sync, now: float, control: Control) -> None:
     """However many ticks were missed, they make one request."""
     definition = sync.written
     if control.paused or not (definition.schedule or definition.reconcile.schedule):
@@ -92,10 +94,9 @@ def _follow_schedule(sync: Sync, control: Control, now: float) -> None:
     if control.ticked_at is None:
         control.ticked_at = control.scheduled_since = now - 60  # So that a tick in this very minute counts.
     since = control.ticked_at
-    run_due, reconcile_due = (
-        bool(schedule and next_tick(schedule, definition.time_zone, since) <= now)
-        for schedule in (definition.schedule, definition.reconcile.schedule)
-    )
-    if run_due or reconcile_due:
-        control.ticked_at, control.request, control.requested_by = now, f"{SCHEDULE}-{now}", SCHEDULE
-        control.reconcile |= reconcile_due
+    if definition.schedule and next_tick(definition.schedule, definition.time_zone, since) <= now:
+        control.ask_for(RUN, SCHEDULE)
+        control.ticked_at = now
+    if definition.reconcile.schedule and next_tick(definition.reconcile.schedule, definition.time_zone, since) <= now:
+        control.ask_for(RECONCILE, SCHEDULE)
+        control.ticked_at = now

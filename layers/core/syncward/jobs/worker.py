@@ -5,7 +5,7 @@ from syncward.core.errors import Refusal
 from syncward.core.logs import log
 from syncward.jobs.writes import apply_queue
 from syncward.platform.ports import Job
-from syncward.records.cursor import Control, update_control
+from syncward.records.control import Control, Owed, get_control, is_plan, owed_work, update_control
 from syncward.records.lease import Lease
 from syncward.services import Services
 from syncward.sync.apply import apply_plan
@@ -34,25 +34,36 @@ def work(services: Services, job: Job, budget: Budget) -> None:
 
 
 def _work_on_sync(services: Services, name: str, budget: Budget) -> None:
-    table, context = services.table, services.context(budget)
-    sync = services.syncs.get(name)
-    lease = table.get(Lease, name)
-    unfinished = lease.unfinished if lease and lease.resume_at <= services.clock.now() else None
-    if unfinished and unfinished != "run":
+    sync, runtime = services.syncs.get(name), services.runtime(budget)
+    try:
+        sync.check()
+    except Refusal:
+        update_control(services.table, name, _stop_all)  # Until someone mends the definition, trying is no use.
+        raise
+    for plan_id in filter(is_plan, _due_work(services, name)):
         try:
-            if apply_plan(context, sync, unfinished, WORKER).status == "applying":
+            if apply_plan(runtime, sync, plan_id, WORKER).status == "applying":
                 return
         except Refusal as refusal:
-            if refusal.code in ("lease_held", "sync_paused", "store_unavailable"):
+            if refusal.code in ("lease_held", "lease_lost", "sync_paused", "store_unavailable"):
                 raise
-    control = table.get(Control, name) or Control(key=name)
-    if control.request or unfinished == "run":
-        try:
-            run_sync(context, sync, control.requested_by if control.request else WORKER)
-        except Refusal as refusal:
-            if refusal.code.startswith("invalid_"):  # Until someone mends the definition, asking again is no use.
-                update_control(table, name, lambda control: setattr(control, "request", None))
-            raise
+    for work, owed in _due_work(services, name).items():
+        if not is_plan(work):
+            run_sync(runtime, sync, WORKER if owed.started else owed.by)
+            return
+
+
+def _due_work(services: Services, name: str) -> dict[str, Owed]:
+    """New requests come first."""
+    owed = owed_work(get_control(services.table, name), services.table.get(Lease, name))
+    due = [work for work in owed if owed[work].is_due(services.clock.now())]
+    return {work: owed[work] for work in sorted(due, key=lambda work: owed[work].started)}
+
+
+def _stop_all(control: Control) -> None:
+    for owed in control.owed.values():
+        owed.started = True
+        owed.due_at = None
 
 
 def _work_on_queue(services: Services, name: str, budget: Budget) -> None:

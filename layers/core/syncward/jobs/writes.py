@@ -1,31 +1,53 @@
 """Carrying out approved proposals: the executor that a queue is handed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from syncward.connectors.brevo.action import Attempt, WhenInDoubt, Write, refused
-from syncward.connectors.brevo.actions import write_named
-from syncward.connectors.brevo.actions.erased import ErasedPeople, Traces
-from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.action_catalog import actions_of
+from syncward.connectors.actions import Attempt, Traces, WhenInDoubt, WriteAction
 from syncward.core.clock import Budget
-from syncward.core.errors import Refusal
+from syncward.core.errors import Fault, ProviderError, Refusal
 from syncward.core.models import parse
 from syncward.proposals.applier import Applier, Report, Work
+from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.erasure import Tally, erase_inputs
 from syncward.proposals.repository import POLICY
-from syncward.records.cursor import request_run
+from syncward.records.control import REMOVALS, request_run
 from syncward.records.proposal import Proposal
 from syncward.services import Services
 
 
+class _Erasures(ErasedPeople):
+    """For one proposal. It keeps count over the repeats of one call."""
+
+    def __init__(self, services: Services, asker: Proposal, budget: Budget) -> None:
+        super().__init__(services.table, services.digests)
+        self._services = services
+        self._asker = asker
+        self._budget = budget
+        self._tally = Tally()
+
+    def erase_inputs(self, traces: Traces) -> dict[str, Any]:
+        tally = self._tally
+        erase_inputs(self._services.proposals, self._asker, traces, self._budget, tally, self._only_withdraws)
+        return {
+            "receipt": self._asker.key,
+            "inputs_erased": len(tally.erased),
+            "proposals_cancelled": sorted(tally.cancelled),
+            "inputs_erased_once_ended": sorted(tally.still_open),
+        }
+
+    def _only_withdraws(self, proposal: Proposal) -> bool:
+        action = self._services.write_action(proposal)
+        return action is not None and action.only_withdraws
+
+
 @dataclass
-class _BrevoWork:
-    services: Services
+class _ProviderWork:
     proposal: Proposal
-    write: Write
-    brevo: Brevo
-    erased: ErasedPeople
-    tally: Tally = field(default_factory=Tally)  # Kept over the repeats of one call.
+    write: WriteAction
+    client: Any
+    erasures: _Erasures
 
     @property
     def when_in_doubt(self) -> WhenInDoubt:
@@ -35,23 +57,15 @@ class _BrevoWork:
         return self.write.steps()
 
     def content(self) -> object:
-        return self.write.bound_content(self.brevo)
+        return self.write.bound_content(self.client)
 
     def send(self, step: int, idempotency_key: str, in_doubt: bool) -> Any:
-        # brevo_propose looked too, but an erasure may have come between its look and its write.
+        # This was looked at when it was proposed, but an erasure may have come since.
         by_policy = any(event.by == POLICY and event.what == "approved" for event in self.proposal.history)
-        if by_policy and self.erased.among(self.write.addresses()):
-            raise refused("erased", "It names someone who was erased. Propose it again, and a person will decide.")
-        return self.write.send(self.brevo, Attempt(step, idempotency_key, in_doubt, self.erased, self._forget))
-
-    def _forget(self, traces: Traces) -> dict[str, Any]:
-        erase_inputs(self.services.proposals, self.proposal, traces, self.brevo.context.budget, self.tally)
-        return {
-            "receipt": self.proposal.key,
-            "inputs_erased": len(self.tally.erased),
-            "proposals_cancelled": sorted(self.tally.cancelled),
-            "inputs_erased_once_ended": sorted(self.tally.still_open),
-        }
+        if by_policy and self.erasures.among(self.write.addresses()):
+            message = "It names someone who was erased. Propose it again, and a person will decide."
+            raise ProviderError(Fault.RECORD, message, reason="erased")
+        return self.write.send(self.client, Attempt(step, idempotency_key, in_doubt, self.erasures))
 
 
 @dataclass
@@ -72,7 +86,7 @@ class _SyncWork:
     def send(self, step: int, idempotency_key: str, in_doubt: bool) -> Any:
         from syncward.sync.controls import SYNC_ACTIONS, Target
 
-        target = Target(self.services.context(self.budget), self.services.config, self.proposal.target, self.by)
+        target = Target(self.services.runtime(self.budget), self.services.config, self.proposal.target, self.by)
         try:
             return parse(SYNC_ACTIONS[self.proposal.action], self.input).carry_out(target)
         except Refusal as refusal:
@@ -82,22 +96,22 @@ class _SyncWork:
 
 
 def apply_queue(services: Services, queue: str, budget: Budget, by: str, up_to: int | None = None) -> Report:
-    clients: dict[str, Brevo] = {}
-    writes: dict[str, Write] = {}
-    erased = ErasedPeople(services.table, services.digests)
+    clients: dict[str, Any] = {}
+    writes: dict[str, WriteAction] = {}
 
     def executor(proposal: Proposal, content: dict[str, Any]) -> Work:
         if proposal.kind == "sync":
             return _SyncWork(services, budget, proposal, content, by)
         if proposal.target not in clients:
-            clients[proposal.target] = services.brevo(proposal.target, budget)
-        write = writes[proposal.key] = parse(write_named(proposal.action), content)
-        return _BrevoWork(services, proposal, write, clients[proposal.target], erased)
+            clients[proposal.target] = services.client(proposal.target, budget)
+        actions = actions_of(services.connection_with_actions(proposal.target))
+        write = writes[proposal.key] = parse(actions.write_named(proposal.action), content)
+        return _ProviderWork(proposal, write, clients[proposal.target], _Erasures(services, proposal, budget))
 
     report = Applier(services.proposals, executor, budget, by).apply(queue, up_to)
     for turn, (proposal, response) in enumerate(report.applied):
-        if proposal.action == "remove":
-            request_run(services.table, proposal.target, by)
+        if proposal.kind == "sync" and proposal.action == "remove":
+            request_run(services.table, proposal.target, by, REMOVALS)
         elif (write := writes.get(proposal.key)) and write.steps() > 1:
             report.applied[turn] = proposal, write.combined(response)
     if report.stop and report.stop.responses:

@@ -4,6 +4,7 @@ from typing import Any
 
 from syncward.core.callers import Caller
 from syncward.lambdas.runtime import Handler, count, lambda_handler, stack
+from syncward.tools import names
 from syncward.tools.dispatch import Reply, invoke, load
 
 
@@ -12,7 +13,10 @@ def tool_handler(name: str) -> Handler:
 
     @lambda_handler
     def handler(event: dict[str, Any], context: Any) -> Any:
-        return counted(invoke(stack().services, name, Caller(**event["caller"]), event["arguments"]))
+        # This function also serves the same kind of tool of each installed connector, and no other.
+        asked = names.resolve(event.get("tool", name))
+        tool = asked if asked and names.function_of(asked) == name else name
+        return counted(invoke(stack().services, tool, Caller(**event["caller"]), event["arguments"]))
 
     return handler
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from email.message import EmailMessage
 
-from syncward.core.config import LOOPBACK_HOSTS, MailSettings
 from syncward.core.errors import Refusal
+from syncward.core.mail_settings import MailSettings
+from syncward.core.models import LOOPBACK_HOSTS
 from syncward.platform.ports import MailError, Secrets
 
 TIMEOUT_SECONDS = 15

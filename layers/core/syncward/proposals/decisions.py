@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from syncward.config import Config
+from syncward.connectors.connector import ConnectorWithActions
 from syncward.core.clock import HOUR
-from syncward.core.config import BrevoConnection, Config
 from syncward.core.errors import Refusal
 from syncward.proposals.repository import Proposals
 from syncward.records.proposal import NEEDS_A_PERSON, Input, Proposal, Status
@@ -79,4 +80,4 @@ def _sends_on_approval(config: Config, proposal: Proposal) -> bool:
     if proposal.kind == "sync":
         return proposal.action == "remove"  # No agent asked for it, so none would come back to apply it.
     connection = config.connections.get(proposal.target)
-    return isinstance(connection, BrevoConnection) and connection.apply_on_approval
+    return isinstance(connection, ConnectorWithActions) and connection.apply_on_approval

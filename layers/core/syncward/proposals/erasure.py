@@ -1,22 +1,21 @@
 """Erasing the stored inputs, reasons and comments that name one person."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from html import unescape
 from urllib.parse import unquote
 
-from syncward.connectors.brevo.actions import WRITES
-from syncward.connectors.brevo.actions.erased import Traces
+from syncward.connectors.actions import Traces
 from syncward.core.clock import Budget
 from syncward.proposals.repository import ERASURE_ASKED, SYSTEM, Proposals, is_marked_for_erasure
 from syncward.records.proposal import OPEN, Input, Proposal
 
-# A bare number or word is taken for the person only in a field that holds contacts' ids.
-_ID_FIELDS = ("identifier", "ids", "contact_id", "linkedContactsIds", "linkContactIds", "unlinkContactIds")
-_EXTERNAL_ID_FIELDS = ("ext_id", "EXT_ID")
 _GAP = r"[ \u00a0.()-]{0,2}"
+
+# Whether a proposal's action only takes someone's data or consent away.
+OnlyWithdraws = Callable[[Proposal], bool]
 
 
 @dataclass
@@ -28,7 +27,9 @@ class Tally:
     still_open: set[str] = field(default_factory=set)
 
 
-def erase_inputs(proposals: Proposals, asker: Proposal, traces: Traces, budget: Budget, tally: Tally) -> None:
+def erase_inputs(
+    proposals: Proposals, asker: Proposal, traces: Traces, budget: Budget, tally: Tally, only_withdraws: OnlyWithdraws
+) -> None:
     """Safe to repeat. A write that is under way, like the asker, needs its input and loses it when it ends."""
     written_out = _pattern(traces)
     for stored in proposals.table.all(Input):
@@ -36,22 +37,21 @@ def erase_inputs(proposals: Proposals, asker: Proposal, traces: Traces, budget: 
         values = list(_values("", [stored.input, stored.reason, stored.comment]))
         text = "\n".join(str(value) for _, value in values)
         named = any(map(written_out.search, {text, unquote(text), unescape(text)}))
-        # Another Brevo account gives the same id to someone else.
+        # Another account gives the same id to someone else.
         if not (named or (_holds_id(values, traces) and proposals.get(stored.key).queue == asker.queue)):
             continue
-        proposal = proposals.change(stored.key, partial(_mark, proposals, asker))
+        proposal = proposals.change(stored.key, partial(_mark, proposals, asker, only_withdraws))
         if proposal.key != asker.key:
             (tally.still_open if proposal.status in OPEN else tally.erased).add(proposal.key)
         if any(event.code == "person_erased" for event in proposal.history):
             tally.cancelled.add(proposal.key)
 
 
-def _mark(proposals: Proposals, asker: Proposal, proposal: Proposal) -> None:
+def _mark(proposals: Proposals, asker: Proposal, only_withdraws: OnlyWithdraws, proposal: Proposal) -> None:
     if not is_marked_for_erasure(proposal):
         proposal.record(proposals.event(SYSTEM, ERASURE_ASKED))
     # Cancelling their opt-out or erasure in another account would work against them.
-    write = WRITES.get(proposal.action)
-    spared = write and write.only_withdraws and proposal.queue != asker.queue
+    spared = proposal.queue != asker.queue and only_withdraws(proposal)
     if proposal.status in ("pending", "approved") and not spared:
         proposal.record(proposals.event(SYSTEM, "cancelled", code="person_erased"), "cancelled")
 
@@ -70,10 +70,7 @@ def _values(name: str, value: object) -> Iterator[tuple[str, object]]:
 
 
 def _holds_id(values: list[tuple[str, object]], traces: Traces) -> bool:
-    return any(
-        (name in _ID_FIELDS and value == traces.contact_id) or (name in _EXTERNAL_ID_FIELDS and value == traces.ext_id)
-        for name, value in values
-    )
+    return any(traces.ids.get(name) == value for name, value in values)
 
 
 def _pattern(traces: Traces) -> re.Pattern[str]:

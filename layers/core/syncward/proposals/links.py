@@ -1,7 +1,7 @@
 """Addresses of the approval pages, and the mailed tokens that are the only authority to decide."""
 
+from syncward.config import Config
 from syncward.core.clock import HOUR
-from syncward.core.config import Config
 from syncward.proposals.repository import Proposals
 from syncward.records.proposal import ApprovalLink, LinkRequest
 

@@ -8,7 +8,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, select_autoescape
 
-from syncward.core.config import Config
+from syncward.config import Config
 from syncward.core.text import visible
 from syncward.platform.ports import Platform
 

@@ -1,13 +1,13 @@
 """Telling approvers what waits for them. The queues record who was told, so mail that fails is sent later."""
 
+from syncward.config import Config
 from syncward.core.clock import HOUR, MINUTE
-from syncward.core.config import Config
 from syncward.core.errors import Refusal
 from syncward.core.logs import log
 from syncward.platform.ports import MailError
 from syncward.proposals.links import LINK_SECONDS, issue_link, page_url
 from syncward.proposals.repository import Proposals
-from syncward.records.lease import HeldLease
+from syncward.records.lease import OwnedLease
 from syncward.records.proposal import NEEDS_A_PERSON, LinkRequest, Proposal, QueueEntry
 
 MAX_MAILS_A_MINUTE = 4
@@ -31,7 +31,7 @@ class Notifier:
         # A job that finds the lease taken gives up, so the holder looks again after releasing it.
         while self.has_mail(self._proposals.queues.all()):
             try:
-                lease = HeldLease(self._table, _LEASE, "notifier", _LEASE_SECONDS)
+                lease = OwnedLease(self._table, _LEASE, "notifier", _LEASE_SECONDS)
             except Refusal as refusal:
                 if refusal.code == "lease_held":
                     return
@@ -65,7 +65,7 @@ class Notifier:
         a_minute_ago = self._table.clock.now() - MINUTE
         return sum(1 for mailed_at in _mailing_times(queues) if mailed_at > a_minute_ago)
 
-    def _tell_approvers(self, lease: HeldLease) -> bool:
+    def _tell_approvers(self, lease: OwnedLease) -> bool:
         """Send one round of mail, and return whether all of it went out."""
         queues = self._proposals.queues.all()
         # Rounds are counted by their times, so each needs a time of its own even if the clock has not moved.

@@ -1,1 +1,1 @@
-"""Declarative queries over a Brevo account, folded page by page."""
+"""Declarative queries over a connection's records, folded page by page."""

@@ -4,6 +4,7 @@ import base64
 import hmac
 import zlib
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import orjson
 
@@ -11,14 +12,13 @@ from syncward.core.clock import HOUR
 from syncward.core.digests import Digests
 from syncward.core.errors import invalid
 from syncward.query.fold import Row
-from syncward.query.scan import Position
 
-LIFETIME_SECONDS = 3 * HOUR  # Long enough to wait out one of Brevo's hourly limits.
+LIFETIME_SECONDS = 3 * HOUR  # Long enough to wait out a provider's hourly limit.
 
 
 @dataclass
 class Progress:
-    position: Position = field(default_factory=Position)
+    position: dict[str, Any] = field(default_factory=dict)  # In the scan's own terms.
     kept: list[Row] = field(default_factory=list)
     scanned: int = 0
     matched: int = 0
@@ -40,4 +40,4 @@ def verify(digests: Digests, binding: object, token: str, now: float) -> Progres
     expires_at, stored = orjson.loads(zlib.decompress(base64.urlsafe_b64decode(text)))
     if now >= expires_at:
         raise invalid("continuation: has expired. Start the query again without it.")
-    return Progress(**stored | {"position": Position(**stored["position"])})
+    return Progress(**stored)

@@ -10,7 +10,7 @@ from syncward.core.paths import value_at
 from syncward.core.values import is_blank, to_moment, to_number, to_text
 from syncward.query.model import PERIODS, Aggregate, Query
 
-MOST_GROUPS = 100_000
+MAX_GROUPS = 100_000
 
 Row = list[Any]
 
@@ -18,7 +18,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class Fold:
-    """Memory is bounded: by `limit` for plain rows, and by `MOST_GROUPS` for groups."""
+    """Memory is bounded: by `limit` for plain rows, and by `MAX_GROUPS` for groups."""
 
     def __init__(self, query: Query, kept: list[Row]) -> None:
         self._query = query
@@ -51,8 +51,8 @@ class Fold:
                 self._rows = self._sorted(self._rows)
             return
         for key in itertools.product(*(self._group_values(record, name) for name in query.group)):
-            if key not in self._groups and len(self._groups) >= MOST_GROUPS:
-                raise Refusal("too_large", f"There are over {MOST_GROUPS:,} groups. Filter more, or group by less.")
+            if key not in self._groups and len(self._groups) >= MAX_GROUPS:
+                raise Refusal("too_large", f"There are over {MAX_GROUPS:,} groups. Filter more, or group by less.")
             states = self._groups.setdefault(key, [[0, None] for _ in query.aggregates])
             for aggregate, state in zip(query.aggregates, states, strict=True):
                 self._take(aggregate, state, value_at(record, aggregate.field) if aggregate.field else True)

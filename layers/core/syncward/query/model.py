@@ -8,17 +8,7 @@ from syncward.core.errors import suggest
 from syncward.core.filters import Condition
 from syncward.core.models import Strict
 
-ObjectName = Literal["contacts", "orders", "products", "campaigns"]
-
-JOINED = "contact."
 PERIODS = {"year": 4, "month": 7, "day": 10}  # How much of an ISO date each keeps.
-
-_DEFAULT_FIELDS = {
-    "contacts": ["id", "email"],
-    "orders": ["id", "createdAt", "status", "amount"],
-    "products": ["id", "name", "price"],
-    "campaigns": ["id", "name", "status"],
-}
 
 
 class Aggregate(Strict):
@@ -37,7 +27,7 @@ class Aggregate(Strict):
 
 
 class Query(Strict):
-    object: ObjectName
+    object: str
     filter: list[Condition] = []
     fields: list[str] = []
     group: list[str] = []
@@ -53,15 +43,13 @@ class Query(Strict):
             raise ValueError("fields: cannot go with `group` or `aggregates`. Group by those fields instead")
         if not self.aggregates:
             sorted_by = [name.removeprefix("-") for name in self.sort]
-            self.fields = list(dict.fromkeys([*(self.fields or _DEFAULT_FIELDS[self.object]), *sorted_by]))
+            self.fields = list(dict.fromkeys([*self.fields, *sorted_by]))
         for name in [name.removeprefix("-") for name in self.sort]:
             if name not in self.columns:
                 hint = suggest(name, self.columns) or f" The columns are {', '.join(self.columns)}."
                 raise ValueError(f"sort: there is no column {name[:60]!r}.{hint}")
         if any(name.partition(":")[2] not in ("", *PERIODS) for name in self.group):
             raise ValueError("group: a date can be followed by :year, :month or :day only")
-        if self.joined_paths and self.object != "orders":
-            raise ValueError("only orders have `contact.` fields")
         return self
 
     @property
@@ -74,7 +62,3 @@ class Query(Strict):
         grouped = (name.partition(":")[0] for name in self.group)
         others = (part.field for part in (*self.filter, *self.aggregates) if isinstance(part, Condition | Aggregate))
         return list(dict.fromkeys(filter(None, (*self.fields, *grouped, *others))))
-
-    @property
-    def joined_paths(self) -> list[str]:
-        return [path.removeprefix(JOINED) for path in self.paths if path.startswith(JOINED)]

@@ -5,13 +5,12 @@ from typing import Any
 
 import orjson
 
-from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.scans import Scan
 from syncward.core.errors import OutOfTime, ProviderError, suggest
 from syncward.core.paths import value_at
 from syncward.query.continuation import Progress
 from syncward.query.fold import Fold
 from syncward.query.model import Query
-from syncward.query.scan import Position, Scan
 
 
 @dataclass
@@ -23,52 +22,80 @@ class Answer:
     warnings: list[str] = field(default_factory=list)
 
 
-def run_query(brevo: Brevo, query: Query, progress: Progress, room: int) -> Answer:
+def run_query(scan: Scan, query: Query, progress: Progress, room: int) -> Answer:
     """Moves `progress` on. Plain, unsorted rows are handed over as they come, within `room` bytes a call."""
-    scan, fold = Scan(brevo, query, progress.position), Fold(query, progress.kept)
-    streams = not (query.aggregates or query.sort)
-    unseen = set(query.paths) - set(progress.seen_paths)
-    answer, example = Answer([]), dict[str, Any]()
-    try:
-        if (count := scan.counted_by_provider()) is not None:
-            progress.matched = count
-            return Answer([{"count": count}])
-        before = Position(**vars(progress.position))
-        for record in scan.records():
-            example = example or record
-            if unseen:
-                unseen = {path for path in unseen if value_at(record, path) is None}
+    return _QueryRun(scan, query, progress).run(room)
+
+
+class _QueryRun:
+    def __init__(self, scan: Scan, query: Query, progress: Progress) -> None:
+        self._scan = scan
+        self._query = query
+        self._progress = progress
+        self._fold = Fold(query, progress.kept)
+        self._streams = not (query.aggregates or query.sort)
+        self._unseen = set(query.paths) - set(progress.seen_paths)
+        self._example: dict[str, Any] = {}
+        self._answer = Answer([])
+
+    def run(self, room: int) -> Answer:
+        query, progress, answer = self._query, self._progress, self._answer
+        try:
+            wants_only_count = query.aggregates and query.columns == ["count"] and not progress.scanned
+            count = self._scan.count() if wants_only_count else None
+            if count is not None:
+                progress.matched = count
+                return Answer([{"count": count}])
+            self._read(room)
+        except OutOfTime:
+            answer.stopped_because = "This call's time is up."
+        except ProviderError as error:
+            if error.reason != "rate_limited":
+                raise
+            answer.stopped_because = error.message
+        answer.rows = self._fold.answer()
+        answer.total = self._scan.total
+        if not self._streams:
+            answer.more = (self._fold.group_count if query.aggregates else progress.matched) > query.limit
+        progress.kept = [] if self._streams else self._fold.kept
+        progress.seen_paths = [path for path in query.paths if path not in self._unseen]
+        progress.unreadable = sorted(self._fold.unreadable.union(progress.unreadable))
+        answer.warnings = self._warnings()
+        return answer
+
+    def _read(self, room: int) -> None:
+        progress, fold = self._progress, self._fold
+        for record in self._scan.records():
+            self._example = self._example or record
+            if self._unseen:
+                self._unseen = {path for path in self._unseen if value_at(record, path) is None}
             if fold.matches(record):
-                if streams and progress.matched >= query.limit:
-                    answer.more = True
-                    break
-                if streams and (room := room - _size_as_row(query, record)) < 0 and fold.kept:
-                    progress.position, answer.stopped_because = before, "The result is full."
-                    break
+                if self._streams:
+                    room -= _size_as_row(self._query, record)
+                    if self._ends_the_stream(room):
+                        return
                 fold.add(record)
                 progress.matched += 1
             progress.scanned += 1
-            before = Position(**vars(progress.position)) if streams else before
-    except OutOfTime:
-        answer.stopped_because = "This call's time is up."
-    except ProviderError as error:
-        if error.reason != "rate_limited":
-            raise
-        answer.stopped_because = error.message
-    answer.rows, answer.total = fold.answer(), scan.total
-    answer.more |= not streams and (fold.group_count if query.aggregates else progress.matched) > query.limit
-    progress.kept = [] if streams else fold.kept
-    progress.seen_paths = [path for path in query.paths if path not in unseen]
-    progress.unreadable = sorted(fold.unreadable.union(progress.unreadable))
-    answer.warnings = [
-        f"Some values of {path!r} are not of the type asked for, and were left out." for path in progress.unreadable
-    ]
-    if example:
-        known = _paths_in(example)
-        answer.warnings += [f"No record that was read has {path!r}.{suggest(path, known)}" for path in sorted(unseen)]
-    if progress.position.shifted:
-        answer.warnings.append("Many contacts were deleted during the query, so some others may have been missed.")
-    return answer
+            progress.position = self._scan.position()
+
+    def _ends_the_stream(self, room: int) -> bool:
+        if self._progress.matched >= self._query.limit:
+            self._answer.more = True
+        elif room < 0 and self._fold.kept:
+            self._answer.stopped_because = "The result is full."
+        return self._answer.more or bool(self._answer.stopped_because)
+
+    def _warnings(self) -> list[str]:
+        warnings = [
+            f"Some values of {path!r} are not of the type asked for, and were left out."
+            for path in self._progress.unreadable
+        ]
+        if self._example:
+            known = _paths_in(self._example)
+            for path in sorted(self._unseen):
+                warnings.append(f"No record that was read has {path!r}.{suggest(path, known)}")
+        return warnings + self._scan.warnings()
 
 
 def _size_as_row(query: Query, record: dict[str, Any]) -> int:

@@ -1,7 +1,8 @@
 """The lease: one writer per sync. Its record outlives release, and remembers how the last runs went."""
 
 from collections import Counter
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 from syncward.core.clock import iso
 from syncward.core.errors import Refusal
@@ -54,14 +55,18 @@ class Lease(Record):
     holder: str | None = None
     token: str | None = None
     expires_at: float = 0
-    # "run" or a plan's id, from the start of that work to its end, so that the scheduler can resume it.
-    unfinished: str | None = None
-    resume_at: float = 0
     runs: list[RunSummary] = []
     last_complete_at: float | None = None
     attention: str | None = None  # Why the last run left the sync needing a person, if it did.
+    format_1_work: tuple[str, float] | None = None  # Unfinished work, and when it is due. See `owed_work`.
 
-    def is_held(self, now: float) -> bool:
+    @classmethod
+    def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:
+        if body["unfinished"]:
+            body["format_1_work"] = [body["unfinished"], body["resume_at"]]
+        return body
+
+    def is_active(self, now: float) -> bool:
         return self.token is not None and now < self.expires_at
 
 
@@ -72,19 +77,30 @@ class LeaseLost(Refusal):
         )
 
 
-class HeldLease:
+# Gives records to be saved in the same write as the lease. It is called again if one of them has changed meanwhile.
+Companions = Callable[[Lease], Sequence[Record]]
+
+
+def _alone(lease: Lease) -> Sequence[Record]:
+    return ()
+
+
+class OwnedLease:
     """A lease that this process won. It is the only way to save a cursor or a plan's progress."""
 
-    def __init__(self, table: Table, name: str, holder: str, seconds: float, work: str | None = None) -> None:
+    def __init__(self, table: Table, name: str, holder: str, seconds: float, companions: Companions = _alone) -> None:
         """Take the lease, or refuse at once with who holds it and until when."""
         self._table = table
         self._seconds = seconds
-        self.interrupted: str | None = None  # The work that the last holder left unfinished.
-        self.record = table.retrying(lambda: self._acquire(name, holder, work))
+        self.record = table.retrying(lambda: self._acquire(name, holder, companions))
 
     def save(self, *records: Record) -> None:
         """Renew the lease and write the records, all or nothing."""
-        self._write(self.record.model_copy(update={"expires_at": self._table.clock.now() + self._seconds}), *records)
+        renewed = self.record.model_copy(update={"expires_at": self._table.clock.now() + self._seconds})
+        try:
+            self._write(renewed, *records)
+        except Conflict:
+            raise LeaseLost(renewed.key) from None
 
     def keep_alive(self) -> float:
         """Renew if it is time to, and return the seconds left."""
@@ -94,26 +110,36 @@ class HeldLease:
             raise LeaseLost(self.record.key)
         return seconds
 
-    def release(self, summary: RunSummary | None = None) -> None:
+    def release(self, summary: RunSummary | None = None, companions: Companions = _alone) -> None:
         released = self.record.model_copy(update={"token": None, "holder": None, "expires_at": 0})
         if summary:
             released.runs = [summary, *released.runs[: RUNS_REMEMBERED - 1]]
-        self._write(released)
 
-    def _acquire(self, name: str, holder: str, work: str | None) -> Lease:
+        def attempt() -> None:
+            try:
+                self._write(released, *companions(released))
+            except Conflict:
+                stored = self._table.get(Lease, released.key)
+                if not stored or stored.stamps != self.record.stamps:
+                    raise LeaseLost(released.key) from None
+                raise
+
+        self._table.retrying(attempt)
+
+    def _acquire(self, name: str, holder: str, companions: Companions) -> Lease:
         lease = self._table.get(Lease, name) or Lease(key=name)
         now = self._table.clock.now()
-        if lease.is_held(now):
+        if lease.is_active(now):
             raise Refusal(
                 "lease_held",
                 f"{lease.holder} holds the lease on {name!r} until {iso(lease.expires_at)} at the latest. "
                 "Follow that work with syncs_status, and try again when it has ended.",
             )
         lease.generation += 1
-        lease.holder, lease.token, lease.expires_at = holder, self._table.platform.random_hex(8), now + self._seconds
-        self.interrupted = lease.unfinished
-        lease.unfinished, lease.resume_at = work, 0
-        self._table.save(lease)
+        lease.holder = holder
+        lease.token = self._table.platform.random_hex(8)
+        lease.expires_at = now + self._seconds
+        self._table.save(lease, *companions(lease))
         return lease
 
     def _seconds_left(self) -> float:
@@ -123,10 +149,7 @@ class HeldLease:
         # The condition pins the stored lease to the one whose expiry is compared here.
         if self._seconds_left() <= 0:
             raise LeaseLost(lease.key)
-        try:
-            self._table.save(lease, *records)
-        except Conflict:
-            raise LeaseLost(lease.key) from None
+        self._table.save(lease, *records)
         self.record = lease
 
 

@@ -1,151 +1,157 @@
 """The ledger: what a sync has delivered, as keyed digests, in immutable segments that the cursor names.
 
-Later rows and notes replace earlier ones, so merging segments is joining them.
+Later rows replace earlier ones, so merging segments is joining them.
 """
 
-import struct
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, NamedTuple
+from functools import cache, cached_property, partial
 
 from syncward.core.clock import DAY
+from syncward.core.digests import Digests
 from syncward.platform.ports import Bytes, Platform
+from syncward.records.claims import ClaimIndex
 from syncward.records.cursor import Cursor, Segment
+from syncward.records.entries import (
+    IN_DOUBT,
+    NO_ADDRESS,
+    NO_VALUES,
+    SETTLED,
+    Entry,
+    Presence,
+    State,
+    Transition,
+    outcome,
+)
 from syncward.records.packed import PackedRows, rows_of
-from syncward.records.segments import ROW, fetch_segment, row_count, store_segment
+from syncward.records.rows import CREATED, LISTED, PRESENCE_AT, ROW, SCOPE, STATE_AT, TEXT_ID, VALUES
+from syncward.records.segments import Extras, Undelivered, fetch_segment, row_count, store_segment
 
-IN_DOUBT = 1  # Sent, or about to be, and not confirmed: the destination may hold any of its values.
-CREATED = 2  # This sync made the destination's record.
-CREATING = 4  # The write in doubt was to create it.
-LISTED = 8  # This sync saw the contact on its list, and will not put it there again.
-ABSENT = 16  # Not at the destination, and not to be created.
-REMOVED = 32  # Someone deleted it at the destination.
-BASELINE = 64  # Older than the sync's starting point, and never sent.
-RELEASED = 128  # Gone from the source; another record may take its contact over.
-HELD = 256  # Gone from the source; its removal waits for a person.
-KEPT = 512  # Gone from the source; a person refused its removal.
-REMOVING = 1024  # The write in doubt was this sync's own removal.
-FORGOTTEN = 2048  # A tombstone.
-PARTIAL = 4096  # Delivered without a part that had to wait, so it is looked at whenever it is read.
-
-NO_ADDRESS = bytes(8)
 LARGEST_KEPT_SEGMENT = 256_000  # In bytes. A larger one is fetched again on the rare occasion that it is merged.
 
-_LOW_FLAGS, _HIGH_FLAGS = ROW.size - 2, ROW.size - 1
-_ID = struct.Struct("<Q")
-
-
-class Entry(NamedTuple):
-    key: bytes
-    values: bytes
-    address: bytes
-    destination_id: int
-    scope: bytes
-    flags: int
-
-
-class Note(NamedTuple):
-    """A record that is not delivered, and where to read it again."""
-
-    state: Literal["failed", "set_aside", "deferred"]
-    scope: str
-    locator: str
-    field: str | None
-    reason: str
-    values: str  # The digest that failed, to tell when the record changes.
+_NUMERIC_ID = re.compile(r"[1-9][0-9]{0,18}")
+_STATES = list(State)
+_PRESENCES = list(Presence)
 
 
 @dataclass
 class _Content:
-    weight: int  # Rows and notes.
+    weight: int  # Rows and undelivered records.
     rows: Bytes | None
-    notes: dict[str, Note | None]
+    extras: Extras
 
 
 class Ledger:
     """Segments are fetched on first use. Changes stay in memory until `flush`."""
 
-    def __init__(self, platform: Platform, cursor: Cursor) -> None:
+    def __init__(self, platform: Platform, digests: Digests, cursor: Cursor) -> None:
         self._platform = platform
+        self._digests = digests
         self._cursor = cursor
         self._folder = f"ledger/{cursor.key}"
         self._new_rows: dict[bytes, bytes] = {}
+        self._new_extras = Extras()
         self._recent: dict[bytes, bytes] = {}  # Not packed yet. Most are in doubt, and about to be replaced.
-        self._new_notes: dict[str, Note | None] = {}
         self._may_have_tombstones = False
-        self._claims: PackedRows | None = None  # By address or id: the first key seen with it.
-        self._rivals: dict[bytes, set[bytes]] = {}  # The rare others.
+        self._claims: ClaimIndex | None = None
 
     def get(self, key: bytes) -> Entry | None:
-        if (row := self._recent.get(key) or self._rows.get(key)) is None:
-            return None
-        entry = Entry._make(ROW.unpack(row))
-        return None if entry.flags & FORGOTTEN else entry
-
-    def put(self, key: bytes, values: bytes, address: bytes, destination_id: int, scope: bytes, flags: int) -> None:
-        self._recent[key] = self._new_rows[key] = ROW.pack(key, values, address, destination_id, scope, flags)
-        if self._claims:
-            self._claim(self._claims, key, address, destination_id)
-
-    def forget(self, key: bytes) -> None:
-        self._may_have_tombstones = True
-        self.put(key, b"", NO_ADDRESS, 0, b"", FORGOTTEN)
+        row = self._recent.get(key) or self._rows.get(key)
+        return self._entry(row) if row and row[STATE_AT] else None
 
     def __iter__(self) -> Iterator[Entry]:
-        entries = map(Entry._make, ROW.iter_unpack(self._packed_rows().packed()))
-        return (entry for entry in entries if not entry.flags & FORGOTTEN)
+        return (self._entry(row) for row in self._packed_rows() if row[STATE_AT])
+
+    def differing(self, keys: Sequence[bytes], digests: Sequence[bytes], scope: bytes) -> dict[int, Entry | None]:
+        """By their place in the page, the entries of those records that are not settled with this very digest."""
+        recent, packed = self._recent.get, self._rows.get
+        differing: dict[int, Entry | None] = {}
+        for number, key in enumerate(keys):
+            row = recent(key) or packed(key)
+            if not row or not row[STATE_AT]:
+                differing[number] = None
+                continue
+            is_same = row[VALUES] == digests[number] and row[SCOPE] == scope
+            if not is_same or row[STATE_AT] not in SETTLED or row[PRESENCE_AT]:
+                differing[number] = self._entry(row)
+        return differing
+
+    def move(self, transition: Transition, entries: Iterable[Entry]) -> int:
+        """Store the entries, in the state that the transition leads to. Returns how many that changed."""
+        outcome_from = cache(partial(outcome, transition))
+        keeps_digest = transition.rule.keeps_digest
+        recent, packed, pack = self._recent, self._rows.get, ROW.pack
+        changed = 0
+        for key, values, address, destination_id, scope, created, listed, _, _ in entries:
+            stored = recent.get(key) or packed(key)
+            state, presence = outcome_from(stored[STATE_AT], stored[PRESENCE_AT]) if stored else outcome_from(0, 0)
+            number, facts = self._store_id(key, destination_id) if destination_id else (0, 0)
+            if created:
+                facts |= CREATED
+            if listed:
+                facts |= LISTED
+            row = pack(key, values if keeps_digest else NO_VALUES, address, number, scope, state, presence, facts)
+            if row == stored:
+                continue
+            recent[key] = self._new_rows[key] = row
+            changed += 1
+            if self._claims:
+                self._claims.add(row)
+        return changed
+
+    def forget(self, keys: Iterable[bytes]) -> None:
+        self._may_have_tombstones = True
+        self.move(Transition.FORGET, (Entry(key, NO_VALUES, NO_ADDRESS, None, b"") for key in keys))
 
     def owner_of_address(self, address: bytes) -> Entry | None:
-        """Of several, one that is not RELEASED, then one that has a contact, then the lowest key."""
+        """Of several, one that is in the source, then one that has a contact, then the lowest key."""
         return _owner(entry for entry in self._claimants(address) if entry.address == address)
 
-    def owner_of_id(self, destination_id: int) -> Entry | None:
-        claimants = self._claimants(_ID.pack(destination_id))
+    def owner_of_id(self, destination_id: str) -> Entry | None:
+        claimants = self._claimants(self._number_for(destination_id).to_bytes(8, "little"))
         return _owner(entry for entry in claimants if entry.destination_id == destination_id)
 
     @cached_property
-    def notes(self) -> dict[bytes, Note]:
-        merged = {key: note for content in self._contents for key, note in content.notes.items()}
-        return {bytes.fromhex(key): note for key, note in merged.items() if note}
+    def undelivered(self) -> dict[bytes, Undelivered]:
+        merged = {key: found for content in self._contents for key, found in content.extras.undelivered.items()}
+        return {bytes.fromhex(key): found for key, found in merged.items() if found}
 
-    def note(self, key: bytes, note: Note | None) -> None:
-        if self.notes.get(key) != note:
-            self._new_notes[key.hex()] = note
-            if note:
-                self.notes[key] = note
-            else:
-                del self.notes[key]
-
-    @property
-    def changed(self) -> bool:
-        return bool(self._new_rows or self._new_notes)
+    def set_undelivered(self, key: bytes, record: Undelivered | None) -> None:
+        if self.undelivered.get(key) == record:
+            return
+        self._new_extras.undelivered[key.hex()] = record
+        if record:
+            self.undelivered[key] = record
+        else:
+            del self.undelivered[key]
 
     @property
     def unflushed(self) -> int:
-        return len(self._new_rows) + len(self._new_notes)
+        return len(self._new_rows) + len(self._new_extras.undelivered)
 
     def flush(self) -> None:
         """Store the changes as one new segment, and name it in the cursor. They count once the cursor is saved.
 
         The new segment swallows each earlier one that is not twice its size, so there are only ever a few.
         """
-        if not self.changed:
+        if not self.unflushed:
             return  # An empty segment would swallow nothing, so they would pile up.
-        self._rows  # noqa: B018 (loaded now, while each segment's rows are at hand)
+        packed = self._rows  # Loaded now, while each segment's rows are at hand.
         contents, weight = self._contents, self.unflushed
         kept = len(contents)
         while kept and contents[kept - 1].weight < 2 * weight:
             kept -= 1
             weight += contents[kept].weight
-        rows, notes = self._merged(kept) if kept else self._snapshot()
-        segment = store_segment(self._platform, self._folder, rows, notes)
+        rows, extras = self._merged(kept) if kept else self._snapshot()
+        segment = store_segment(self._platform, self._folder, rows, extras)
         self._cursor.segments = [*self._cursor.segments[:kept], segment]
-        is_small = segment.size <= LARGEST_KEPT_SEGMENT
-        contents[kept:] = [_Content(row_count(rows) + len(notes), b"".join(rows) if is_small else None, notes)]
-        self._new_rows, self._new_notes = {}, {}
-        self._rows.put_all(row for row in self._recent.values() if not row[_LOW_FLAGS] & IN_DOUBT)
-        self._recent = {key: row for key, row in self._recent.items() if row[_LOW_FLAGS] & IN_DOUBT}
+        kept_rows = b"".join(rows) if segment.size <= LARGEST_KEPT_SEGMENT else None
+        contents[kept:] = [_Content(row_count(rows) + len(extras.undelivered), kept_rows, extras)]
+        self._new_rows = {}
+        self._new_extras = Extras()
+        packed.put_all([row for row in self._recent.values() if row[STATE_AT] not in IN_DOUBT])
+        self._recent = {key: row for key, row in self._recent.items() if row[STATE_AT] in IN_DOUBT}
 
     def sweep(self) -> None:
         """Once a day, delete the segments that were already out of use at the sweep before. Needs the lease."""
@@ -153,12 +159,39 @@ class Ledger:
         if now - cursor.swept_at < DAY:
             return
         in_use = [segment.name for segment in cursor.segments]
-        spared, made_before = {*in_use, *cursor.segments_at_sweep}, f"seg_{int(cursor.swept_at * 1000):011x}"
+        spared = {*in_use, *cursor.segments_at_sweep}
+        made_before = f"seg_{int(cursor.swept_at * 1000):011x}"  # Names sort by the time they were made.
         stored = [name.rpartition("/")[2] for name in self._platform.blobs.names(self._folder)]
-        self._platform.blobs.delete(
-            [f"{self._folder}/{name}" for name in stored if name < made_before and name not in spared]
-        )
-        cursor.swept_at, cursor.segments_at_sweep = now, in_use
+        unused = [name for name in stored if name < made_before and name not in spared]
+        self._platform.blobs.delete([f"{self._folder}/{name}" for name in unused])
+        cursor.swept_at = now
+        cursor.segments_at_sweep = in_use
+
+    def _entry(self, row: bytes) -> Entry:
+        key, values, address, number, scope, state, presence, facts = ROW.unpack(row)
+        destination_id = str(number) if number else None
+        if facts & TEXT_ID:
+            destination_id = self._digests.unseal(self._sealed_ids[key.hex()])
+        created, listed = bool(facts & CREATED), bool(facts & LISTED)
+        return Entry(key, values, address, destination_id, scope, created, listed, _STATES[state], _PRESENCES[presence])
+
+    def _store_id(self, key: bytes, destination_id: str) -> tuple[int, int]:
+        """What stands for the id in its row, and the fact that says so. Text is sealed, as it may be an address."""
+        if _NUMERIC_ID.fullmatch(destination_id):
+            return int(destination_id), 0
+        sealed = self._digests.seal(destination_id)
+        if self._sealed_ids.get(key.hex()) != sealed:
+            self._sealed_ids[key.hex()] = self._new_extras.sealed_ids[key.hex()] = sealed
+        return self._number_for(destination_id), TEXT_ID
+
+    def _number_for(self, destination_id: str) -> int:
+        if _NUMERIC_ID.fullmatch(destination_id):
+            return int(destination_id)
+        return int.from_bytes(self._digests.short("id", [destination_id.encode()])[0], "little")
+
+    @cached_property
+    def _sealed_ids(self) -> dict[str, str]:
+        return {key: sealed for content in self._contents for key, sealed in content.extras.sealed_ids.items()}
 
     @cached_property
     def _contents(self) -> list[_Content]:
@@ -169,64 +202,63 @@ class Ledger:
         rows = PackedRows(ROW.size)
         for content in self._contents:
             rows.put_all(rows_of(content.rows or b"", ROW.size))
-            content.rows = content.rows if len(content.rows or b"") <= LARGEST_KEPT_SEGMENT else None
+            if len(content.rows or b"") > LARGEST_KEPT_SEGMENT:
+                content.rows = None
         self._may_have_tombstones |= len(self._contents) > 1
         return rows
 
     def _packed_rows(self) -> PackedRows:
         self._rows.put_all(self._recent.values())
-        self._recent = {}
+        self._recent.clear()
         return self._rows
 
     def _fetch(self, segment: Segment) -> _Content:
-        rows, stored = fetch_segment(self._platform, self._folder, segment)
-        notes = {key: Note(*note) if note else None for key, note in stored.items()}
-        return _Content(row_count([rows]) + len(notes), rows, notes)
+        rows, extras = fetch_segment(self._platform, self._folder, segment)
+        return _Content(row_count([rows]) + len(extras.undelivered), rows, extras)
 
-    def _merged(self, kept: int) -> tuple[list[Bytes], dict[str, Note | None]]:
+    def _merged(self, kept: int) -> tuple[list[Bytes], Extras]:
         """The segments after the first `kept`, and the changes."""
         rows: list[Bytes] = []
-        notes: dict[str, Note | None] = {}
+        extras = Extras()
         for segment, content in zip(self._cursor.segments[kept:], self._contents[kept:], strict=True):
-            rows.append(
-                fetch_segment(self._platform, self._folder, segment)[0] if content.rows is None else content.rows
-            )
-            notes |= content.notes
-        return [*rows, b"".join(self._new_rows.values())], notes | self._new_notes
+            if content.rows is None:
+                rows.append(fetch_segment(self._platform, self._folder, segment)[0])
+            else:
+                rows.append(content.rows)
+            extras |= content.extras
+        return [*rows, b"".join(self._new_rows.values())], extras | self._new_extras
 
-    def _snapshot(self) -> tuple[list[Bytes], dict[str, Note | None]]:
-        """The whole ledger, without its tombstones."""
-        rows: list[Bytes] = list(filter(None, self._packed_rows().buckets()))
+    def _snapshot(self) -> tuple[list[Bytes], Extras]:
+        """The whole ledger, without any trace of what it has forgotten."""
+        packed = self._packed_rows()
+        rows: list[Bytes] = list(filter(None, packed.buckets()))
         if self._may_have_tombstones:
             rows = list(map(_without_tombstones, rows))
-        return rows, {key.hex(): note for key, note in self.notes.items()}
+        for key in list(self._sealed_ids):
+            row = packed.get(bytes.fromhex(key))
+            if not (row and ROW.unpack(row)[-1] & TEXT_ID):
+                del self._sealed_ids[key]
+        return rows, Extras({key.hex(): found for key, found in self.undelivered.items()}, dict(self._sealed_ids))
 
     def _claimants(self, claim: bytes) -> Iterator[Entry]:
         """Every entry that has had this address or id since the ledger was loaded."""
         if not self._claims:
-            claims = PackedRows(16)
-            for entry in self:
-                self._claim(claims, entry.key, entry.address, entry.destination_id)
+            claims = ClaimIndex()
+            for row in self._packed_rows():
+                claims.add(row)
             self._claims = claims
-        first = self._claims.get(claim)
-        return filter(None, map(self.get, [first[8:], *self._rivals.get(claim, ())] if first else []))
-
-    def _claim(self, claims: PackedRows, key: bytes, address: bytes, destination_id: int) -> None:
-        for claim in (address, _ID.pack(destination_id)):
-            if claim == NO_ADDRESS:  # Which is also the id 0.
-                continue
-            if (first := claims.get(claim)) is None:
-                claims.put(claim + key)
-            elif first[8:] != key:
-                self._rivals.setdefault(claim, set()).add(key)
+        return filter(None, map(self.get, self._claims.keys_of(claim)))
 
 
 def _owner(entries: Iterator[Entry]) -> Entry | None:
     # Not by the order of writing, which a reload forgets.
-    return min(entries, key=lambda entry: (entry.flags & RELEASED, not entry.destination_id, entry.key), default=None)
+    def rank(entry: Entry) -> tuple[bool, bool, bytes]:
+        return entry.presence is not Presence.PRESENT, not entry.destination_id, entry.key
+
+    return min(entries, key=rank, default=None)
 
 
 def _without_tombstones(rows: Bytes) -> Bytes:
-    if not any(flags & (FORGOTTEN >> 8) for flags in set(rows[_HIGH_FLAGS :: ROW.size])):
+    if all(rows[STATE_AT :: ROW.size]):
         return rows
-    return b"".join(row for row in rows_of(rows, ROW.size) if not row[_HIGH_FLAGS] & (FORGOTTEN >> 8))
+    return b"".join(row for row in rows_of(rows, ROW.size) if row[STATE_AT])

@@ -3,9 +3,9 @@
 import re
 from typing import Literal
 
+from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import DAY
 from syncward.core.errors import Refusal
-from syncward.records.cursor import Mark
 from syncward.records.lease import Counts, RunSummary
 from syncward.records.table import Record, Table
 
@@ -28,7 +28,7 @@ class Plan(Record):
     definition: str
     floor: float | None
     scope: str
-    start: Mark
+    start: Bookmark
     size: int  # Records read from `start`.
     reaches_end: bool
     more: bool

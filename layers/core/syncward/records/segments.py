@@ -1,39 +1,65 @@
-"""A ledger segment as stored: a header (magic, format, row count), fixed-width rows, then the notes as JSON."""
+"""A ledger segment as stored: a header (magic, format, row count), fixed-width rows, then JSON.
+
+The JSON has what does not fit in a row: the records that are not delivered, and ids that are not numbers.
+"""
 
 import hashlib
 import struct
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import orjson
 
 from syncward.core.errors import Refusal
 from syncward.platform.ports import Bytes, Platform
 from syncward.records.cursor import Segment
+from syncward.records.rows import FORMAT_1_ROW, ROW, from_format_1
 from syncward.records.table import FORMAT, require_known_format
-
-# Digests of the key, the values and the address; the destination's id; a digest of the scope; flags.
-ROW = struct.Struct("<8s8s8sQ4sH")
 
 _MAGIC = b"SWLG"
 _HEADER = struct.Struct("<4sHI")
+
+
+class Undelivered(NamedTuple):
+    """A record that is not delivered, and where to read it again."""
+
+    state: Literal["failed", "set_aside", "deferred"]
+    scope: str
+    locator: str
+    field: str | None
+    reason: str
+    values: str  # The digest that failed, to tell when the record changes.
+
+
+@dataclass
+class Extras:
+    """Both by the hex of a record's key. None takes back what an earlier segment said."""
+
+    undelivered: dict[str, Undelivered | None] = field(default_factory=dict)
+    sealed_ids: dict[str, str] = field(default_factory=dict)
+
+    def __or__(self, later: "Extras") -> "Extras":
+        return Extras(self.undelivered | later.undelivered, self.sealed_ids | later.sealed_ids)
 
 
 def row_count(rows: Sequence[Bytes]) -> int:
     return sum(map(len, rows)) // ROW.size
 
 
-def store_segment(platform: Platform, folder: str, rows: Sequence[Bytes], notes: dict[str, Any]) -> Segment:
+def store_segment(platform: Platform, folder: str, rows: Sequence[Bytes], extras: Extras) -> Segment:
     """The rows are passed on in their pieces, so that a large ledger is never in memory twice."""
-    parts = [_HEADER.pack(_MAGIC, FORMAT, row_count(rows)), *rows, orjson.dumps(notes, default=list)]
-    name, checksum = platform.new_id("seg"), hashlib.sha256()
+    parts = [_HEADER.pack(_MAGIC, FORMAT, row_count(rows)), *rows, orjson.dumps(extras, default=list)]
+    name = platform.new_id("seg")
+    checksum = hashlib.sha256()
     for part in parts:
         checksum.update(part)
     platform.blobs.put(f"{folder}/{name}", *parts)
     return Segment(name=name, size=sum(map(len, parts)), checksum=checksum.hexdigest())
 
 
-def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[memoryview, dict[str, Any]]:
+def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[Bytes, Extras]:
+    """Segments are never rewritten, so one of format 1 is upgraded each time it is read, until it is merged."""
     blob = platform.blobs.get(f"{folder}/{segment.name}")
     if blob is None or hashlib.sha256(blob).hexdigest() != segment.checksum:
         raise Refusal(
@@ -44,5 +70,11 @@ def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[me
         )
     _, version, count = _HEADER.unpack_from(blob)
     require_known_format(version, "ledger")
-    end = _HEADER.size + count * ROW.size
-    return memoryview(blob)[_HEADER.size : end], orjson.loads(blob[end:])
+    end = _HEADER.size + count * (FORMAT_1_ROW if version == 1 else ROW).size
+    rows: Bytes = memoryview(blob)[_HEADER.size : end]
+    stored = orjson.loads(blob[end:])
+    if version == 1:
+        rows = from_format_1(rows)
+        stored = {"undelivered": stored, "sealed_ids": {}}
+    undelivered = {key: Undelivered(*fields) if fields else None for key, fields in stored["undelivered"].items()}
+    return rows, Extras(undelivered, stored["sealed_ids"])

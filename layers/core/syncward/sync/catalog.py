@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from syncward.connectors.registry import check_agent_definition, complete
+from syncward.config import Config
+from syncward.connectors.connector import DestinationSettings, SourceSettings
 from syncward.core.callers import Caller, out_of_reach
-from syncward.core.config import Config
 from syncward.core.definition import SyncDefinition
 from syncward.core.errors import Refusal, unknown
 from syncward.core.models import parse
-from syncward.records.cursor import Control
+from syncward.records.control import Control
 from syncward.records.table import Table
+from syncward.sync.validation import Validated, validate
 
 
 @dataclass(frozen=True)
@@ -19,18 +20,28 @@ class Sync:
     written: SyncDefinition
     config: Config
 
-    @cached_property
+    def check(self) -> Validated:
+        """Refuse a definition that cannot work. An agent's may stop working when the operator narrows its rights."""
+        return self._validated
+
+    @property
     def definition(self) -> SyncDefinition:
         """Checked against its connections, with ready-made settings filled in."""
-        try:
-            definition = complete(self.config, self.written)
-            if not self.by_operator:  # Each time, since the operator may have narrowed what agents may read.
-                check_agent_definition(self.config, definition)
-            return definition
-        except Refusal as refusal:
-            if self.by_operator:
-                raise Refusal("invalid_config", f"syncs.{self.name}.{refusal.message}") from None
-            raise Refusal(refusal.code, f"definition.{refusal.message}") from None
+        return self._validated.definition
+
+    @property
+    def source(self) -> SourceSettings:
+        return self._validated.source
+
+    @property
+    def destination(self) -> DestinationSettings:
+        return self._validated.destination
+
+    @property
+    def locator_name(self) -> str:
+        """What a record's place in the source is called. It is known even if the definition no longer works."""
+        connection = self.config.connections.get(self.written.source.connection)
+        return connection.source_settings.locator_name if connection and connection.source_settings else "id"
 
     @property
     def by_operator(self) -> bool:
@@ -43,13 +54,22 @@ class Sync:
     def is_open_to(self, caller: Caller) -> bool:
         return caller.may_use_sync(self.name, self.connections)
 
+    @cached_property
+    def _validated(self) -> Validated:
+        try:
+            return validate(self.config, self.written, by_agent=not self.by_operator)
+        except Refusal as refusal:
+            if self.by_operator:
+                raise Refusal("invalid_config", f"syncs.{self.name}.{refusal.message}") from None
+            raise Refusal(refusal.code, f"definition.{refusal.message}") from None
+
 
 def draft_sync(config: Config, name: str, written: SyncDefinition) -> Sync:
     """An agent's definition, held to what agents may do."""
     if name in config.syncs:
         raise Refusal("forbidden", f"{name!r} is in the operator's configuration. Give your sync another name.")
     sync = Sync(name, written, config)
-    check_agent_definition(config, sync.definition)
+    sync.check()
     return sync
 
 

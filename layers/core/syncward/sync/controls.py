@@ -8,37 +8,39 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from syncward.connectors.contract import Context
-from syncward.core.config import Config
+from syncward.config import Config
+from syncward.core.bookmarks import Bookmark
 from syncward.core.definition import Start, SyncDefinition
 from syncward.core.models import Strict
 from syncward.core.values import to_moment
-from syncward.records.cursor import Mark, ScopeState, update_control
-from syncward.records.lease import HeldLease, break_lease
-from syncward.records.ledger import IN_DOUBT
+from syncward.records.control import update_control
+from syncward.records.cursor import ScopeState
+from syncward.records.entries import Transition
+from syncward.records.lease import OwnedLease, break_lease
+from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync, Syncs, draft_sync
-from syncward.sync.shift import Shift
+from syncward.sync.leased_sync import LeasedSync
 
 
 @dataclass(frozen=True)
 class Target:
-    context: Context
+    runtime: Runtime
     config: Config
     name: str
     by: str
 
     @property
     def sync(self) -> Sync:
-        return Syncs(self.context.table, self.config).get(self.name)
+        return Syncs(self.runtime.table, self.config).get(self.name)
 
     @contextmanager
-    def leased(self) -> Iterator[Shift]:
-        shift = Shift(self.context, self.sync, self.by, None)
-        with shift.holding():
-            yield shift
-            shift.sync.cursor.version += 1
-            shift.checkpoint()
-        shift.step_aside()
+    def leased(self) -> Iterator[LeasedSync]:
+        leased = LeasedSync(self.runtime, self.sync, self.by)
+        with leased.preparing():
+            yield leased
+            leased.sync.cursor.version += 1
+            leased.checkpoint()
+        leased.release_without_run("finished")
 
 
 class SyncAction(Strict):
@@ -68,10 +70,9 @@ class Define(SyncAction):
 
     def carry_out(self, target: Target) -> Any:
         draft_sync(target.config, target.name, self.definition)
-        lease = HeldLease(target.context.table, target.name, target.by, 60)  # No run may go on with the old one.
+        lease = OwnedLease(target.runtime.table, target.name, target.by, 60)  # No run may go on with the old one.
         written = self.definition.written()
-        update_control(target.context.table, target.name, lambda control: setattr(control, "definition", written))
-        lease.record.unfinished = lease.interrupted
+        update_control(target.runtime.table, target.name, lambda control: setattr(control, "definition", written))
         lease.release()
 
 
@@ -85,7 +86,7 @@ class Pause(SyncAction):
         return f"Pause the sync {name}"
 
     def carry_out(self, target: Target) -> Any:
-        update_control(target.context.table, target.name, lambda control: setattr(control, "paused", True))
+        update_control(target.runtime.table, target.name, lambda control: setattr(control, "paused", True))
 
 
 class Resume(SyncAction):
@@ -97,7 +98,7 @@ class Resume(SyncAction):
         return f"Resume the sync {name}"
 
     def carry_out(self, target: Target) -> Any:
-        update_control(target.context.table, target.name, lambda control: setattr(control, "paused", False))
+        update_control(target.runtime.table, target.name, lambda control: setattr(control, "paused", False))
 
 
 class Rewind(SyncAction):
@@ -111,20 +112,23 @@ class Rewind(SyncAction):
         return f"Read the source of {name} again from {'the beginning' if self.to == 'beginning' else self.to}"
 
     def carry_out(self, target: Target) -> Any:
-        now = target.context.table.clock.now()
-        moment = (
-            None if self.to == "beginning" else min(now, now if self.to == "now" else to_moment(self.to).timestamp())
-        )
-        with target.leased() as shift:
-            sync, cursor = shift.sync, shift.sync.cursor
+        now = target.runtime.now()
+        moment = self._moment(now)
+        with target.leased() as leased:
+            sync, cursor = leased.sync, leased.sync.cursor
             sync.set_floor(now)
             if moment is None or (cursor.floor is not None and moment < cursor.floor):
                 sync.move_floor(moment)
                 return
             for scope, state in cursor.scopes.items():
                 reached = state.ahead and (state.ahead.until if state.ahead.done else state.ahead.since)
-                earlier = Mark(until=min(moment, reached), done=True) if reached else None
+                earlier = Bookmark(until=min(moment, reached), done=True) if reached else None
                 cursor.scopes[scope] = ScopeState(position=earlier, ahead=earlier)
+
+    def _moment(self, now: float) -> float | None:
+        if self.to == "beginning":
+            return None
+        return now if self.to == "now" else min(now, to_moment(self.to).timestamp())
 
 
 class Resync(SyncAction):
@@ -143,12 +147,12 @@ class Resync(SyncAction):
         return f"{'Rebuild the ledger of' if self.rebuild else 'Check every record of'} {name} against the destination"
 
     def carry_out(self, target: Target) -> Any:
-        with target.leased() as shift:
-            sync = shift.sync
+        with target.leased() as leased:
+            sync = leased.sync
             if self.rebuild:
                 sync.forget_everything()
-            for entry in sync.ledger:
-                sync.ledger.put(*entry._replace(flags=entry.flags | IN_DOUBT))
+            for transition in (Transition.DISTRUST, Transition.RECHECK):
+                sync.ledger.move(transition, (entry for entry in sync.ledger if entry.state in transition.rule.sources))
             sync.start_scan("full")
 
 
@@ -164,21 +168,18 @@ class SetAside(SyncAction):
 
     def carry_out(self, target: Target) -> Any:
         wanted = {
-            target.context.digests.seal(str(locator).removeprefix("line ").removeprefix("id "))
+            target.runtime.digests.seal(str(locator).removeprefix("line ").removeprefix("id "))
             for locator in self.locators or ()
         }
-        with target.leased() as shift:
-            ledger = shift.sync.ledger
-            failed = [key for key, note in ledger.notes.items() if note.state == "failed"]
-            chosen = [key for key in failed if not wanted or ledger.notes[key].locator in wanted]
+        with target.leased() as leased:
+            ledger = leased.sync.ledger
+            failed = {key: record for key, record in ledger.undelivered.items() if record.state == "failed"}
+            chosen = [key for key, record in failed.items() if not wanted or record.locator in wanted]
             for key in chosen:
-                ledger.note(key, ledger.notes[key]._replace(state="set_aside"))
-            if (
-                len(chosen) == len(failed)
-                and shift.lease.record.attention == "held"
-                and not shift.sync.cursor.held_removals
-            ):
-                shift.lease.record.attention = None
+                ledger.set_undelivered(key, failed[key]._replace(state="set_aside"))
+            still_held = len(chosen) < len(failed) or leased.sync.cursor.held_removals
+            if leased.lease.record.attention == "held" and not still_held:
+                leased.lease.record.attention = None
         return {"set_aside": len(chosen)}
 
 
@@ -195,7 +196,7 @@ class ReleaseLease(SyncAction):
         return f"End the lease on {name}"
 
     def carry_out(self, target: Target) -> Any:
-        break_lease(target.context.table, target.name, self.generation or 0)
+        break_lease(target.runtime.table, target.name, self.generation or 0)
 
 
 class Remove(SyncAction):
@@ -211,7 +212,7 @@ class Remove(SyncAction):
     records: str
 
     def summary(self, name: str) -> str:
-        parts = [f"delete {self.delete:,}"] * bool(self.delete) + [f"unlist {self.unlink:,}"] * bool(self.unlink)
+        parts = [f"{verb} {count:,}" for verb, count in (("delete", self.delete), ("unlist", self.unlink)) if count]
         return f"Let {name} {' and '.join(parts)} of its {self.out_of:,} contacts, which have left the source"
 
     def carry_out(self, target: Target) -> Any:

@@ -3,19 +3,20 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 
-from syncward.connectors.contract import Change
+from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import HOUR
 from syncward.core.errors import OutOfTime, Refusal, unknown
-from syncward.records.cursor import Mark
 from syncward.records.lease import Counts
 from syncward.records.plan import Plan
 from syncward.sync import window
-from syncward.sync.census import take_census
-from syncward.sync.diff import Differ, PageDiff
-from syncward.sync.removals import GONE_FLAGS, GUARD_COUNT, passes_guard
+from syncward.sync.missing import find_missing
+from syncward.sync.open_sync import OpenSync
+from syncward.sync.pipeline import Pipeline, Prepared
+from syncward.sync.removals import GUARD_COUNT, passes_guard
 from syncward.sync.samples import Sample, sample_of
-from syncward.sync.state import OpenSync
+from syncward.sync.values import Candidate, Decision
 
 PLAN_SECONDS = HOUR
 SAMPLES_OF_EACH = 3
@@ -27,8 +28,8 @@ class DryRun:
     plan: Plan
     skipped_because: Counter[str] = field(default_factory=Counter)
     samples: list[Sample] = field(default_factory=list)
-    failures: list[Change] = field(default_factory=list)
-    dropped: list[Change] = field(default_factory=list)
+    failures: list[Candidate] = field(default_factory=list)
+    dropped: list[Candidate] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -40,34 +41,32 @@ def dry_run(sync: OpenSync, by: str, scope: str | None = None, *, store: bool = 
     finally:
         sync.close()
     if store:
-        sync.context.table.save(result.plan)
+        sync.runtime.table.save(result.plan)
     return result
-
-
-def tally(counts: Counts, change: Change) -> None:
-    op = "failed" if change.problem else change.op
-    setattr(counts, op, getattr(counts, op) + 1)
 
 
 class _DryRunner:
     def __init__(self, sync: OpenSync, by: str) -> None:
         self._sync = sync
         self._by = by
-        self._budget = sync.context.budget
-        self._differ = Differ(sync)
+        self._budget = sync.runtime.budget
+        self._pipeline = Pipeline(sync)
 
     def run(self, asked_scope: str | None) -> DryRun:
         sync = self._sync
-        now, version = sync.context.table.clock.now(), sync.cursor.version
+        now = sync.runtime.now()
+        version = sync.cursor.version
         sync.align(now)
-        sync.mapping.converters  # noqa: B018 (refuses an unknown field even when no record has changed)
+        self._pipeline.conversion.fields  # noqa: B018 (refuses an unknown field even when no record has changed)
         scope, start, advances = self._choose_window(asked_scope)
-        diffs, retried = self._read(scope, start)
-        diffs = self._decide(diffs)
-        last = [diff.page.mark for diff in diffs if diff.page.mark][-1]
+        pages, retried = self._read(scope, start)
+        pages, decisions = self._decide(pages)
+        last = [page.bookmark for page in pages if page.bookmark][-1]
+        counts = Counter(decision.counted_as for decision in decisions)
+        counts["unchanged"] += sum(page.unchanged for page in pages)
         others_wait = any(sync.begin(other) for other in sync.scopes if other != scope)
         plan = Plan(
-            key=sync.context.platform.new_id("plan"),
+            key=sync.runtime.platform.new_id("plan"),
             sync=sync.sync.name,
             connections=sync.sync.connections,
             by=self._by,
@@ -78,22 +77,22 @@ class _DryRunner:
             floor=sync.cursor.floor,
             scope=scope,
             start=start,
-            size=sum(len(diff.page.rows) for diff in diffs if diff.only is None),
+            size=sum(len(page.mapped.keys) for page in pages if page.only is None),
             reaches_end=last.done,
             more=(advances and not last.done) or others_wait,
             advances=advances,
             retried=b"".join(sorted(retried)),
-            records=window.pack(window.records_in(diffs)),
+            records=window.pack(window.digests_in(pages), decisions),
             removals=b"",
-            counts=Counts(unchanged=sum(diff.unchanged for diff in diffs)),
+            counts=Counts.model_validate(counts),
         )
         result = DryRun(plan, warnings=sync.source.warnings())
-        self._describe(result, [change for diff in diffs for change in diff.changes])
+        self._describe(result, decisions)
         if not plan.more and sync.definition.on_missing != "keep" and sync.cursor.segments:
             self._plan_removals(result)
         return result
 
-    def _choose_window(self, asked: str | None) -> tuple[str, Mark, bool]:
+    def _choose_window(self, asked: str | None) -> tuple[str, Bookmark, bool]:
         sync = self._sync
         if asked is not None and asked not in sync.scopes:
             raise unknown("scope", asked, sync.scopes)
@@ -107,65 +106,67 @@ class _DryRunner:
         assert start
         return scope, start, False
 
-    def _read(self, scope: str, start: Mark) -> tuple[list[PageDiff], set[bytes]]:
+    def _read(self, scope: str, start: Bookmark) -> tuple[list[Prepared], set[bytes]]:
+        """The window's pages, and the keys of the earlier failures that it takes in."""
         sync = self._sync
-        notes = sync.ledger.notes if scope in sync.cursor.waiting_scopes else {}
-        waiting = [key for key, note in notes.items() if note.scope == scope and note.state != "set_aside"]
-        waiting.sort(key=lambda key: notes[key].state)  # Deferred ones first: failures must not starve them.
-        room = window.MOST_RECORDS - window.MOST_RETRIED * bool(waiting)
-        reading_ends_at = self._budget.remaining() * 0.6
-        diffs: list[PageDiff] = []
+        undelivered = sync.undelivered_in(scope) if scope in sync.cursor.waiting_scopes else {}
+        # Deferred ones go first, or records that keep failing would crowd them out.
+        waiting = [key for state in ("deferred", "failed") for key, one in undelivered.items() if one.state == state]
+        room = window.MAX_RECORDS - window.MAX_RETRIED if waiting else window.MAX_RECORDS
+        seconds_for_lookups = self._budget.remaining() * 0.6
+        pages: list[Prepared] = []
         try:
-            for diff in window.read_window(sync, self._differ, scope, start, room):
-                diffs.append(diff)
-                if self._budget.remaining() < reading_ends_at:
+            for page in window.read_window(sync, self._pipeline, scope, start, room):
+                pages.append(page)
+                if self._budget.remaining() < seconds_for_lookups:
                     break
         except OutOfTime:
-            if not diffs:
+            if not pages:
                 raise
-        in_window = {key for diff in diffs for key in diff.shaped.keys}
-        retried = set([key for key in waiting if key not in in_window][: window.MOST_RETRIED])
+        in_window = window.digests_in(pages)
+        retried = set([key for key in waiting if key not in in_window][: window.MAX_RETRIED])
         # They go after the first page, so that a window which is cut short still has both.
-        diffs[1:1] = window.read_retried(sync, self._differ, scope, retried)
-        return diffs, retried
+        pages[1:1] = window.read_retried(sync, self._pipeline, scope, retried)
+        return pages, retried
 
-    def _decide(self, diffs: list[PageDiff]) -> list[PageDiff]:
-        """Those of the pages that could be compared with the destination in time."""
-        decided = self._differ.decide([change for diff in diffs for change in diff.changes])
-        for number, diff in enumerate(diffs):
+    def _decide(self, pages: list[Prepared]) -> tuple[list[Prepared], list[Decision]]:
+        """Those of the pages that could be compared with the destination in time, and their decisions."""
+        upcoming = self._pipeline.decide([record for page in pages for record in page.candidates])
+        decisions: list[Decision] = []
+        for number, page in enumerate(pages):
             try:
-                for _ in diff.changes:
-                    next(decided)
+                decided = list(islice(upcoming, len(page.candidates)))
             except OutOfTime:
                 if not number:
                     raise
-                return diffs[:number]
-        return diffs
+                return pages[:number], decisions
+            decisions += page.settled + decided
+        return pages, decisions
 
-    def _describe(self, result: DryRun, changes: list[Change]) -> None:
-        for change in changes:
-            tally(result.plan.counts, change)
-            if change.op == "skipped":
-                result.skipped_because[change.skipped_because] += 1
-        result.failures = [change for change in changes if change.problem][:FAILURES_SHOWN]
-        result.dropped = [change for change in changes if change.dropped and not change.problem][:FAILURES_SHOWN]
+    def _describe(self, result: DryRun, decisions: list[Decision]) -> None:
+        result.skipped_because.update(one.skipped_because for one in decisions if one.op == "skipped")
+        records = [decision.record for decision in decisions]
+        result.failures = [record for record in records if record.problem][:FAILURES_SHOWN]
+        result.dropped = [record for record in records if record.dropped and not record.problem][:FAILURES_SHOWN]
         with suppress(OutOfTime):
             for op in ("insert", "update"):
-                for change in [change for change in changes if change.op == op][:SAMPLES_OF_EACH]:
-                    result.samples.append(sample_of(self._sync, change))
+                for decision in [one for one in decisions if one.op == op][:SAMPLES_OF_EACH]:
+                    result.samples.append(sample_of(self._sync, decision))
 
     def _plan_removals(self, result: DryRun) -> None:
         sync, plan = self._sync, result.plan
         try:
-            census = take_census(sync, GONE_FLAGS)
+            missing = find_missing(sync)
         except OutOfTime:
             result.warnings.append("The source is too large to look for removals in one call. syncs_run does that.")
             return
-        if census.obstacle:
-            result.warnings.append(census.obstacle)
+        if missing.obstacle:
+            result.warnings.append(missing.obstacle)
             return
-        plan.counts.delete = len(census.removable)
-        if census.removable and (sync.cursor.held_removals or not passes_guard(sync, plan.counts.delete, census.size)):
+        plan.counts.delete = len(missing.removable)
+        if missing.removable and (
+            sync.cursor.held_removals or not passes_guard(sync, plan.counts.delete, missing.size)
+        ):
             result.warnings.append(f"{plan.counts.delete:,} removals are past the guard, and will wait for a person.")
         else:
-            plan.removals = b"".join(entry.key for entry in census.removable[:GUARD_COUNT])
+            plan.removals = b"".join(entry.key for entry in missing.removable[:GUARD_COUNT])

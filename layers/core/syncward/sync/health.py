@@ -9,7 +9,8 @@ from cronsim import CronSim
 
 from syncward.core.clock import HOUR, iso
 from syncward.core.definition import SyncDefinition
-from syncward.records.cursor import Control, Cursor
+from syncward.records.control import Control, is_plan, owed_work
+from syncward.records.cursor import Cursor
 from syncward.records.lease import Lease
 
 Health = Literal["ok", "paused", "failed", "held", "stale"]
@@ -27,33 +28,53 @@ def health_of(definition: SyncDefinition, control: Control, lease: Lease | None,
         return "paused"
     if lease and lease.attention == "failed":
         return "failed"
-    since = max(lease.last_complete_at or 0 if lease else 0, control.scheduled_since or now)
-    if definition.schedule:
-        second_tick = since
-        for _ in range(2):
-            second_tick = next_tick(definition.schedule, definition.time_zone, min(second_tick, now))
-        if now > second_tick + GRACE_SECONDS:
-            return "stale"
+    if _has_missed_its_schedule(definition, control, lease, now):
+        return "stale"
     return "held" if lease and lease.attention else "ok"
 
 
+def _has_missed_its_schedule(definition: SyncDefinition, control: Control, lease: Lease | None, now: float) -> bool:
+    """Whether two ticks, and an hour after the second, have passed without a complete run."""
+    if not definition.schedule:
+        return False
+    last_complete_at = lease.last_complete_at if lease else None
+    tick = max(last_complete_at or 0, control.scheduled_since or now)
+    for _ in range(2):
+        tick = next_tick(definition.schedule, definition.time_zone, min(tick, now))
+    return now > tick + GRACE_SECONDS
+
+
 def next_step(health: Health, control: Control, lease: Lease | None, cursor: Cursor | None, now: float) -> str:
-    if health == "paused":
-        return 'It is paused. Ask to go on with syncs_propose, action "resume".'
-    if lease and lease.is_held(now):
+    if health != "paused" and lease and lease.is_active(now):
         return (
             f"{lease.holder} is at work, with a lease until {iso(lease.expires_at)}. Call syncs_status again shortly. "
             'If that process has died, wait for the lease to lapse or use syncs_propose, action "release_lease".'
         )
-    if control.request:
+    if health != "paused" and control.is_queued:
         return "A run is queued. Call syncs_status again shortly."
+    return next_step_at_rest(health, control, lease, cursor)
+
+
+def next_step_at_rest(health: Health, control: Control, lease: Lease | None, cursor: Cursor | None) -> str:
+    """The step as if no run were queued or under way."""
+    if health == "paused":
+        return 'It is paused. Ask to go on with syncs_propose, action "resume".'
+    unfinished = {work: owed.due_at for work, owed in owed_work(control, lease).items() if owed.started}
     if lease and health == "failed":
         cause = next((run.error for run in lease.runs if run.error), "")
-        then = f"It is tried again at {iso(lease.resume_at)}." if lease.unfinished else "Then call syncs_run."
+        retry_at = max(filter(None, unfinished.values()), default=None)
+        then = f"It is tried again at {iso(retry_at)}." if retry_at else "Then call syncs_run."
         return f"The last run failed. {cause} {then}"
-    if lease and lease.unfinished:
-        call = "syncs_run" if lease.unfinished == "run" else f"syncs_apply with plan_id {lease.unfinished}"
+    if unfinished:
+        plan_id = next(filter(is_plan, unfinished), None)
+        call = f"syncs_apply with plan_id {plan_id}" if plan_id else "syncs_run"
         return f"Its last work is unfinished. The scheduler resumes it, or you can call {call}."
+    if not cursor and health != "stale":
+        return "It has never run. Preview it with syncs_dryRun, or call syncs_run."
+    return _step_for_held(cursor) or _step_when_idle(health, lease, cursor)
+
+
+def _step_for_held(cursor: Cursor | None) -> str | None:
     if cursor and cursor.held_removals:
         held = cursor.held_removals
         return f"{held.count:,} removals wait for a person, as {held.proposal_id}. Other changes still flow."
@@ -62,16 +83,15 @@ def next_step(health: Health, control: Control, lease: Lease | None, cursor: Cur
             f"{cursor.failed:,} record(s) failed; the rest still flow. Correct them in the source and call syncs_run, "
             'or use syncs_propose, action "set_aside".'
         )
-    if health == "stale":
+    return None
+
+
+def _step_when_idle(health: Health, lease: Lease | None, cursor: Cursor | None) -> str:
+    if health == "stale" or not cursor:
         return "It has missed its schedule. Call syncs_run, and have the operator check the scheduler and the worker."
-    if not cursor:
-        return "It has never run. Preview it with syncs_dryRun, or call syncs_run."
-    stopped_early = lease and any(run.outcome != "complete" for run in lease.runs[:1])
-    if (
-        stopped_early
-        or cursor.deferred
-        or not all(state.ahead and state.ahead.done for state in cursor.scopes.values())
-    ):
+    stopped_early = lease and lease.runs and lease.runs[0].outcome != "complete"
+    has_read_all = all(state.ahead and state.ahead.done for state in cursor.scopes.values())
+    if stopped_early or cursor.deferred or not has_read_all:
         return "More records wait. Call syncs_dryRun to see what comes next, or syncs_run to send them all."
     return "Nothing waits. Call syncs_dryRun to see what has changed in the source since."
 

@@ -1,85 +1,113 @@
-"""From a source's rows to a destination's values, in two steps.
+"""Map: from a source's rows to the destination's fields, and their digests.
 
-Shaping is cheap and works on whole columns; its result is what gets digested. Converting and validating is slow,
-and is done only for the records whose digest has changed.
+This runs on every record, so it works on whole columns, and leaves types and validation to `convert`.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import repeat
 from typing import Any
 
 import orjson
 
-from syncward.connectors.contract import ADDRESS_FIELD, Consent, Destination, FieldSpec, Page
-from syncward.connectors.conversion import Converter, converter
+from syncward.connectors.destinations import ADDRESS_FIELD
+from syncward.connectors.sources import Page
 from syncward.core.definition import FieldRule, SyncDefinition
 from syncward.core.digests import Digests
-from syncward.core.errors import BadValue, invalid, suggest
+from syncward.core.errors import BadValue
 from syncward.core.values import comparable, is_blank, to_text
+from syncward.sync.values import Consent
 
-MOST_VALUE_CHARACTERS = 100_000
+MAX_VALUE_CHARACTERS = 100_000
 
 _CONVERSION_SETTINGS = {"type", "date_format", "decimal", "country", "clear", "write", "on_invalid"}
-_BLANK = re.compile(rb'null|""')
+
+Columns = dict[str, tuple[Any, ...]]
 
 
-@dataclass(slots=True)
-class Shaped:
-    """One page, by row."""
+@dataclass(frozen=True)
+class MappedPage:
+    """Each list and dictionary is by row."""
 
+    scope: str
     keys: list[bytes]
     digests: list[bytes]
+    locators: Sequence[object]
     rows: list[tuple[Any, ...]]  # A value for each destination field.
     consents: Sequence[Consent] | None
     problems: dict[int, BadValue]
     left_out: dict[int, str]  # Why: "deleted", "filtered" or "no_address".
     keyless: set[int]  # Rows that cannot be told apart by key. Theirs is made from where they are.
+    baseline: bool
     encoded: list[bytes]  # What was digested.
-    has_blanks: bool  # If not, no row has one.
+    has_blanks: bool  # False means that no row has one.
+
+    def consent_of(self, row: int) -> Consent:
+        return self.consents[row] if self.consents else "subscribed"
 
 
 class Mapping:
-    def __init__(self, definition: SyncDefinition, digests: Digests, destination: Destination) -> None:
+    def __init__(self, definition: SyncDefinition, digests: Digests, *, people: bool) -> None:
         self._definition = definition
         self._digests = digests
-        self._destination = destination
         self._rules = definition.fields
-        self.names = list(self._rules)
-        self.address_at = self.names.index(ADDRESS_FIELD) if destination.by_address else None
-        consent = definition.consent
-        read = [
-            definition.key,
-            *(source for rule in self._rules.values() for source in rule.sources),
-            *([consent.field] if consent and consent.field else []),
-            *(condition.field for condition in definition.filter),
-        ]
-        self.source_fields = list(dict.fromkeys(read))
+        self._names = list(self._rules)
+        self.address_at = self._names.index(ADDRESS_FIELD) if people else None
+        self.source_fields = _fields_read_by(definition)
         self._tests = [(condition.field, condition.compile()) for condition in definition.filter]
-        self._keyed_by_address = destination.by_address and self._rules[ADDRESS_FIELD].sources == [definition.key]
+        self._keyed_by_address = people and self._rules[ADDRESS_FIELD].sources == [definition.key]
         source = definition.source
         # The same id in another system is another person, and must not inherit this one's contact.
-        origin = [source.connection, source.table, source.object, definition.key] if destination.by_address else []
-        self.keyed_by = digests.of("key", origin)
-        self._values_salt = digests.of(
-            "values", {name: rule.model_dump(include=_CONVERSION_SETTINGS) for name, rule in self._rules.items()}
-        )
+        origin = [source.connection, source.setting("table"), source.setting("object"), definition.key]
+        self.keyed_by = digests.of("key", origin if people else [])
+        conversions = {name: rule.model_dump(include=_CONVERSION_SETTINGS) for name, rule in self._rules.items()}
+        self._values_salt = digests.of("values", conversions)
         # The order in which fields are written down must not change a record's digest.
-        self._digest_order = sorted(range(len(self.names)), key=self.names.__getitem__)
+        self._digest_order = sorted(range(len(self._names)), key=self._names.__getitem__)
 
-    def key_of(self, source_key: object) -> str:
-        return to_text(source_key).strip().lower() if self._keyed_by_address else to_text(source_key)
+    def key_text(self, source_key: object) -> str:
+        text = to_text(source_key)
+        return text.strip().lower() if self._keyed_by_address else text
 
-    def shape(self, scope: str, page: Page) -> Shaped:
+    def key_digest(self, source_key: object) -> bytes:
+        return self._digests.short(self.keyed_by, [self.key_text(source_key).encode()])[0]
+
+    def map(self, scope: str, page: Page) -> MappedPage:
         count = len(page.rows)
-        columns = dict(zip(self.source_fields, zip(*page.rows, strict=True) if count else repeat(()), strict=False))
-        shaped = [_shape(rule, columns, count) for rule in self._rules.values()]
-        problems, left_out = dict(page.problems), dict[int, str]()
+        source_columns = zip(*page.rows, strict=True) if count else [()] * len(self.source_fields)
+        columns = dict(zip(self.source_fields, source_columns, strict=False))
+        mapped = [_map_field(rule, columns, count) for rule in self._rules.values()]
         if self.address_at is not None:
-            addresses = shaped[self.address_at] = [to_text(value).strip().lower() for value in shaped[self.address_at]]
-            left_out = {row: "no_address" for row, address in enumerate(addresses) if not address}
+            mapped[self.address_at] = [to_text(value).strip().lower() for value in mapped[self.address_at]]
+        problems = dict(page.problems)
+        left_out = self._left_out(page, columns, mapped, problems)
+        key_texts, keyless = self._key_texts(scope, page, columns, problems)
+        consents = self._consents(columns)
+        encoded = self._encode(mapped, consents)
+        if max(map(len, encoded), default=0) > MAX_VALUE_CHARACTERS:
+            self._find_oversized(mapped, problems)
+        joined = b"".join(encoded)
+        return MappedPage(
+            scope=scope,
+            keys=self._digests.short(self.keyed_by, map(str.encode, key_texts)),
+            digests=self._digests.short(self._values_salt, encoded),
+            locators=page.locators,
+            rows=list(zip(*mapped, strict=True)),
+            consents=consents,
+            problems=problems,
+            left_out=left_out,
+            keyless=keyless,
+            baseline=page.baseline,
+            encoded=encoded,
+            has_blanks=b"null" in joined or b'""' in joined,
+        )
+
+    def _left_out(
+        self, page: Page, columns: Columns, mapped: list[Sequence[Any]], problems: dict[int, BadValue]
+    ) -> dict[int, str]:
+        """A value that the filter cannot read is added to `problems`."""
+        left_out: dict[int, str] = {}
+        if self.address_at is not None:
+            left_out = {row: "no_address" for row, address in enumerate(mapped[self.address_at]) if not address}
         for field, test in self._tests:
             for row, value in enumerate(columns[field]):
                 try:
@@ -90,86 +118,25 @@ class Mapping:
         left_out |= dict.fromkeys(page.deleted, "deleted")
         for row in page.problems:  # Such a row's values prove nothing about it.
             left_out.pop(row, None)
+        return left_out
+
+    def _key_texts(
+        self, scope: str, page: Page, columns: Columns, problems: dict[int, BadValue]
+    ) -> tuple[list[str], set[int]]:
+        """Each row's key, and the rows that have no usable one. An empty key is added to `problems`."""
         source_keys = columns[self._definition.key]
         is_plain = not self._keyed_by_address and set(map(type, source_keys)) <= {int, str}
-        texts = list(map(str if is_plain else self.key_of, source_keys))
+        texts = list(map(str if is_plain else self.key_text, source_keys))
         keyless = {row for row, problem in problems.items() if problem.reason in ("duplicate_key", "rounded_number")}
-        for row in [row for row, text in enumerate(texts) if not text] if "" in texts else ():
-            problems.setdefault(row, BadValue("missing_key", self._definition.key))
-            keyless.add(row)
+        if "" in texts:
+            for row in (row for row, text in enumerate(texts) if not text):
+                problems.setdefault(row, BadValue("missing_key", self._definition.key))
+                keyless.add(row)
         for row in keyless:
             texts[row] = f"\0{scope}\0{page.locators[row]}"
-        consents = self._consents(columns)
-        digested = [shaped[at] for at in self._digest_order] + ([consents] if consents else [])
-        dumps, options = orjson.dumps, orjson.OPT_SORT_KEYS
-        # The slice frees the kilobytes of spare room that orjson leaves in each result.
-        encoded = [dumps(values, str, options)[1:] for values in zip(*digested, strict=True)]
-        if max(map(len, encoded), default=0) > MOST_VALUE_CHARACTERS:
-            self._find_oversized(shaped, problems)
-        return Shaped(
-            self._digests.short(self.keyed_by, map(str.encode, texts)),
-            self._digests.short(self._values_salt, encoded),
-            list(zip(*shaped, strict=True)),
-            consents,
-            problems,
-            left_out,
-            keyless,
-            encoded,
-            has_blanks=b"null" in (joined := b"".join(encoded)) or b'""' in joined,
-        )
+        return texts, keyless
 
-    def as_they_are(self, shaped: Shaped, row: int) -> dict[str, Any] | None:
-        """The row's values, if none is blank and none needs converting. Its JSON shows that quickest."""
-        if self._passes_through and not (shaped.has_blanks and _BLANK.search(shaped.encoded[row])):
-            return dict(zip(self.names, shaped.rows[row]))  # noqa: B905 (the keyword costs a third of the call)
-        return None
-
-    def convert(self, row: tuple[Any, ...]) -> tuple[dict[str, Any], BadValue | None, tuple[BadValue, ...]]:
-        """The values to write, the first problem that fails the record, and the fields that were dropped."""
-        values: dict[str, Any] = {}
-        failure, dropped = None, list[BadValue]()
-        for (name, rule, spec, convert), value in zip(self.converters, row, strict=True):
-            try:
-                if not is_blank(value):
-                    values[name] = convert(value)
-                elif spec.required:
-                    raise BadValue("missing_value")
-                elif rule.clear:
-                    values[name] = None
-            except BadValue as problem:
-                if rule.on_invalid == "drop" and not spec.required:
-                    dropped.append(BadValue(problem.reason, name))
-                else:
-                    failure = failure or BadValue(problem.reason, name)
-        return values, failure, tuple(dropped)
-
-    @cached_property
-    def converters(self) -> list[tuple[str, FieldRule, FieldSpec, Converter]]:
-        """Asks the destination for its fields, and refuses a mapping that does not fit them."""
-        specs = self._destination.fields()
-        for name in [name for name, spec in (specs or {}).items() if spec.required and name not in self._rules]:
-            raise invalid(f"fields.{name}: the destination requires it. Map it.")
-        converters = []
-        for name, rule in self._rules.items():
-            if specs is not None and name not in specs:
-                hint = suggest(name, specs) or " connections_describe lists those that it has."
-                if self._definition.source.object and self._definition.source.ready_made is not False:
-                    hint += f" If it is from the ready-made mapping, map {rule.source!r} to another field yourself."
-                raise invalid(f"fields.{name[:64]}: the destination has no such field.{hint}")
-            spec = specs[name] if specs is not None else FieldSpec("any")
-            if spec.type in ("any", "text") and (stated := rule.type or _implied_type(rule)):
-                spec = FieldSpec(stated, required=spec.required)
-            convert = converter(spec, date_format=rule.date_format, decimal=rule.decimal, country=rule.country)
-            if specs is not None and specs[name].type == "text" != spec.type:
-                convert = partial(_as_text, convert)
-            converters.append((name, rule, spec, convert))
-        return converters
-
-    @cached_property
-    def _passes_through(self) -> bool:
-        return all(spec.type == "any" and not (rule.split or spec.required) for _, rule, spec, _ in self.converters)
-
-    def _consents(self, columns: dict[str, tuple[Any, ...]]) -> list[Consent] | None:
+    def _consents(self, columns: Columns) -> list[Consent] | None:
         rule = self._definition.consent
         if not rule or not rule.field:
             return None
@@ -177,22 +144,32 @@ class Mapping:
         meanings |= dict.fromkeys(map(comparable, rule.withdrawn), "withdrawn")
         return [meanings.get(comparable(value), "unasked") for value in columns[rule.field]]
 
-    def _find_oversized(self, shaped: list[Sequence[Any]], problems: dict[int, BadValue]) -> None:
-        for name, column in zip(self.names, shaped, strict=True):
+    def _encode(self, mapped: list[Sequence[Any]], consents: list[Consent] | None) -> list[bytes]:
+        digested = [mapped[at] for at in self._digest_order]
+        if consents:
+            digested.append(consents)
+        dumps, options = orjson.dumps, orjson.OPT_SORT_KEYS
+        # The slice frees the kilobytes of spare room that orjson leaves in each result.
+        return [dumps(values, str, options)[1:] for values in zip(*digested, strict=True)]
+
+    def _find_oversized(self, mapped: list[Sequence[Any]], problems: dict[int, BadValue]) -> None:
+        for name, column in zip(self._names, mapped, strict=True):
             for row, value in enumerate(column):
-                if isinstance(value, str) and len(value) > MOST_VALUE_CHARACTERS:
+                if isinstance(value, str) and len(value) > MAX_VALUE_CHARACTERS:
                     problems.setdefault(row, BadValue("value_too_long", name))
 
 
-def _implied_type(rule: FieldRule) -> Any:
-    return "date" if rule.date_format else "number" if rule.decimal else "phone" if rule.country else None
+def _fields_read_by(definition: SyncDefinition) -> list[str]:
+    """The key comes first."""
+    fields = [definition.key]
+    fields += (source for rule in definition.fields.values() for source in rule.sources)
+    if definition.consent and definition.consent.field:
+        fields.append(definition.consent.field)
+    fields += (condition.field for condition in definition.filter)
+    return list(dict.fromkeys(fields))
 
 
-def _as_text(convert: Converter, value: object) -> str:
-    return to_text(convert(value))
-
-
-def _shape(rule: FieldRule, columns: dict[str, tuple[Any, ...]], count: int) -> Sequence[Any]:
+def _map_field(rule: FieldRule, columns: Columns, count: int) -> Sequence[Any]:
     column: Sequence[Any]
     if not rule.sources:
         column = [rule.value] * count
@@ -201,12 +178,12 @@ def _shape(rule: FieldRule, columns: dict[str, tuple[Any, ...]], count: int) -> 
     else:
         rows = zip(*(columns[source] for source in rule.sources), strict=True)
         column = [rule.join.join(to_text(part) for part in parts if not is_blank(part)) for parts in rows]
-    for step in _steps(rule):
+    for step in _transforms(rule):
         column = list(map(step, column))
     return column
 
 
-def _steps(rule: FieldRule) -> list[Callable[[Any], Any]]:
+def _transforms(rule: FieldRule) -> list[Callable[[Any], Any]]:
     replacements = {comparable(found): wanted for found, wanted in (rule.map or {}).items()}
 
     def split(value: object) -> object:

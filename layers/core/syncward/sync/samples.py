@@ -2,12 +2,13 @@
 
 from typing import Any, TypedDict
 
-from syncward.connectors.contract import ADDRESS_FIELD, Change
+from syncward.connectors.destinations import ADDRESS_FIELD, Found, Lookup
 from syncward.core.errors import BadValue
 from syncward.core.reasons import REASONS
-from syncward.sync.state import OpenSync
+from syncward.sync.open_sync import OpenSync
+from syncward.sync.values import Decision, changes_in
 
-MOST_SHOWN_CHARACTERS = 200
+MAX_SHOWN_CHARACTERS = 200
 
 
 class Sample(TypedDict):
@@ -17,20 +18,23 @@ class Sample(TypedDict):
     fields: dict[str, dict[str, Any]]
 
 
-def sample_of(sync: OpenSync, change: Change) -> Sample:
-    writes = change.values if change.writes is None else change.writes
-    before = change.before
-    if before is None and change.op == "update":
-        before = sync.destination.current(change)
-    fields = {
-        name: {"to": _shortened(value)}
-        if before is None
-        else {"from": _shortened(before.get(name)), "to": _shortened(value)}
-        for name, value in writes.items()
-        if before is None or before.get(name) != value
-    }
-    address = change.values.get(ADDRESS_FIELD) if sync.destination.by_address else None
-    return Sample(op=change.op, at=f"{sync.source.locator_name} {change.locator}", address=address, fields=fields)
+def sample_of(sync: OpenSync, decision: Decision) -> Sample:
+    record, before = decision.record, decision.found
+    assert decision.write
+    if before is None and decision.op == "update":  # The lookup was only for the version that is to be sent.
+        before = find_one(sync, Lookup(None, record.values))
+    fields: dict[str, dict[str, Any]] = {}
+    for name, value in changes_in(decision.write).items():
+        if before is None:
+            fields[name] = {"to": _shortened(value)}
+        elif before.values.get(name) != value:
+            fields[name] = {"from": _shortened(before.values.get(name)), "to": _shortened(value)}
+    address = record.values.get(ADDRESS_FIELD) if sync.rules.people else None
+    return Sample(op=decision.op, at=f"{sync.sync.locator_name} {record.locator}", address=address, fields=fields)
+
+
+def find_one(sync: OpenSync, lookup: Lookup) -> Found | None:
+    return next(sync.destination.look_up([lookup]))
 
 
 def problem_at(where: str, problem: BadValue) -> dict[str, Any]:
@@ -38,5 +42,5 @@ def problem_at(where: str, problem: BadValue) -> dict[str, Any]:
 
 
 def _shortened(value: object) -> object:
-    too_long = isinstance(value, str | list | dict) and len(str(value)) > MOST_SHOWN_CHARACTERS
-    return f"{str(value)[:MOST_SHOWN_CHARACTERS]}… (cut)" if too_long else value
+    too_long = isinstance(value, str | list | dict) and len(str(value)) > MAX_SHOWN_CHARACTERS
+    return f"{str(value)[:MAX_SHOWN_CHARACTERS]}… (cut)" if too_long else value

@@ -1,39 +1,40 @@
 """A plan's window: the records that a dry run reads, and that its apply reads again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
-from syncward.connectors.contract import Change, Page
+from syncward.connectors.sources import Page
+from syncward.core.bookmarks import Bookmark
 from syncward.core.digests import SHORT_BYTES
-from syncward.records.cursor import Mark
 from syncward.records.packed import rows_of
-from syncward.sync.diff import Differ, PageDiff
-from syncward.sync.run import noted_pages
-from syncward.sync.state import OpenSync
+from syncward.sync.open_sync import OpenSync
+from syncward.sync.pipeline import Pipeline, Prepared
+from syncward.sync.values import Decision
 
-MOST_RECORDS = 10_000
-MOST_RETRIED = 500
+MAX_RECORDS = 10_000
+MAX_RETRIED = 500
 PAGE_ROWS = 100  # A window that runs out of time is cut at a page, so pages are small.
+
+# How a plan stores each record's op.
+LETTERS = {"insert": b"i", "update": b"u", "unchanged": b"=", "skipped": b"s", "failed": b"f"}
 
 _ROW_BYTES = 2 * SHORT_BYTES + 1
 
 
 class Planned(NamedTuple):
     digest: bytes
-    letter: bytes  # The first of its op. "Unchanged" is "=", so that it differs from "update".
+    letter: bytes
 
 
-def letter_of(change: Change) -> bytes:
-    return b"=" if change.op == "unchanged" else change.op[:1].encode()
-
-
-def read_window(sync: OpenSync, differ: Differ, scope: str, start: Mark, most: int) -> Iterator[PageDiff]:
-    read = 0
+def read_window(sync: OpenSync, pipeline: Pipeline, scope: str, start: Bookmark, limit: int) -> Iterator[Prepared]:
+    room = limit
     for page in sync.source.read(scope, start, PAGE_ROWS):
-        if len(page.rows) > most - read > 0:  # Pages vary in size, and the rest of this one would count as drift.
-            page = _first_rows(page, most - read)
-        yield differ.diff(scope, page)
-        if (read := read + len(page.rows)) >= most:
+        if len(page.rows) > room > 0:  # Pages vary in size, and the rest of this one would count as drift.
+            page = _first_rows(page, room)
+        yield pipeline.prepare(scope, page)
+        room -= len(page.rows)
+        if room <= 0:
             return
 
 
@@ -43,27 +44,27 @@ def _first_rows(page: Page, count: int) -> Page:
     return Page(page.rows[:count], page.locators[:count], None, problems, deleted, page.baseline)
 
 
-def read_retried(sync: OpenSync, differ: Differ, scope: str, keys: set[bytes]) -> Iterator[PageDiff]:
-    notes = (
-        {key: note for key, note in sync.ledger.notes.items() if key in keys and note.scope == scope} if keys else {}
-    )
-    for page in noted_pages(sync, scope, notes):
-        page.mark = None
-        yield differ.diff(scope, page, only=set(notes))
+def read_retried(sync: OpenSync, pipeline: Pipeline, scope: str, keys: set[bytes]) -> Iterator[Prepared]:
+    if not keys:
+        return
+    keys = keys & sync.undelivered_in(scope).keys()
+    for page in sync.fetch_undelivered(scope, keys):
+        yield pipeline.prepare(scope, replace(page, bookmark=None), only=keys)
 
 
-def records_in(diffs: list[PageDiff]) -> dict[bytes, Planned]:
-    records = {}
-    for diff in diffs:
-        letters = {change.key: letter_of(change) for change in diff.changes}
-        for key, digest in zip(diff.shaped.keys, diff.shaped.digests, strict=True):
-            if diff.only is None or key in diff.only:
-                records[key] = Planned(digest, letters.get(key, b"="))
-    return records
+def digests_in(pages: Iterable[Prepared]) -> dict[bytes, bytes]:
+    """By key."""
+    return {
+        key: digest
+        for page in pages
+        for key, digest in zip(page.mapped.keys, page.mapped.digests, strict=True)
+        if page.only is None or key in page.only
+    }
 
 
-def pack(records: dict[bytes, Planned]) -> bytes:
-    return b"".join(key + digest + letter for key, (digest, letter) in records.items())
+def pack(digests: dict[bytes, bytes], decisions: Iterable[Decision]) -> bytes:
+    letters = {decision.record.key: LETTERS[decision.op] for decision in decisions}
+    return b"".join(key + digest + letters.get(key, LETTERS["unchanged"]) for key, digest in digests.items())
 
 
 def unpack(packed: bytes) -> dict[bytes, Planned]:

@@ -1,14 +1,15 @@
+from itertools import islice
 from typing import Any
 
 from pydantic import Field
 
-from syncward.connectors.registry import describe
-from syncward.core.definition import SyncDefinition
+from syncward.config_schema import definition_schema
+from syncward.connectors.connector import Connector
 from syncward.core.errors import unknown
 from syncward.core.models import Strict
 from syncward.tools.cap import ENVELOPE_BYTES, that_fit
 from syncward.tools.needs import Needs
-from syncward.tools.schemas import input_schema
+from syncward.tools.schemas import as_input_schema
 from syncward.tools.tool import Call, Id, Result, Tool
 
 _EXAMPLE = {
@@ -18,7 +19,7 @@ _EXAMPLE = {
     "consent": {"field": "Accepts Email Marketing", "subscribed": ["yes"], "withdrawn": []},
     "fields": {"email": "Email", "FIRSTNAME": "First Name", "SMS": {"from": "Phone", "on_invalid": "drop"}},
 }
-_USES = {"brevo": "destination", "http": "destination"}
+OBJECTS_DESCRIBED = 20
 
 
 class Input(Strict):
@@ -40,22 +41,29 @@ def connections_describe(call: Call, arguments: Input) -> Output:
     if not (name := arguments.connection):
         return Output(
             connections=[
-                {"name": name, "type": connections[name].type, "use": _USES.get(connections[name].type, "source")}
-                for name in names
+                {"name": name, "type": connections[name].type, "use": _use_of(connections[name])} for name in names
             ],
             example_definition=_EXAMPLE,
-            definition_schema=input_schema(SyncDefinition),
+            definition_schema=as_input_schema(definition_schema([type(connections[name]) for name in names])),
             next="Call again with a `connection` for its fields, then try a draft `definition` with syncs_dryRun.",
         )
     call.caller.require_connection(name)
     if name not in names:
         raise unknown("connection", name, names)
-    context = call.services.context(call.budget, read_only=True)
-    objects, more = describe(context, call.services.config, name, arguments.skip)
-    shown = that_fit(objects, call.services.config.result_bytes - ENVELOPE_BYTES) or objects[:1]
-    more = more or len(shown) < len(objects)
-    rest = f"For more objects, call again with `skip` {arguments.skip + len(shown)}. " * more
-    return Output(objects=shown, truncated=more, next=f"{rest}Try a draft `definition` with syncs_dryRun.")
+    context = call.services.context(name, call.budget, read_only=True)
+    limit = OBJECTS_DESCRIBED + 1  # The last one only shows that there are more.
+    objects = list(islice(connections[name].describe(context, arguments.skip, limit), limit))
+    shown = that_fit(objects[:OBJECTS_DESCRIBED], call.services.config.result_bytes - ENVELOPE_BYTES) or objects[:1]
+    has_more = len(shown) < len(objects)
+    step = "Try a draft `definition` with syncs_dryRun."
+    if has_more:
+        step = f"For more objects, call again with `skip` {arguments.skip + len(shown)}. {step}"
+    return Output(objects=shown, truncated=has_more, next=step)
+
+
+def _use_of(connection: Connector) -> str:
+    sides = {"source": connection.source_settings, "destination": connection.destination_settings}
+    return " or ".join(side for side, settings in sides.items() if settings) or "actions"
 
 
 TOOL = Tool(

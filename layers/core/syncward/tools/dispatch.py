@@ -1,11 +1,14 @@
 """One tool call, from raw arguments to a result or a refusal. Every front end goes through here."""
 
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 import orjson
 
+from syncward.connectors.connector import ConnectorWithActions
+from syncward.connectors.registry import find_connector
 from syncward.core.callers import SCRIPT, Caller
 from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, ProviderError, Refusal, invalid, unknown
@@ -14,6 +17,7 @@ from syncward.core.models import parse
 from syncward.services import Services
 from syncward.tools import names
 from syncward.tools.cap import capped
+from syncward.tools.providers.provider import Provider
 from syncward.tools.tool import Call, Tool
 
 CALL_SECONDS = 23  # With time to save and answer, that is within 25.
@@ -25,7 +29,19 @@ Reply = dict[str, Any]
 
 
 def load(name: str) -> Tool[Any, Any]:
+    if names.is_provider_tool(name):
+        return _provider_tool(name)
     tool: Tool[Any, Any] = import_module(names.module_of(name)).TOOL
+    return tool
+
+
+@cache
+def _provider_tool(name: str) -> Tool[Any, Any]:
+    connector_type, _, kind = name.partition("_")
+    connector = find_connector(connector_type)
+    assert connector and issubclass(connector, ConnectorWithActions)
+    module = import_module(f"syncward.tools.providers.{kind}")
+    tool: Tool[Any, Any] = module.tool_for(Provider(connector_type, connector))
     return tool
 
 
@@ -71,7 +87,7 @@ def log_call(tool: str | None, caller: Caller, arguments: object, reply: Reply, 
 
 
 def run(name: str, call: Call, arguments: object) -> dict[str, Any]:
-    call.caller.require_scope(names.SCOPES[name])
+    call.caller.require_scope(names.scope_of(name))
     tool = load(name)
     if not isinstance(arguments, dict):
         raise invalid("The arguments must be a JSON object.")

@@ -93,8 +93,14 @@ def history_of(proposal: Proposal) -> list[Event]:
     return [Event(**event.model_dump() | {"at": iso(event.at)}) for event in proposal.history]
 
 
+def apply_tool_for(call: Call, proposal: Proposal) -> str:
+    """For a write to a provider."""
+    connection = call.services.config.connections.get(proposal.target)
+    return f"{connection.type}_apply" if connection else "its connection's apply tool"
+
+
 def next_step_for(call: Call, proposal: Proposal) -> str:
-    apply = "brevo_apply" if proposal.kind == "connection" else "syncs_apply with its proposal_id"
+    apply = apply_tool_for(call, proposal) if proposal.kind == "connection" else "syncs_apply with its proposal_id"
     return _NEXT_STEPS[proposal.status_at(call.services.clock.now())].format(apply=apply)
 
 
@@ -115,7 +121,7 @@ def applied_in(call: Call, report: Report) -> list[Applied]:
         if size <= room:
             room -= size
         else:
-            response = "Too large to return; read the result with brevo_read."
+            response = "Too large to return; read the result from the provider."
         applied.append(Applied(proposal_id=proposal.key, action=proposal.action, response=response))
     return applied
 

@@ -15,7 +15,10 @@ def description_of(declared: object) -> str:
 
 def input_schema(model: type[BaseModel]) -> dict[str, Any]:
     """An optional argument is shown by its own type alone: some clients send anything under `anyOf` as text."""
-    schema = model.model_json_schema()
+    return as_input_schema(model.model_json_schema())
+
+
+def as_input_schema(schema: dict[str, Any]) -> dict[str, Any]:
     schema.pop("description", None)
     return dict(_flattened(schema, schema.get("$defs", {}), hide_null=True))
 

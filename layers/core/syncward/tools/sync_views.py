@@ -35,14 +35,14 @@ class RunView(Shown):
     error: dict[str, str] | None = None
 
 
-def problem_of(digests: Digests, finding: Finding, in_file: bool) -> Problem:
-    where = f"{'line' if in_file else 'id'} {digests.unseal(finding.locator)}"
+def problem_of(digests: Digests, finding: Finding, unit: str) -> Problem:
+    where = f"{unit} {digests.unseal(finding.locator)}"
     advice = REASONS.get(finding.reason, "")
     return Problem(scope=finding.scope, at=where, field=finding.field, reason=finding.reason, advice=advice)
 
 
-def run_view(digests: Digests, run: RunSummary, in_file: bool, *, with_findings: bool = True) -> RunView:
-    findings = [problem_of(digests, finding, in_file) for finding in run.findings] if with_findings else []
+def run_view(digests: Digests, run: RunSummary, unit: str, *, with_findings: bool = True) -> RunView:
+    findings = [problem_of(digests, finding, unit) for finding in run.findings] if with_findings else []
     return RunView(
         kind=run.kind,
         by=run.by,
@@ -68,7 +68,10 @@ def reachable_plan(call: Call, plan_id: str) -> Plan:
 
 
 def result_of(call: Call, plan: Plan) -> RunView | None:
-    return run_view(call.services.digests, plan.result, plan.start.version is not None) if plan.result else None
+    if not plan.result:
+        return None
+    sync = call.services.syncs.find(plan.sync)
+    return run_view(call.services.digests, plan.result, sync.locator_name if sync else "id")
 
 
 def next_step_for_plan(plan: Plan, now: float) -> str:

@@ -6,7 +6,15 @@ from syncward.jobs.writes import apply_queue
 from syncward.records.lease import Counts
 from syncward.sync.apply import ENDED, apply_plan
 from syncward.tools.needs import Needs
-from syncward.tools.proposal_views import Applied, Stopped, applied_in, next_step_for, reachable_proposal, stopped_in
+from syncward.tools.proposal_views import (
+    Applied,
+    Stopped,
+    applied_in,
+    apply_tool_for,
+    next_step_for,
+    reachable_proposal,
+    stopped_in,
+)
 from syncward.tools.sync_views import RunView, next_step_for_plan, reachable_plan, result_of
 from syncward.tools.tool import Call, Id, Result, Tool
 
@@ -41,7 +49,7 @@ def _apply_plan(call: Call, plan_id: str) -> Output:
     services, plan = call.services, reachable_plan(call, plan_id)
     if plan.status not in ENDED:
         sync = services.syncs.get(plan.sync, call.caller)
-        plan = apply_plan(services.context(call.budget), sync, plan_id, call.caller.owner)
+        plan = apply_plan(services.runtime(call.budget), sync, plan_id, call.caller.owner)
     if plan.status == "applying":
         if plan.result and plan.result.error_code:
             resume = "What was written is on record; call syncs_apply again to finish."
@@ -61,7 +69,7 @@ def _apply_plan(call: Call, plan_id: str) -> Output:
 def _apply_proposal(call: Call, proposal_id: str) -> Output:
     proposal = reachable_proposal(call, proposal_id)
     if proposal.kind != "sync":
-        raise invalid("proposal_id: this proposal is a Brevo write. Use brevo_apply for it.")
+        raise invalid(f"proposal_id: this is a write to a provider. Use {apply_tool_for(call, proposal)} for it.")
     report = apply_queue(call.services, proposal.queue, call.budget, call.caller.owner, proposal.number)
     proposal, stopped = call.services.proposals.get(proposal_id), stopped_in(report)
     step = next_step_for(call, proposal)

@@ -10,8 +10,8 @@ from syncward.core.models import Name, Strict, parse
 from syncward.records.lease import Counts
 from syncward.sync.catalog import Sync, draft_sync
 from syncward.sync.dry_run import DryRun, dry_run
+from syncward.sync.open_sync import OpenSync
 from syncward.sync.samples import problem_at
-from syncward.sync.state import OpenSync
 from syncward.tools.needs import Needs
 from syncward.tools.sync_views import Problem
 from syncward.tools.tool import Call, Id, Object, Result, Tool
@@ -45,9 +45,9 @@ def syncs_dry_run(call: Call, arguments: Input) -> Output:
     """
     is_draft = arguments.definition is not None
     sync = _draft(call, arguments) if is_draft else _existing(call, arguments)
-    opened = OpenSync(call.services.context(call.budget, read_only=True), sync)
+    opened = OpenSync(call.services.runtime(call.budget, read_only=True), sync)
     found = dry_run(opened, call.caller.owner, arguments.scope, store=not is_draft)
-    plan, unit = found.plan, opened.source.locator_name
+    plan, unit = found.plan, sync.locator_name
     return Output(
         plan_id=None if is_draft else plan.key,
         expires_at=None if is_draft else iso(plan.expires_at),

@@ -4,7 +4,7 @@ from pydantic import BeforeValidator, Field
 
 from syncward.core.models import Strict
 from syncward.sync.explain import explain
-from syncward.sync.state import OpenSync
+from syncward.sync.open_sync import OpenSync
 from syncward.tools.needs import Needs
 from syncward.tools.sync_views import Problem
 from syncward.tools.tool import Call, Id, Result, Tool
@@ -32,7 +32,7 @@ class Output(Result):
 def syncs_explain(call: Call, arguments: Input) -> Output:
     """One record's source, mapped and destination values, read live, and why they differ."""
     sync = call.services.syncs.get(arguments.sync, call.caller)
-    found = explain(OpenSync(call.services.context(call.budget, read_only=True), sync), arguments.key.strip())
+    found = explain(OpenSync(call.services.runtime(call.budget, read_only=True), sync), arguments.key.strip())
     steps = {
         "insert": "Call syncs_run, or syncs_dryRun and syncs_apply, to send it.",
         "update": "Call syncs_run, or syncs_dryRun and syncs_apply, to send it.",

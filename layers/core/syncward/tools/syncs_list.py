@@ -45,7 +45,7 @@ def syncs_list(call: Call, arguments: Input) -> Output:
                     "schedule": sync.written.schedule,
                     "defined_by": "operator" if sync.by_operator else "agent",
                     "health": health_of(sync.written, control, lease, now),
-                    "running": bool(lease and lease.is_held(now)),
+                    "running": bool(lease and lease.is_active(now)),
                     "last_complete_at": optional_time(lease.last_complete_at if lease else None),
                 }
             )

@@ -2,7 +2,7 @@ from pydantic import Field
 
 from syncward.core.errors import invalid
 from syncward.core.models import Strict
-from syncward.records.cursor import Control, request_run, require_not_paused
+from syncward.records.control import RECONCILE, RUN, get_control, request_run, require_not_paused
 from syncward.tools.needs import Needs
 from syncward.tools.tool import Call, Id, Result, Tool
 
@@ -22,10 +22,10 @@ def syncs_run(call: Call, arguments: Input) -> Output:
     """Queue a run that sends every change, with no preview. Follow it with syncs_status."""
     services = call.services
     sync = services.syncs.get(arguments.sync, call.caller)
-    if sync.definition.destination.object != "contacts" and arguments.reconcile:
-        raise invalid("reconcile: only a sync to Brevo contacts can be reconciled. Leave it out.")
-    require_not_paused(services.table.get(Control, sync.name))
-    request_run(services.table, sync.name, call.caller.owner, reconcile=arguments.reconcile)
+    if not sync.destination.takes_people and arguments.reconcile:
+        raise invalid("reconcile: only a sync to contacts can be reconciled. Leave it out.")
+    require_not_paused(get_control(services.table, sync.name))
+    request_run(services.table, sync.name, call.caller.owner, RECONCILE if arguments.reconcile else RUN)
     return Output(sync=sync.name, status="queued", queued=True, next="A run is queued. Follow it with syncs_status.")
 
 

@@ -2,9 +2,11 @@ from typing import Any
 
 from pydantic import Field
 
+from syncward.core.bookmarks import Bookmark
 from syncward.core.digests import Digests
 from syncward.core.models import Strict
-from syncward.records.cursor import Control, Cursor, Mark
+from syncward.records.control import get_control
+from syncward.records.cursor import Cursor
 from syncward.records.lease import Lease
 from syncward.sync.health import Health, health_of, next_step
 from syncward.tools.needs import Needs
@@ -52,12 +54,13 @@ def syncs_status(call: Call, arguments: Input) -> Output:
     """One sync: definition, position, lease, recent runs, failed records, and the next step."""
     services, now = call.services, call.services.clock.now()
     sync = services.syncs.get(arguments.sync, call.caller)
-    control = services.table.get(Control, sync.name) or Control(key=sync.name)
+    control = get_control(services.table, sync.name)
     lease = services.table.get(Lease, sync.name) or Lease(key=sync.name)
     stored = services.table.get(Cursor, sync.name)
     cursor = stored or Cursor(key=sync.name, started_at=now)
-    health, held = health_of(sync.written, control, lease, now), lease.is_held(now)
-    digests, in_file = services.digests, sync.written.source.path is not None
+    health = health_of(sync.written, control, lease, now)
+    is_leased = lease.is_active(now)
+    digests, unit = services.digests, sync.locator_name
     return Output(
         sync=sync.name,
         health=health,
@@ -72,33 +75,33 @@ def syncs_status(call: Call, arguments: Input) -> Output:
         ],
         starts_at=optional_time(cursor.floor),
         lease=LeaseView(
-            held=held,
+            held=is_leased,
             generation=lease.generation,
-            holder=lease.holder if held else None,
-            until=optional_time(lease.expires_at * held),
+            holder=lease.holder if is_leased else None,
+            until=optional_time(lease.expires_at) if is_leased else None,
         ),
-        queued=bool(control.request),
+        queued=control.is_queued,
         last_complete_at=optional_time(lease.last_complete_at),
-        runs=[run_view(digests, run, in_file, with_findings=not n) for n, run in enumerate(lease.runs[:RUNS_SHOWN])],
+        runs=[run_view(digests, run, unit, with_findings=not n) for n, run in enumerate(lease.runs[:RUNS_SHOWN])],
         unconfirmed=cursor.in_flight,
         failed=cursor.failed,
         set_aside=cursor.set_aside,
-        failures=[problem_of(digests, finding, in_file) for finding in cursor.failures],
+        failures=[problem_of(digests, finding, unit) for finding in cursor.failures],
         held_removals=cursor.held_removals.model_dump() if cursor.held_removals else None,
         next=next_step(health, control, lease, stored, now),
     )
 
 
-def _place(digests: Digests, mark: Mark | None) -> dict[str, Any] | None:
-    if not mark:
+def _place(digests: Digests, bookmark: Bookmark | None) -> dict[str, Any] | None:
+    if not bookmark:
         return None
     place = {
-        "file_version": mark.version,
-        "changed_from": optional_time(mark.since),
-        "changed_until": optional_time(mark.until),
-        "after": list(map(digests.unseal, mark.after)),
+        "file_version": bookmark.version,
+        "changed_from": optional_time(bookmark.since),
+        "changed_until": optional_time(bookmark.until),
+        "after": list(map(digests.unseal, bookmark.after)),
     }
-    return {name: value for name, value in place.items() if value} | {"complete": mark.done}
+    return {name: value for name, value in place.items() if value} | {"complete": bookmark.done}
 
 
 TOOL = Tool(

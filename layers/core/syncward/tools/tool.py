@@ -9,7 +9,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from syncward.core.callers import Caller, Scope
 from syncward.core.clock import Budget
-from syncward.core.config import BrevoConnection
 from syncward.core.models import Strict
 from syncward.services import Services
 from syncward.tools.needs import Needs
@@ -26,7 +25,6 @@ def _parsed_if_text(value: object) -> object:
 FromJson = BeforeValidator(_parsed_if_text)
 Object = Annotated[dict[str, Any], FromJson]
 Id = Annotated[str, Field(min_length=1, max_length=200)]
-ConnectionName = Annotated[Id | None, Field(description="Optional when there is one Brevo connection")]
 Reason = Annotated[str | None, Field(max_length=2000, description="Why; shown to the approver")]
 
 
@@ -44,13 +42,6 @@ class Call:
     services: Services
     caller: Caller
     budget: Budget
-
-    def brevo_connection(self, name: str | None) -> tuple[str, BrevoConnection]:
-        if name is not None:
-            self.caller.require_connection(name)
-        name, connection = self.services.brevo_connection(name)
-        self.caller.require_connection(name)
-        return name, connection
 
 
 _ONLY_READS = Needs()

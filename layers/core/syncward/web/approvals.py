@@ -10,10 +10,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from syncward.connectors.brevo.actions.erased import ErasedPeople
 from syncward.core.errors import Refusal
 from syncward.core.logs import log, log_crash
 from syncward.proposals.decisions import VERDICTS, Decision, Verdict, decide
+from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.links import approver_with, request_fresh_link
 from syncward.records.proposal import NEEDS_A_PERSON
 from syncward.services import Services

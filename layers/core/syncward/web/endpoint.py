@@ -95,7 +95,8 @@ class Endpoint:
         if not self._gate.admits(caller):
             return _refusal(429, "rate_limited", "Too many calls. Wait a second.", **{"retry-after": "1"})
         body = await read_body(request, MAX_REQUEST_BYTES)
-        needed = names.SCOPES.get(_tool_called(body) or "")
+        tool = _tool_called(body)
+        needed = names.scope_of(tool) if tool else None
         # An OAuth client can go back for a wider token, if it is told in HTTP. A key gets the tool's own refusal.
         is_oauth = caller.owner.startswith("oauth:")
         if is_oauth and needed and needed not in (*caller.scopes, "admin"):
@@ -142,7 +143,14 @@ class Endpoint:
 
 @cache
 def _listed_tools() -> list[types.Tool]:
-    return [types.Tool.model_validate(tool) for tool in names.listing()]
+    listing = names.listing()
+    if installed := names.installed_tools():
+        # Imported only here, since the built-in tools are listed without loading their code.
+        from syncward.tools.dispatch import load
+        from syncward.tools.listing import listing_of
+
+        listing = listing + [listing_of(name, load(name)) for name in installed]
+    return [types.Tool.model_validate(tool) for tool in listing]
 
 
 def _tool_called(body: bytes) -> str | None:

@@ -12,7 +12,7 @@ from syncward.platform.ports import Platform
 from syncward.web import keys
 
 if TYPE_CHECKING:
-    from syncward.core.config import Config
+    from syncward.config import Config
     from syncward.web.oauth import TokenVerifier
 
 CALLS_PER_SECOND = 50

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 import httpx
 import jwt
 
+from syncward.config import OAuthSettings
 from syncward.core.callers import SCOPES, Caller
-from syncward.core.config import OAuthSettings
 from syncward.core.errors import Refusal
 from syncward.platform.ports import Platform
 

@@ -4,21 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from syncward.connectors.brevo.action import Preview, Write, counted
-from syncward.connectors.brevo.actions import WRITES
-from syncward.connectors.brevo.actions.erased import ErasedPeople
-from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.actions import Preview, WriteAction
 from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.models import parse
 from syncward.core.reasons import REASONS
+from syncward.core.text import counted
 from syncward.proposals.decisions import shown_digest
+from syncward.proposals.erased import ErasedPeople
 from syncward.records.proposal import Input, Proposal, Status
 from syncward.services import Services
 from syncward.sync.catalog import draft_sync
 from syncward.sync.controls import SYNC_ACTIONS, Define, SyncAction
 from syncward.sync.dry_run import dry_run
-from syncward.sync.state import OpenSync
+from syncward.sync.open_sync import OpenSync
 
 PREVIEW_SECONDS = 15
 MAX_INBOX_CHARACTERS = 20_000  # Of one input. A longer one is read on its own page.
@@ -30,7 +29,7 @@ class Review:
     status: Status
     summary: str
     stored: Input | None = None
-    action: Write | SyncAction | None = None
+    action: WriteAction | SyncAction | None = None
     digest: str = ""
     details: list[tuple[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)  # Those that need no look at the provider.
@@ -39,12 +38,12 @@ class Review:
 
     @property
     def binds_content(self) -> bool:
-        return isinstance(self.action, Write) and self.action.binds_content
+        return isinstance(self.action, WriteAction) and self.action.binds_content
 
     @property
     def needs_own_page(self) -> bool:
         """It cannot be judged from its input alone."""
-        has_warning = isinstance(self.action, Write) and bool(self.warnings)
+        has_warning = not isinstance(self.action, SyncAction) and bool(self.warnings)
         is_long = len(str(self.details)) > MAX_INBOX_CHARACTERS
         return (
             self.status == "unknown" or self.binds_content or isinstance(self.action, Define) or has_warning or is_long
@@ -52,7 +51,7 @@ class Review:
 
     @property
     def progress(self) -> str | None:
-        steps, done = self.action.steps() if isinstance(self.action, Write) else 1, self.proposal.steps_done
+        steps, done = self.action.steps() if isinstance(self.action, WriteAction) else 1, self.proposal.steps_done
         return f"{done} of its {steps} parts went out." if 0 < done < steps else None
 
 
@@ -65,11 +64,13 @@ def review_of(services: Services, proposal: Proposal, erased: ErasedPeople) -> R
         review.action = change = parse(SYNC_ACTIONS[proposal.action], stored.input)
         review.summary = change.summary(proposal.target)
         review.warnings = [change.warning] if change.warning else []
-    else:
-        review.action = write = parse(WRITES[proposal.action], stored.input)
+    elif action := services.write_action(proposal):
+        review.action = write = parse(action, stored.input)
         review.summary = write.summary()
         review.warnings = [write.warning] if write.warning else []
         review.warnings += [_about_erased(erased, address) for address in erased.among(write.addresses())]
+    else:
+        review.warnings = ["Its connection is no longer in the configuration, so it cannot be sent."]
     review.details = list(_flattened("", stored.input.get("definition", stored.input)))
     return review
 
@@ -77,7 +78,7 @@ def review_of(services: Services, proposal: Proposal, erased: ErasedPeople) -> R
 def add_live_preview(services: Services, review: Review) -> None:
     budget = Budget(services.clock, PREVIEW_SECONDS)
     try:
-        if isinstance(review.action, Write):
+        if isinstance(review.action, WriteAction):
             _preview_write(services, review, review.action, budget)
         elif isinstance(review.action, Define):
             _preview_definition(services, review, review.action, budget)
@@ -92,9 +93,8 @@ def _about_erased(erased: ErasedPeople, address: str) -> str:
     return f"{address} was erased on request. Go ahead only if they have since asked for this.{opt_out}"
 
 
-def _preview_write(services: Services, review: Review, write: Write, budget: Budget) -> None:
-    context = services.context(budget, read_only=True)
-    review.preview = write.preview(Brevo(context, *services.brevo_connection(review.proposal.target)))
+def _preview_write(services: Services, review: Review, write: WriteAction, budget: Budget) -> None:
+    review.preview = write.preview(services.client(review.proposal.target, budget, read_only=True))
     if write.binds_content:
         review.content_digest = services.digests.of("content", review.preview.content)
     queued = [entry.proposal_id for entry in services.proposals.queues.entries(review.proposal.queue)]
@@ -105,7 +105,7 @@ def _preview_write(services: Services, review: Review, write: Write, budget: Bud
 
 def _preview_definition(services: Services, review: Review, define: Define, budget: Budget) -> None:
     sync = draft_sync(services.config, review.proposal.target, define.definition)
-    found = dry_run(OpenSync(services.context(budget, read_only=True), sync), "preview", store=False)
+    found = dry_run(OpenSync(services.runtime(budget, read_only=True), sync), "preview", store=False)
     counts, preview = found.plan.counts.model_dump(), review.preview
     heading = "The first records, if it ran now" if found.plan.more else "If it ran now"
     preview.facts[heading] = ", ".join(f"{count:,} {op}" for op, count in counts.items() if count) or "no records"
@@ -114,7 +114,7 @@ def _preview_definition(services: Services, review: Review, define: Define, budg
         preview.changes += [(name, shown.get("from"), shown["to"]) for name, shown in sample["fields"].items()]
     preview.warnings += found.warnings
     preview.warnings += dict.fromkeys(
-        f"Some records fail. {REASONS[c.problem.reason]}" for c in found.failures if c.problem
+        f"Some records fail. {REASONS.get(c.problem.reason, '')}" for c in found.failures if c.problem
     )
     if sync.definition.consent and not sync.definition.consent.field:
         preview.warnings.append("It treats every record as someone who has agreed to marketing email.")

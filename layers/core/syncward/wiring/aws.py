@@ -20,7 +20,7 @@ from syncward.platform.ports import Platform
 from syncward.tools import names
 
 if TYPE_CHECKING:
-    from syncward.core.config import Config
+    from syncward.config import Config
     from syncward.services import Services
 
 CONFIG_BLOB = "config/syncward.toml"
@@ -89,12 +89,12 @@ class Stack:
             message = "The code runner is off. It needs both EnableCodeRunner and AcceptCodeRunnerRisk on the stack."
             return {"error": {"code": "forbidden", "message": message}}
         try:
-            payload = orjson.dumps({"caller": asdict(caller), "arguments": arguments})
+            payload = orjson.dumps({"caller": asdict(caller), "tool": name, "arguments": arguments})
         except TypeError:
             message = "The arguments are nested too deep, or hold broken Unicode or a number of over 64 bits."
             return {"error": {"code": "invalid_input", "message": message}}
         try:
-            reply = client("lambda").invoke(FunctionName=self._function(name), Payload=payload)
+            reply = client("lambda").invoke(FunctionName=self._function(names.function_of(name)), Payload=payload)
             if not (cause := reply.get("FunctionError")):
                 return dict(orjson.loads(reply["Payload"].read()))
         except (BotoCoreError, ClientError) as error:
@@ -111,6 +111,6 @@ class Stack:
 
 @lru_cache(maxsize=2)
 def _parsed(content: bytes) -> "Config":
-    from syncward.core.config import parse_config
+    from syncward.config import parse_config
 
     return parse_config(content, "The stack's configuration")

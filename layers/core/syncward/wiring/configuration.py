@@ -2,7 +2,9 @@
 
 from functools import lru_cache
 
-from syncward.core.config import BrevoConnection, Config, parse_config
+from syncward.config import Config, parse_config
+from syncward.connectors.action_catalog import actions_of
+from syncward.connectors.connector import ConnectorWithActions
 from syncward.core.errors import Refusal, suggest
 
 
@@ -13,19 +15,18 @@ def checked_config(content: bytes, origin: str) -> Config:
     config = parse_config(content, origin)
     try:
         for name, written in config.syncs.items():
-            Sync(name, written, config).definition  # noqa: B018 (it refuses a definition that cannot work)
+            Sync(name, written, config).check()
         for name, connection in config.connections.items():
-            if isinstance(connection, BrevoConnection) and connection.auto_approve:
-                _check_policy(name, connection.auto_approve)
+            if isinstance(connection, ConnectorWithActions) and connection.auto_approve:
+                _check_policy(name, connection)
     except Refusal as refusal:
         raise Refusal("invalid_config", f"{origin}: {refusal.message}") from None
     return config
 
 
-def _check_policy(name: str, actions: list[str]) -> None:
-    from syncward.connectors.brevo.actions import WRITES
-
-    for action in actions:
-        if action not in WRITES:
-            hint = suggest(action, WRITES) or " `syncward call brevo_actions` lists them."
+def _check_policy(name: str, connection: ConnectorWithActions) -> None:
+    writes = actions_of(connection).writes
+    for action in connection.auto_approve:
+        if action not in writes:
+            hint = suggest(action, writes) or f" `syncward call {connection.type}_actions` lists them."
             raise Refusal("invalid_config", f"connections.{name}.auto_approve: there is no write {action!r}.{hint}")

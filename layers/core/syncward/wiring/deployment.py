@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from botocore.exceptions import BotoCoreError, ClientError
 
-from syncward.core.config import Config, FilesConnection
+from syncward.config import Config
 from syncward.core.errors import Refusal
 from syncward.platform.aws.clients import client, error_code
 from syncward.platform.aws.secrets import secret_name
@@ -19,7 +19,8 @@ from syncward.wiring.configuration import checked_config
 def deployable_config(content: bytes, origin: str) -> Config:
     config = checked_config(content, origin)
     for name, connection in config.connections.items():
-        if isinstance(connection, FilesConnection) and not re.match(r"s3://[a-z0-9.-]+(/|$)", connection.url):
+        url = connection.storage_url()
+        if url is not None and not re.match(r"s3://[a-z0-9.-]+(/|$)", url):
             advice = 'Upload the files to S3, and write url = "s3://bucket/prefix".'
             raise Refusal("invalid_config", f"{origin}: connections.{name}.url: a stack has no folders. {advice}")
     return config
@@ -31,8 +32,8 @@ def region() -> str:
 
 
 def source_buckets(config: Config) -> list[str]:
-    urls = [connection.url for connection in config.connections.values() if isinstance(connection, FilesConnection)]
-    return sorted({url.split("/")[2] for url in urls})
+    urls = [connection.storage_url() for connection in config.connections.values()]
+    return sorted({url.split("/")[2] for url in urls if url})
 
 
 def readable_buckets(stack: Stack) -> list[str]:
@@ -44,7 +45,7 @@ def readable_buckets(stack: Stack) -> list[str]:
 
 def secrets_named(stack: str, config: Config) -> dict[str, str]:
     """Each secret's name in Secrets Manager, and the environment variable of the same short name."""
-    references = _references(config.model_dump()["connections"])
+    references = [found for connection in config.connections.values() for found in connection.secret_references()]
     named = {secret_name(stack, "providers", reference): reference for reference in references}
     if password := config.mail.smtp_password:
         named[secret_name(stack, "mail", password)] = password
@@ -76,14 +77,6 @@ def send_test_mail(stack: Stack) -> dict[str, Any]:
     if reply.get("FunctionError"):
         raise Refusal("unavailable", f"The notifier failed. The log group /syncward/{stack.name}/functions says where.")
     return dict(orjson.loads(reply["Payload"].read()))
-
-
-def _references(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        for inner in value.values():
-            yield from _references(inner)
-    elif isinstance(value, str) and value.startswith(("env:", "secret:")):
-        yield value
 
 
 @contextmanager

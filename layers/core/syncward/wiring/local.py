@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from syncward.config import Config
 from syncward.core.clock import SystemClock
-from syncward.core.config import Config
 from syncward.core.errors import Refusal
 from syncward.platform.local.folder import FolderBlobs, LocalSecrets, Outbox, disk_errors, write_once
 from syncward.platform.local.queue import MemoryQueue

@@ -1,9 +1,10 @@
 """What Brevo's destinations share."""
 
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.destinations import Destination
 
 
-class BrevoAccount:
+class BrevoAccount(Destination):
     def __init__(self, brevo: Brevo) -> None:
         self._brevo = brevo
 

@@ -1,26 +1,13 @@
 """A Brevo account's contact attributes, and its contacts in the same terms as our mapped values."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from syncward.connectors.brevo.client import Brevo
-from syncward.connectors.contract import ADDRESS_FIELD, FieldSpec
+from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found
 from syncward.core.values import is_blank
 
 PHONE_ATTRIBUTES = ("SMS", "WHATSAPP", "LANDLINE_NUMBER")
 _TYPES: dict[str, Any] = {"float": "number", "id": "number", "date": "date", "boolean": "boolean"}
-
-
-class Contact(NamedTuple):
-    id: int
-    values: dict[str, Any]
-    list_ids: list[int]
-    lists_left: list[int]  # Those that they unsubscribed from.
-    email_blocked: bool
-    otherwise_blocked: bool
-
-    @property
-    def opted_out(self) -> bool:
-        return self.email_blocked or self.otherwise_blocked or bool(self.lists_left)
 
 
 def writable_fields(brevo: Brevo) -> dict[str, FieldSpec]:
@@ -32,30 +19,31 @@ def writable_fields(brevo: Brevo) -> dict[str, FieldSpec]:
         if choices := attribute.get("enumeration"):
             stored = {choice["label"]: choice.get("value") or choice.get("valueStr", 0) for choice in choices}
             by_value = {str(value).casefold(): value for value in stored.values()}
-            fields[name] = FieldSpec(
-                "category", by_value | {label.casefold(): value for label, value in stored.items()}
-            )
+            by_label = {label.casefold(): value for label, value in stored.items()}
+            fields[name] = FieldSpec("category", by_value | by_label)
         elif attribute.get("type") == "multiple-choice":
             options = attribute.get("multiCategoryOptions") or []
             fields[name] = FieldSpec("list", {option.casefold(): option for option in options})
+        elif name in PHONE_ATTRIBUTES:
+            fields[name] = FieldSpec("phone", clash_reason="phone_taken")
         else:
-            fields[name] = FieldSpec("phone" if name in PHONE_ATTRIBUTES else _TYPES.get(attribute.get("type"), "text"))
+            fields[name] = FieldSpec(_TYPES.get(attribute.get("type"), "text"))
     return fields
 
 
-def to_contact(reply: dict[str, Any], fields: dict[str, FieldSpec]) -> Contact:
+def to_found(reply: dict[str, Any], fields: dict[str, FieldSpec]) -> Found:
     """Keep only `fields`, spelt as we would send them, so that equal values compare equal."""
     values = {ADDRESS_FIELD: (reply.get("email") or "").lower()}
     for name, value in (reply.get("attributes") or {}).items():
         if (spec := fields.get(name)) and not is_blank(value):
             values[name] = _as_sent(value, spec)
-    return Contact(
-        reply["id"],
-        values,
-        reply.get("listIds") or [],
-        reply.get("listUnsubscribed") or [],
-        bool(reply.get("emailBlacklisted")),
-        bool(reply.get("smsBlacklisted") or reply.get("whatsappBlacklisted")),
+    return Found(
+        id=str(reply["id"]),
+        values=values,
+        lists=list(map(str, reply.get("listIds") or ())),
+        unsubscribed_lists=list(map(str, reply.get("listUnsubscribed") or ())),
+        blocklisted=bool(reply.get("emailBlacklisted")),
+        blocklisted_otherwise=bool(reply.get("smsBlacklisted") or reply.get("whatsappBlacklisted")),
     )
 
 

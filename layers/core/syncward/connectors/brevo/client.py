@@ -8,12 +8,10 @@ from urllib.parse import quote
 import httpx
 import orjson
 
-from syncward.connectors.contract import Context
+from syncward.connectors.context import Context, RateLimiter
 from syncward.connectors.transport import Throttled, decode, encode, exchange, persist, wait_out_limit
 from syncward.core.clock import HOUR
-from syncward.core.config import BrevoConnection
 from syncward.core.errors import Fault, ProviderError, StoreUnavailable
-from syncward.records.pace import Pacer
 
 # The limits of Brevo's general plans: name, request, count, window in seconds. Its headers correct them.
 _LIMITS = (
@@ -41,18 +39,15 @@ def segment(value: object) -> str:
 class Brevo:
     """Writes in doubt are repeated only with `repeat_writes`, for callers whose writes are all idempotent."""
 
-    def __init__(
-        self, context: Context, name: str, connection: BrevoConnection, *, repeat_writes: bool = False
-    ) -> None:
+    def __init__(self, context: Context, base_url: str, key_reference: str, *, repeat_writes: bool) -> None:
         self.context = context
-        self._name = name
-        self._connection = connection
+        self._base_url = base_url.rstrip("/")
+        self._key_reference = key_reference
         self._repeat_writes = repeat_writes
-        self._pacers: dict[str, Pacer] = {}
 
     @property
     def api_key(self) -> str:
-        return self.context.platform.secrets.resolve(self._connection.api_key)
+        return self.context.secret(self._key_reference)
 
     def get(self, path: str, **query: Any) -> Any:
         query = {name: value for name, value in query.items() if value is not None}
@@ -80,28 +75,26 @@ class Brevo:
 
     def _once(self, method: str, path: str, query: dict[str, Any], body: object) -> Any:
         headers = {"api-key": self.api_key, "accept": "application/json", "content-type": "application/json"}
-        pacer = self._pacer(f"{method} {path}")
-        wait_out_limit(self.context.budget, "Brevo", pacer.seconds_to_next_turn(self.context.budget))
-        url, content = self._connection.base_url.rstrip("/") + path, None if body is None else encode(body)
+        rate_limiter = self._rate_limiter(f"{method} {path}")
+        wait_out_limit(self.context.budget, "Brevo", rate_limiter.seconds_to_next_turn(self.context.budget))
+        url = self._base_url + path
+        content = None if body is None else encode(body)
         response = exchange(self.context, "Brevo", method, url, params=query, content=content, headers=headers)
-        limit, remaining, reset = (
-            _number(response, f"x-sib-ratelimit-{name}") for name in ("limit", "remaining", "reset")
-        )
+        limit = _number(response, "x-sib-ratelimit-limit")
+        remaining = _number(response, "x-sib-ratelimit-remaining")
+        reset = _number(response, "x-sib-ratelimit-reset")
         throttled = response.status_code in (425, 429)
         with suppress(StoreUnavailable):  # The answer to a write must reach the caller, whatever the store does.
-            pacer.learn(limit, 0 if throttled else remaining, reset)
+            rate_limiter.learn(limit, 0 if throttled else remaining, reset)
         if throttled:
             raise Throttled(reset or 1)
         if response.is_success:
             return decode(response, "Brevo")
         raise self._error(method, response)
 
-    def _pacer(self, request: str) -> Pacer:
-        name, _, limit, window = next(entry for entry in _LIMITS if re.fullmatch(entry[1], request))
-        if name not in self._pacers:
-            shared = not self.context.read_only
-            self._pacers[name] = Pacer(self.context.table, f"{self._name}/{name}", limit, window, shared=shared)
-        return self._pacers[name]
+    def _rate_limiter(self, request: str) -> RateLimiter:
+        name, _, limit, window_seconds = next(entry for entry in _LIMITS if re.fullmatch(entry[1], request))
+        return self.context.rate_limiter(name, limit, window_seconds)
 
     def _error(self, method: str, response: httpx.Response) -> BrevoError:
         body: Any = None
@@ -110,16 +103,15 @@ class Brevo:
         from_brevo = isinstance(body, dict) and ("code" in body or "message" in body)
         body = body if from_brevo else {}
         status, detail = response.status_code, str(body.get("message", ""))
-        code = code if re.fullmatch(r"[a-z_]{1,40}", code := str(body.get("code", ""))) else "refused"
+        code = str(body.get("code", ""))
+        if not re.fullmatch(r"[a-z_]{1,40}", code):  # The code is stored, so it must not be free text.
+            code = "refused"
         fault, advice = Fault.RECORD, "Correct the input."
         if status == 401 and "unrecognised ip" in detail.lower():
             code, fault = "address_blocked", Fault.CONNECTION
             advice = "Brevo does not know this IP address. Allow it under Security, Authorised IPs."
         elif status in (401, 403) or code in ("account_under_validation", "account_in_process"):
-            fault, advice = (
-                Fault.CONNECTION,
-                f"Check the key at {self._connection.api_key}, and the account's standing.",
-            )
+            fault, advice = Fault.CONNECTION, f"Check the key at {self._key_reference}, and the account's standing."
         elif status == 402 or code == "not_enough_credits":
             fault, advice = Fault.CONNECTION, "Add credits or change the plan in Brevo, then try again."
         elif status == 404 and not from_brevo:  # Some other server's page must not be read as "no such contact".

@@ -1,187 +1,204 @@
-"""Writing one batch of contacts by the quickest route, and reading it back, since Brevo drops values silently."""
+"""Writing contacts by the quickest route that is safe, and reading them back, since Brevo drops values silently."""
 
-import re
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES, Contact
+from syncward.connectors.batches import chunks
+from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES
 from syncward.connectors.brevo.client import Brevo, BrevoError
-from syncward.connectors.brevo.contact_rules import BLOCK, JOIN, ContactRules
 from syncward.connectors.brevo.directory import Directory
-from syncward.connectors.brevo.imports import import_contacts
-from syncward.connectors.contract import ADDRESS_FIELD, Change
-from syncward.core.errors import Fault
-from syncward.records.ledger import CREATED
+from syncward.connectors.brevo.imports import Imports, Row
+from syncward.connectors.brevo.staging import StagingLists
+from syncward.connectors.destinations import ADDRESS_FIELD, Found, Write, WriteResult, WriteResults
+from syncward.core.errors import BadValue, Fault
 
 IMPORT_FROM = 100  # Below this, single calls finish sooner than an import and its polling.
-BATCH_FROM = 3
-BATCH_ROWS = 100
-SINGLE_TRIES = 5
+MEMBERS_PER_REQUEST = 150
+
+CONFLICT = WriteResult("conflict")
 
 
 class ContactWriter:
-    def __init__(self, brevo: Brevo, directory: Directory, rules: ContactRules) -> None:
+    def __init__(self, brevo: Brevo, directory: Directory) -> None:
         self._brevo = brevo
         self._directory = directory
-        self._rules = rules
-        self._written: list[Change] = []
+        self._imports = Imports(brevo)
+        self._staging = StagingLists(brevo)
 
-    def write(self, changes: list[Change], on_job: Callable[[str], None]) -> None:
-        inserts = [change for change in changes if change.op == "insert"]
-        # Updates go first: they may free an address or a phone number that a new contact needs.
-        self._update([change for change in changes if change.op == "update"])
-        if len(inserts) >= IMPORT_FROM and self._rules.list_id:
-            self._read_back()
-            inserts = self._import(inserts, on_job)
-        for change in inserts:
-            self._send_alone(change)
-        self._read_back()
+    def write(self, writes: Sequence[Write], on_job: Callable[[str], None]) -> WriteResults:
+        imported = self._import_updates(writes, on_job) | self._import_inserts(writes, on_job)
+        direct: list[tuple[Write, Write]] = []
+        for write in writes:
+            contact = imported.get(write.token)
+            if write.delete:
+                yield write, self._delete(write)
+            elif not contact:
+                direct.append((write, write))
+            elif not write.found and not set(write.join) <= set(contact.lists):
+                yield write, CONFLICT  # Someone else made it first, so the import passed it by.
+            elif rest := _rest_of(write, contact):
+                direct.append((write, rest))
+            else:
+                yield write, WriteResult("stored", contact)
+        yield from self._send_directly(direct)
 
-    def _import(self, inserts: list[Change], on_job: Callable[[str], None]) -> list[Change]:
-        """Return those that did not arrive. A single call for each then gets Brevo's reason."""
-        newest = self._directory.newest()
-        rows = [{"email": change.values[ADDRESS_FIELD], "attributes": _attributes(change)} for change in inserts]
-        import_contacts(self._brevo, rows, self._rules.list_id, on_job)
-        arrived = self._directory.read_created(newest, (change.values[ADDRESS_FIELD] for change in inserts))
-        left, repairs = [], []
-        for change in inserts:
-            if not (contact := arrived.get(change.values[ADDRESS_FIELD])):
-                left.append(change)
+    def wait_for(self, job: str | None) -> None:
+        self._imports.wait_for_all(job)
+        self._staging.remove_leftovers()
+
+    def _import_updates(self, writes: Sequence[Write], on_job: Callable[[str], None]) -> dict[bytes, Found]:
+        """Returns the contacts as they are afterwards, by the token of their write."""
+        chosen = [(write, write.found) for write in writes if write.found and _can_update_by_import(write, write.found)]
+        staging = self._staging.create(self._directory.latest_creation) if len(chosen) >= IMPORT_FROM else None
+        if not staging:
+            return {}
+        # The contact's own address, since the one in the source may be one that it no longer has.
+        rows = [_row(contact.values[ADDRESS_FIELD], write) for write, contact in chosen]
+        self._imports.run(rows, staging[0], on_job, update=True)
+        self._staging.remove(*staging)
+        contacts = self._directory.read_written([str(contact.id) for _, contact in chosen])
+        return {write.token: contacts[before.id] for write, before in chosen if before.id in contacts}
+
+    def _import_inserts(self, writes: Sequence[Write], on_job: Callable[[str], None]) -> dict[bytes, Found]:
+        """Returns the contacts that arrived. For each of the others, a single call will get Brevo's reason."""
+        joining = [write for write in writes if not write.found and write.join]
+        chosen = [write for write in joining if write.join[0] == joining[0].join[0]]
+        if len(chosen) < IMPORT_FROM:
+            return {}
+        since = self._directory.latest_creation
+        rows = [_row(write.values[ADDRESS_FIELD], write) for write in chosen]
+        self._imports.run(rows, chosen[0].join[0], on_job, update=False)
+        arrived = self._directory.read_created(since, (row["email"] for row in rows))
+        return {
+            write.token: arrived[address] for write in chosen if (address := write.values[ADDRESS_FIELD]) in arrived
+        }
+
+    def _send_directly(self, pairs: list[tuple[Write, Write]]) -> WriteResults:
+        """Each pair is a write, and the part of it that is still to be sent."""
+        sent: list[tuple[Write, str]] = []
+        lists_only: list[Write] = []
+        for write, rest in pairs:
+            if rest.found and not (rest.values or rest.blocklist):
+                lists_only.append(rest)
+                sent.append((write, str(rest.found.id)))
                 continue
-            change.destination_id = contact.id
-            if self._rules.list_id not in contact.list_ids:  # Someone else made it first, so the import passed it by.
-                self._rules.decide_present(change, contact)
-            else:
-                change.writes = {name: _writes(change)[name] for name in self._rules.not_stored(change, contact)}
-            if change.writes:
-                repairs.append(change)
-            else:
-                change.done = "delivered"
-        self._update(repairs)
-        return left
-
-    def _update(self, changes: list[Change]) -> None:
-        # Only a single update is known to clear a field, and a new address needs a look at the contact first.
-        alone = [ADDRESS_FIELD in _writes(change) or None in _writes(change).values() for change in changes]
-        together = [change for change, is_alone in zip(changes, alone, strict=True) if not is_alone]
-        for start in range(0, len(together), BATCH_ROWS):
-            self._send_together(together[start : start + BATCH_ROWS])
-        for change, is_alone in zip(changes, alone, strict=True):
-            if is_alone:
-                self._send_alone(change)
-
-    def _send_together(self, changes: list[Change]) -> None:
-        if len(changes) < BATCH_FROM:
-            for change in changes:
-                self._send_alone(change)
-            return
-        try:
-            rows = [{"id": change.destination_id} | self._body(change) for change in changes]
-            self._brevo.send("POST", "/contacts/batch", {"contacts": rows})
-            self._written += changes
-        except BrevoError as error:
-            if error.fault is not Fault.RECORD:
-                raise
-            named = re.search(r"indexes ([\d, ]+)", error.detail) if error.status == 404 else None
-            missing = (
-                {int(index) for index in re.findall(r"\d+", named[1])} & set(range(len(changes))) if named else None
-            )
-            if missing:
-                self._send_together([change for index, change in enumerate(changes) if index not in missing])
-                for index in sorted(missing):
-                    self._send_alone(changes[index])
-            else:
-                self._send_together(changes[: len(changes) // 2])
-                self._send_together(changes[len(changes) // 2 :])
-
-    def _send_alone(self, change: Change) -> None:
-        for _ in range(SINGLE_TRIES):
-            if change.destination_id and ADDRESS_FIELD in _writes(change):
-                # A new address lifts a blocklisting, so the decision is taken again on this moment's contact.
-                self._decide_again(change, self._directory.read(change.destination_id))
-            if change.op not in ("insert", "update") or not change.writes:
-                change.done = "refused" if change.problem else "delivered"
-                return
             try:
-                self._request(change)
+                sent.append((write, self._send_alone(rest)))
             except BrevoError as error:
                 if error.fault is not Fault.RECORD:
                     raise
-                self._take_refusal(change, error)
+                yield write, self._refusal(rest, error)
+        self._change_lists(lists_only)
+        contacts = self._directory.read_written([contact_id for _, contact_id in sent])
+        for write, contact_id in sent:
+            if contact_id in contacts:
+                yield write, WriteResult("stored", contacts[contact_id])
+            elif write.found:
+                yield write, CONFLICT
             else:
-                self._written.append(change)
-                return
-        change.fail("refused")
-        change.done = "refused"
+                yield write, WriteResult("refused", Found(contact_id, {}), BadValue("value_not_stored", ADDRESS_FIELD))
 
-    def _request(self, change: Change) -> None:
-        body = self._body(change)
-        if change.destination_id:
-            if ADDRESS_FIELD in _writes(change):
-                body["attributes"] = body.get("attributes", {}) | {"EMAIL": change.values[ADDRESS_FIELD]}
-            self._brevo.send("PUT", f"/contacts/{change.destination_id}", body, identifierType="contact_id")
-        else:
-            # Not an upsert: that could take over, and so resubscribe, a contact with the same phone or EXT_ID.
-            body |= {"email": change.values[ADDRESS_FIELD], "updateEnabled": False}
-            change.destination_id = self._brevo.send("POST", "/contacts", body)["id"]
+    def _send_alone(self, write: Write) -> str:
+        """Returns the contact's id."""
+        attributes = _attributes(write)
+        if write.found and ADDRESS_FIELD in write.values:
+            attributes["EMAIL"] = write.values[ADDRESS_FIELD]
+        parts = {
+            "attributes": attributes,
+            "listIds": list(map(int, write.join)),
+            "unlinkListIds": list(map(int, write.leave)),
+            "emailBlacklisted": write.blocklist,
+        }
+        # Empty parts are left out. Above all, a false `emailBlacklisted` would lift an opt-out.
+        body: dict[str, Any] = {name: part for name, part in parts.items() if part}
+        if write.found:
+            self._brevo.send("PUT", f"/contacts/{write.found.id}", body, identifierType="contact_id")
+            return str(write.found.id)
+        # Not an upsert: that could take over, and so resubscribe, a contact with the same phone or EXT_ID.
+        body |= {"email": write.values[ADDRESS_FIELD], "updateEnabled": False}
+        return str(self._brevo.send("POST", "/contacts", body)["id"])
 
-    def _take_refusal(self, change: Change, error: BrevoError) -> None:
-        writes = _writes(change)
-        if error.status == 404 and change.destination_id:
-            self._directory.forget(change.destination_id)
-            return self._decide_again(change, None)
-        duplicate = error.clashes or error.reason == "duplicate_parameter"
-        if duplicate and not change.destination_id and (contact := self._directory.read(change.values[ADDRESS_FIELD])):
-            self._rules.decide_present(change, contact)
-            if not change.writes:  # Exactly what we sent: our own first try, whose reply was lost.
-                change.op, change.flags = "insert", change.flags | CREATED
-            return None
-        phone = next((name for name in PHONE_ATTRIBUTES if name in writes), None)
-        field: str | None
-        if "EMAIL" in error.clashes:
-            reason, field = "address_taken", ADDRESS_FIELD
-        elif error.clashes:
-            reason, field = "phone_taken" if error.clashes[0] in PHONE_ATTRIBUTES else "refused", error.clashes[0]
-        elif phone and "phone" in error.detail.lower():
-            reason, field = "invalid_phone", phone
-        else:
-            reason, field = "refused", ADDRESS_FIELD if "email" in error.detail.lower() else None
-        self._rules.reject_field(change, reason, field if field in writes else None)
+    def _refusal(self, write: Write, error: BrevoError) -> WriteResult:
+        if write.found and error.status == 404:
+            self._directory.forget(str(write.found.id))
+            return CONFLICT
+        is_duplicate = error.clashes or error.reason == "duplicate_parameter"
+        if is_duplicate and not write.found and self._directory.by_address(write.values[ADDRESS_FIELD]):
+            return CONFLICT
+        return WriteResult("refused", write.found, _problem_in(error, write))
+
+    def _change_lists(self, writes: list[Write]) -> None:
+        members: defaultdict[str, list[int]] = defaultdict(list)  # By path.
+        for write in writes:
+            assert write.found and write.found.id
+            for verb, list_ids in (("add", write.join), ("remove", write.leave)):
+                for list_id in list_ids:
+                    members[f"/contacts/lists/{list_id}/contacts/{verb}"].append(int(write.found.id))
+        for path, ids in members.items():
+            for some in chunks(ids, MEMBERS_PER_REQUEST):
+                try:
+                    self._brevo.send("POST", path, {"ids": some})
+                except BrevoError as error:
+                    # One 400 stands for "already so" and for a real refusal. Reading back tells them apart.
+                    if error.fault is not Fault.RECORD:
+                        raise
+
+    def _delete(self, write: Write) -> WriteResult:
+        assert write.found and write.found.id
+        try:
+            # Not repeated, since the person may opt out in between, and deleting them would erase that.
+            self._brevo.send("DELETE", f"/contacts/{write.found.id}", repeat=False, identifierType="contact_id")
+        except BrevoError as error:
+            if error.fault is Fault.RECORD:  # Such as the account owner's own address.
+                return WriteResult("refused", write.found, BadValue("refused"))
+            if error.fault is not Fault.ALREADY_DONE:
+                raise
+        self._directory.forget(write.found.id)
+        return WriteResult("stored")
+
+
+def _can_update_by_import(write: Write, contact: Found) -> bool:
+    if not write.values or not contact.values[ADDRESS_FIELD]:
+        return False
+    # An opt-out must not wait in Brevo's queue, and nobody who opted out is put at risk of being created again.
+    if write.blocklist or contact.opted_out:
+        return False
+    # Only a single update is known to clear a field, and to change an identifier without matching by it.
+    return None not in write.values.values() and write.values.keys().isdisjoint((ADDRESS_FIELD, "EXT_ID"))
+
+
+def _rest_of(write: Write, contact: Found) -> Write | None:
+    """What an import has left undone. It drops booleans, for one."""
+    values = {name: value for name, value in write.values.items() if contact.values.get(name) != value}
+    join = [list_id for list_id in write.join if list_id not in contact.lists]
+    leave = [list_id for list_id in write.leave if list_id in contact.lists]
+    if not (values or join or leave):
         return None
-
-    def _decide_again(self, change: Change, contact: Contact | None) -> None:
-        address = change.values.get(ADDRESS_FIELD)
-        if contact := contact or (self._directory.read(address) if address else None):
-            self._rules.decide_present(change, contact)
-        else:
-            self._rules.decide_absent(change)
-
-    def _read_back(self) -> None:
-        written, self._written = self._written, []
-        contacts = self._directory.read_written([change.destination_id for change in written])
-        for change in written:
-            if not (contact := contacts.get(change.destination_id)):
-                change.fail("value_not_stored", ADDRESS_FIELD)
-            else:
-                for name in self._rules.not_stored(change, contact):
-                    if change.op != "failed" and name in _writes(change):
-                        self._rules.reject_field(change, "value_not_stored", name)
-            change.done = "refused" if change.problem else "delivered"
-
-    def _body(self, change: Change) -> dict[str, Any]:
-        body: dict[str, Any] = {"attributes": attributes} if (attributes := _attributes(change)) else {}
-        if JOIN in _writes(change):
-            body["listIds"] = [self._rules.list_id]
-        if BLOCK in _writes(change):
-            body["emailBlacklisted"] = True
-        return body
+    return write._replace(values=values, found=contact, join=join, leave=leave)
 
 
-def _writes(change: Change) -> dict[str, Any]:
-    return change.writes or {}
+def _row(address: str, write: Write) -> Row:
+    return {"email": address, "attributes": _attributes(write)}
 
 
-def _attributes(change: Change) -> dict[str, Any]:
+def _attributes(write: Write) -> dict[str, Any]:
     """Brevo ignores null, and clears on an empty string."""
-    writes = _writes(change).items()
-    return {name: "" if value is None else value for name, value in writes if name not in (ADDRESS_FIELD, JOIN, BLOCK)}
+    return {name: "" if value is None else value for name, value in write.values.items() if name != ADDRESS_FIELD}
+
+
+def _problem_in(error: BrevoError, write: Write) -> BadValue:
+    """Brevo names the field only for a clash. Otherwise its text is the only hint."""
+    phone = next((name for name in PHONE_ATTRIBUTES if name in write.values), None)
+    said = error.detail.lower()
+    field: str | None
+    if "EMAIL" in error.clashes:
+        reason, field = "address_taken", ADDRESS_FIELD
+    elif error.clashes:
+        field = error.clashes[0]
+        reason = "phone_taken" if field in PHONE_ATTRIBUTES else "refused"
+    elif phone and "phone" in said:
+        reason, field = "invalid_phone", phone
+    else:
+        reason, field = "refused", ADDRESS_FIELD if "email" in said else None
+    return BadValue(reason, field if field in write.values else None)

@@ -7,7 +7,7 @@ from syncward.connectors.brevo.attributes import writable_fields
 from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.order_forms import ORDER_FIELDS
 from syncward.connectors.brevo.products import PRODUCT_FIELDS
-from syncward.connectors.contract import FieldSpec
+from syncward.connectors.destinations import FieldSpec
 
 
 def describe_account(brevo: Brevo) -> Iterator[dict[str, Any]]:
@@ -22,7 +22,9 @@ def describe_account(brevo: Brevo) -> Iterator[dict[str, Any]]:
 
 
 def described(fields: dict[str, FieldSpec]) -> dict[str, str]:
-    return {
-        name: spec.type + (f" of {', '.join(spec.options)}" if spec.options else "") + ", required" * spec.required
-        for name, spec in fields.items()
-    }
+    return {name: _label(spec) for name, spec in fields.items()}
+
+
+def _label(spec: FieldSpec) -> str:
+    label = f"{spec.type} of {', '.join(spec.options)}" if spec.options else spec.type
+    return f"{label}, required" if spec.required else label

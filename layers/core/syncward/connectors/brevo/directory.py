@@ -1,172 +1,160 @@
-"""Finding contacts in Brevo with as few requests as possible. Its API has no lookup by a set of addresses."""
+"""Finding contacts in Brevo with as few requests as possible. Every answer is current as of the call."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
-from typing import Any
 
-import orjson
-
-from syncward.connectors.brevo.attributes import Contact, to_contact
+from syncward.connectors.batches import chunks
+from syncward.connectors.brevo.attributes import to_found
 from syncward.connectors.brevo.client import Brevo, BrevoError, segment
-from syncward.connectors.contract import ADDRESS_FIELD, FieldSpec
+from syncward.connectors.brevo.mirror import Mirror
+from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, Reply, contact_pager, moment_of, timestamp
+from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found, Lookup
 from syncward.core.errors import Fault
 
-PAGE = 1000
 IDS_PER_REQUEST = 20
-OVERLAP = 5
+FEW_REQUESTS = 3  # Finding out whether a listing would be cheaper costs as many.
 SECONDS_PER_PAGE = 0.3  # A guess, to tell whether a listing fits in the time left.
 
 
+def listing_is_cheaper(brevo: Brevo, contacts: int, requests: float) -> bool:
+    pages = math.ceil(contacts / CONTACTS_PER_PAGE)
+    return pages < requests and pages * SECONDS_PER_PAGE < brevo.context.budget.remaining() / 2
+
+
 class Directory:
-    """Remembers the contacts that it has seen during one run, packed, since an account can hold a million."""
+    """Asks for contacts by id or address, until one listing of the account would have been cheaper. Then it keeps
+    that listing as a mirror, and brings it up to date before each use.
+    """
 
     def __init__(self, brevo: Brevo, fields: dict[str, FieldSpec]) -> None:
         self._brevo = brevo
         self._fields = fields
-        self._digests = brevo.context.digests
-        self._by_id: dict[int, bytes] = {}
-        self._ids: dict[bytes | str, int] = {}  # By address digest, and by phone.
-        self._gone: set[int] = set()
-        self._listed = False
-        self._size: int | None = None
+        self._mirror: Mirror | None = None
+        self._requests_spent = 0  # On lookups that a mirror would have answered.
+        # Of the newest contact that a lookup has shown to exist, by Brevo's clock.
+        self.latest_creation = 0.0
 
-    def expect(self, addresses: int, ids: Sequence[int]) -> None:
-        """Prepare for these lookups with one listing of the account, if that takes fewer requests."""
-        requests = addresses + math.ceil(len(ids) / IDS_PER_REQUEST)
-        if requests > 3 and not self._listed:
-            if self._size is None:
-                self._size = self._brevo.get("/contacts", limit=1).get("count", 0)
-            pages = math.ceil((self._size or 0) / PAGE)
-            if pages < requests and pages * SECONDS_PER_PAGE < self._brevo.context.budget.remaining() / 2:
-                self._list_all()
+    def look_up(self, lookups: Sequence[Lookup]) -> Iterator[Found | None]:
+        ids = [lookup.id for lookup in lookups if lookup.id]
+        requests = len(lookups) - len(ids) + math.ceil(len(ids) / IDS_PER_REQUEST)
+        mirror = self._current_mirror(requests) if requests > FEW_REQUESTS else None
+        if mirror is not None:
+            for lookup in lookups:
+                yield mirror.by_id(lookup.id) or mirror.by_value(ADDRESS_FIELD, lookup.values.get(ADDRESS_FIELD))
+            return
+        by_id = self._each_by_id(ids)
+        for lookup in lookups:
+            found = next(by_id) if lookup.id else None
+            address = lookup.values.get(ADDRESS_FIELD)
+            yield found or (self.by_address(address) if address else None)
 
-    def by_address(self, address: str) -> Contact | None:
-        return self._seen_at(self._digests.address(address)) if self._listed else self.read(address)
+    def everyone(self) -> Iterator[Found]:
+        return iter(self._current_mirror(math.inf) or ())
 
-    def by_digest(self, address: bytes) -> Contact | None:
-        """For an address that we no longer have in the clear."""
-        if not self._listed:
-            self._list_all()
-        return self._seen_at(address)
+    def owner_of(self, field: str, value: object) -> str | None:
+        found = self._mirror.by_value(field, value) if self._mirror else None
+        return found.id if found else None
 
-    def by_id(self, contact_id: int, wanted_next: Sequence[int]) -> Contact | None:
-        # A listing can miss a contact, so only a direct question shows that one is gone.
-        if contact_id not in self._by_id and contact_id not in self._gone:
-            self.read_ids(list(dict.fromkeys([contact_id, *wanted_next]))[:IDS_PER_REQUEST])
-        return self._seen(contact_id)
-
-    def holder_of(self, field: str, phone: str) -> int | None:
-        contact = self._seen(self._ids.get(f"{field}{phone}", 0))
-        return contact.id if contact and contact.values.get(field) == phone else None
-
-    def read(self, identifier: str | int) -> Contact | None:
-        """The contact as it is this moment."""
-        kind = "contact_id" if isinstance(identifier, int) else "email_id"
+    def by_address(self, address: str) -> Found | None:
         try:
-            reply = self._brevo.find(f"/contacts/{segment(identifier)}", identifierType=kind)
+            reply = self._brevo.find(f"/contacts/{segment(address)}", identifierType="email_id")
         except BrevoError as error:
-            if error.fault is not Fault.RECORD or isinstance(identifier, int):
+            if error.fault is not Fault.RECORD:
                 raise
-            return None  # An address that Brevo will not even look up; the write will say so for this record alone.
-        if not reply and isinstance(identifier, int):
-            self.forget(identifier)
-        return self._remember(reply) if reply else None
+            return None  # Brevo will not even look this address up. The write will say so, for this record alone.
+        return self._found(reply) if reply else None
 
-    def read_ids(self, ids: Sequence[int]) -> dict[int, Contact]:
-        return {reply["id"]: self._remember(reply) for reply in self._replies_for(ids)}
+    def read_written(self, ids: Sequence[str]) -> dict[str | None, Found]:
+        """Read back contacts that were just written, in that order. Any that is gone is left out."""
+        found: dict[str | None, Found] = {}
+        if len(ids) > FEW_REQUESTS * IDS_PER_REQUEST:
+            found = self._read_changed(ids) if self._mirror is None else _among(self._mirror, ids)
+        unread = [contact_id for contact_id in ids if contact_id not in found]
+        return found | {contact.id: contact for contact in self._each_by_id(unread) if contact}
 
-    def read_written(self, ids: Sequence[int]) -> dict[int, Contact]:
-        """Read back contacts that were just written, in that order.
-
-        The first few tell when the writing began by Brevo's own clock, so the rest can be listed from there.
-        """
-        first = self._replies_for(ids[:IDS_PER_REQUEST])
-        found = {reply["id"]: self._remember(reply) for reply in first}
-        unread = set(ids[IDS_PER_REQUEST:])
-        if first and len(unread) > 2 * IDS_PER_REQUEST:
-            began = min(datetime.fromisoformat(reply["modifiedAt"]) for reply in first)
-            for replies, pages_left in self._pages(sort="asc", modifiedSince=_timestamp(began)):
-                found |= {reply["id"]: self._remember(reply) for reply in replies if reply["id"] in unread}
-                unread -= found.keys()
-                if pages_left >= len(unread) / IDS_PER_REQUEST:
-                    break
-        return found | self.read_ids(sorted(unread))
-
-    def newest(self) -> dict[str, Any] | None:
-        replies = self._brevo.get("/contacts", limit=1, sort="desc").get("contacts")
-        return replies[0] if replies else None
-
-    def read_created(self, after: dict[str, Any] | None, addresses: Iterable[str]) -> dict[str, Contact]:
-        """Those of the addresses that became contacts after that one."""
+    def read_created(self, since: float, addresses: Iterable[str]) -> dict[str, Found]:
+        """Those of the addresses that have become contacts. None was one at `since`, by Brevo's clock."""
         unread = set(addresses)
-        found: dict[str, Contact] = {}
-        since = _timestamp(datetime.fromisoformat(after["createdAt"])) if after else None
-        for replies, _ in self._pages(sort="desc", createdSince=since, overlap=0):
-            for reply in replies:
-                if after and reply["id"] == after["id"]:
-                    return found
-                if (address := (reply.get("email") or "").lower()) in unread:
-                    unread.remove(address)
-                    found[address] = to_contact(reply, self._fields)
-            if not unread:
+        if self._mirror is not None:
+            self._mirror.catch_up()
+            contacts = (self._mirror.by_value(ADDRESS_FIELD, address) for address in unread)
+            return {contact.values[ADDRESS_FIELD]: contact for contact in contacts if contact}
+        found: dict[str, Found] = {}
+        for page in contact_pager(self._brevo, sort="desc", createdSince=timestamp(since)).pages():
+            for contact in map(self._found, page):
+                if contact.values[ADDRESS_FIELD] in unread:
+                    found[contact.values[ADDRESS_FIELD]] = contact
+            if len(found) == len(unread):
                 break
         return found
 
-    def forget(self, contact_id: int) -> None:
-        self._by_id.pop(contact_id, None)
-        self._gone.add(contact_id)
+    def forget(self, contact_id: str) -> None:
+        if self._mirror is not None:
+            self._mirror.forget(contact_id)
 
-    def _list_all(self) -> None:
-        if self._size != 0:
-            for replies, _ in self._pages(sort="asc"):
-                for reply in replies:
-                    self._remember(reply)
-        self._listed = True
+    def _current_mirror(self, requests: float) -> Mirror | None:
+        """The mirror, brought up to date. None if asking `requests` times is cheaper than making one."""
+        if self._mirror is not None:
+            self._mirror.catch_up()
+        count, newest = self._count_and_newest()
+        # No listing shows a deletion, so the count must. The newest contact shows one that a creation evened out.
+        if self._mirror is not None and len(self._mirror) == count and (not newest or self._mirror.by_id(newest)):
+            return self._mirror
+        self._mirror = None
+        if requests < math.inf and not listing_is_cheaper(self._brevo, count, self._requests_spent + requests):
+            self._requests_spent += int(requests)
+            return None
+        mirror = Mirror(self._brevo, self._fields)
+        if count:
+            mirror.catch_up()
+            self._count_and_newest()  # For `latest_creation`, since the listing may have met newer contacts.
+        self._mirror = mirror
+        self._requests_spent = 0
+        return mirror
 
-    def _pages(self, overlap: int = OVERLAP, **query: Any) -> Iterator[tuple[list[dict[str, Any]], int]]:
-        """A deletion shifts the offsets and could hide a contact, so each page must begin inside the last."""
-        offset, seen = 0, set[int]()
-        while True:
-            reply = self._brevo.get("/contacts", limit=PAGE, offset=offset, **query)
-            replies = reply.get("contacts") or []
-            if overlap and offset and not (replies and replies[0]["id"] in seen):
-                offset = max(0, offset - PAGE // 2)
-                continue
-            seen.update(reply["id"] for reply in replies)
-            yield replies, math.ceil((reply.get("count", 0) - offset - len(replies)) / PAGE)
-            if len(replies) < PAGE:
-                return
-            offset += PAGE - overlap
+    def _count_and_newest(self) -> tuple[int, str | None]:
+        reply = self._brevo.get("/contacts", limit=1, sort="desc")
+        newest = next(iter(reply.get("contacts") or ()), None)
+        if not newest:
+            return 0, None
+        self.latest_creation = max(self.latest_creation, moment_of(newest, "createdAt"))
+        return reply.get("count", 0), str(newest["id"])
 
-    def _replies_for(self, ids: Sequence[int]) -> list[dict[str, Any]]:
-        replies: list[dict[str, Any]] = []
-        for start in range(0, len(ids), IDS_PER_REQUEST):
-            some = ids[start : start + IDS_PER_REQUEST]
-            found = self._brevo.get("/contacts", ids=list(some), limit=IDS_PER_REQUEST).get("contacts") or []
-            replies += found
-            for contact_id in set(some) - {reply["id"] for reply in found}:
-                self.forget(contact_id)
-        return replies
+    def _read_changed(self, ids: Sequence[str]) -> dict[str | None, Found]:
+        """The first few tell when the writing began by Brevo's own clock, so the rest can be listed from there."""
+        first = self._replies_for(ids[:IDS_PER_REQUEST])
+        found = {contact.id: contact for contact in map(self._found, first)}
+        if not first:
+            return found
+        wanted = set(ids)
+        began = min(moment_of(reply, "modifiedAt") for reply in first)
+        pager = contact_pager(self._brevo, modifiedSince=timestamp(began))
+        for page in pager.pages():
+            found |= {contact.id: contact for contact in map(self._found, page) if contact.id in wanted}
+            if pager.pages_left() - 1 >= (len(wanted) - len(found)) / IDS_PER_REQUEST:
+                break  # Others have changed so many contacts that asking by id is quicker.
+        return found
 
-    def _remember(self, reply: dict[str, Any]) -> Contact:
-        contact = to_contact(reply, self._fields)
-        # Decoding and encoding again trims the spare room that orjson leaves in its buffer.
-        self._by_id[contact.id] = orjson.dumps(tuple(contact)).decode().encode()
-        self._ids[self._digests.address(contact.values[ADDRESS_FIELD])] = contact.id
-        for name, value in contact.values.items():
-            if self._fields[name].type == "phone":
-                self._ids[f"{name}{value}"] = contact.id
-        return contact
+    def _each_by_id(self, ids: Sequence[str]) -> Iterator[Found | None]:
+        for some in chunks(ids, IDS_PER_REQUEST):
+            found = {contact.id: contact for contact in map(self._found, self._replies_for(some))}
+            for contact_id in some:
+                if contact_id not in found:
+                    self.forget(contact_id)
+                yield found.get(contact_id)
 
-    def _seen(self, contact_id: int) -> Contact | None:
-        packed = self._by_id.get(contact_id)
-        return Contact(*orjson.loads(packed)) if packed else None
+    def _replies_for(self, ids: Sequence[str]) -> list[Reply]:
+        if len(ids) == 1:
+            reply = self._brevo.find(f"/contacts/{segment(ids[0])}", identifierType="contact_id")
+            return [reply] if reply else []
+        return self._brevo.get("/contacts", ids=list(ids), limit=IDS_PER_REQUEST).get("contacts") or []
 
-    def _seen_at(self, address: bytes) -> Contact | None:
-        contact = self._seen(self._ids.get(address, 0))
-        return contact if contact and self._digests.address(contact.values[ADDRESS_FIELD]) == address else None
+    def _found(self, reply: Reply) -> Found:
+        self.latest_creation = max(self.latest_creation, moment_of(reply, "createdAt"))
+        return to_found(reply, self._fields) if self._mirror is None else self._mirror.put(reply)
 
 
-def _timestamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def _among(mirror: Mirror, ids: Sequence[str]) -> dict[str | None, Found]:
+    """Those of the contacts that have changed since the mirror was last brought up to date."""
+    contacts = map(mirror.by_id, mirror.catch_up().intersection(ids))
+    return {contact.id: contact for contact in contacts if contact}

@@ -1,57 +1,78 @@
-"""Brevo's background import, used only to create contacts."""
+"""Brevo's background import. It gives no result for a row, so only reading back shows what arrived."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from syncward.connectors.batches import send_in_halves
 from syncward.connectors.brevo.client import Brevo, BrevoError, segment
 from syncward.connectors.transport import encode
 from syncward.core.clock import HOUR
 from syncward.core.errors import Fault, ProviderError
 
-MOST_BODY_BYTES = 8_000_000
+MAX_BODY_BYTES = 8_000_000
 RUNNING = ("queued", "in_process", "processing")
 LONGEST_WAIT_SECONDS = 2 * HOUR
 
-
-def import_contacts(
-    brevo: Brevo, rows: list[dict[str, Any]], list_id: int | None, on_job: Callable[[str], None]
-) -> None:
-    """Return when the import has ended, however it ended: only reading back shows what arrived."""
-    if len(rows) > 1 and len(encode(rows)) > MOST_BODY_BYTES:
-        import_contacts(brevo, rows[: len(rows) // 2], list_id, on_job)
-        import_contacts(brevo, rows[len(rows) // 2 :], list_id, on_job)
-        return
-    # Existing contacts are left alone, so an import that runs late cannot overwrite a newer value.
-    body = {"jsonBody": rows, "listIds": [list_id], "updateExistingContacts": False, "disableNotification": True}
-    try:
-        job = str(brevo.send("POST", "/contacts/import", body, repeat=False)["processId"])
-    except BrevoError as error:
-        if error.fault is Fault.RECORD:
-            return
-        raise
-    on_job(job)
-    _poll(brevo, lambda: (brevo.find(f"/processes/{segment(job)}") or {}).get("status") in RUNNING, first_wait=1)
+Row = dict[str, Any]
 
 
-def wait_for_imports(brevo: Brevo, job: str | None) -> None:
-    """Wait for that import and, since a reply with an id may have been lost, for any other that is running."""
+class Imports:
+    def __init__(self, brevo: Brevo) -> None:
+        self._brevo = brevo
+        self._first_wait = 1.0
 
-    def any_running() -> bool:
-        processes = brevo.get("/processes", limit=50, sort="desc").get("processes") or []
-        if job and job not in (str(process["id"]) for process in processes):
-            processes.append(brevo.find(f"/processes/{segment(job)}") or {})
-        return any(process.get("name") == "IMPORTUSER" and process.get("status") in RUNNING for process in processes)
+    def run(self, rows: Sequence[Row], list_id: str, on_job: Callable[[str], None], *, update: bool) -> None:
+        """Return when the import has ended, however it ended. Without `update`, existing contacts are left alone."""
+        for part, fits in send_in_halves(rows, lambda part: len(encode(part)) <= MAX_BODY_BYTES):
+            job = self._start(part, list_id, update) if fits else None
+            if job:
+                on_job(job)
+                self._wait_for_own(job)
 
-    _poll(brevo, any_running, first_wait=0)
+    def wait_for_all(self, job: str | None) -> None:
+        """Wait for that import and, since a reply with an id may have been lost, for any other that is running."""
 
+        def any_running() -> bool:
+            processes = self._brevo.get("/processes", limit=50, sort="desc").get("processes") or []
+            if job and job not in (str(process["id"]) for process in processes):
+                processes.append(self._process(job))
+            imports = [process for process in processes if process.get("name") == "IMPORTUSER"]
+            return any(process.get("status") in RUNNING for process in imports)
 
-def _poll(brevo: Brevo, is_running: Callable[[], bool], first_wait: float) -> None:
-    """Polls come out of an allowance of 100 an hour, so they thin out quickly."""
-    waited, wait = 0.0, first_wait
-    while waited < LONGEST_WAIT_SECONDS:
-        brevo.context.budget.sleep(wait)
-        if not is_running():
-            return
-        waited, wait = waited + wait, min(60, max(2, wait * 3))
-    message = "An import has been running in Brevo for two hours. Look at it there; the sync goes on once it ends."
-    raise ProviderError(Fault.CONNECTION, message, reason="import_stuck")
+        self._poll(any_running, first_wait=0)
+
+    def _start(self, rows: Sequence[Row], list_id: str, update: bool) -> str | None:
+        body = {
+            "jsonBody": rows,
+            "listIds": [int(list_id)],
+            "updateExistingContacts": update,
+            "disableNotification": True,
+        }
+        try:
+            # Never repeated: the second copy could run after a newer write.
+            return str(self._brevo.send("POST", "/contacts/import", body, repeat=False)["processId"])
+        except BrevoError as error:
+            if error.fault is not Fault.RECORD:
+                raise
+            return None
+
+    def _wait_for_own(self, job: str) -> None:
+        waited = self._poll(lambda: self._process(job).get("status") in RUNNING, self._first_wait)
+        # The next import will take about as long. Aiming a little short lets the wait shrink again.
+        self._first_wait = min(15, max(1, waited * 0.9))
+
+    def _process(self, job: str) -> dict[str, Any]:
+        return self._brevo.find(f"/processes/{segment(job)}") or {}
+
+    def _poll(self, is_running: Callable[[], bool], first_wait: float) -> float:
+        """Polls come out of an allowance of 100 an hour, so they thin out quickly. Returns the seconds waited."""
+        self._brevo.context.budget.sleep(first_wait)
+        waited, wait = first_wait, 3.0
+        while is_running():
+            if waited >= LONGEST_WAIT_SECONDS:
+                message = "An import has run in Brevo for two hours. Look at it there; the sync goes on once it ends."
+                raise ProviderError(Fault.CONNECTION, message, reason="import_stuck")
+            self._brevo.context.budget.sleep(wait)
+            waited += wait
+            wait = min(60, wait * 3)
+        return waited

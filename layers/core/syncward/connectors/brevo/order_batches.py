@@ -3,7 +3,7 @@
 So one batch is sent at a time, and it has ended when one of its orders, the witness, can be read back.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import orjson
@@ -22,9 +22,9 @@ LONGEST_WAIT_SECONDS = 10 * MINUTE
 
 class _Job(NamedTuple):
     sent_at: float
-    witness: Order | None  # Only what finds it.
-    names: list[str]
-    digest: str
+    witness: Order | None  # Only the fields by which it is found.
+    names: list[str]  # All of the witness's fields.
+    digest: str  # Of their values.
 
 
 class OrderBatches:
@@ -33,8 +33,9 @@ class OrderBatches:
         self._context = brevo.context
 
     def find(self, orders: list[Order], *, any_version: bool = False) -> tuple[dict[str, Order], bool]:
-        """What Brevo holds of them, and whether that is all of it. There is no lookup by id, only a listing."""
-        wanted, found = {order["id"] for order in orders}, dict[str, Order]()
+        """What Brevo has of them, and whether that is all of it. There is no lookup by id, only a listing."""
+        wanted = {order["id"] for order in orders}
+        found: dict[str, Order] = {}
         if not orders:
             return found, True
         since = {"createdSince": min(order["createdAt"] for order in orders)}
@@ -53,15 +54,14 @@ class OrderBatches:
                     break
         return found, False
 
-    def holds(self, order: Order) -> bool:
+    def has(self, order: Order) -> bool:
         return only(order, self.find([order])[0].get(order["id"], {})) == order
 
-    def send(self, orders: list[Order], witness: Order | None, on_job: Callable[[str], None]) -> bool:
+    def send(self, orders: Sequence[Order], witness: Order | None, on_job: Callable[[str], None]) -> bool:
         """Return once the batch has ended, or False if Brevo refuses it. The witness must not be there already."""
-        digests = self._context.digests
         finder = only(("id", "createdAt", "updatedAt"), witness) if witness else None
-        job = _Job(self._context.table.clock.now(), finder, list(witness or ()), digests.of(witness))
-        on_job(digests.seal(orjson.dumps(tuple(job)).decode()))  # First, since the reply may be lost.
+        job = _Job(self._context.now(), finder, list(witness or ()), self._context.digest(witness))
+        on_job(orjson.dumps(tuple(job)).decode())  # First, since the reply may be lost.
         try:
             # Not repeated: the second copy could run after a newer batch.
             body = {"orders": list(map(to_request, orders)), "historical": True}
@@ -73,18 +73,18 @@ class OrderBatches:
             if fault is not Fault.RECORD:
                 raise
             return False
-        self._wait(job._replace(sent_at=self._context.table.clock.now()), first_wait=1)
+        self._wait(job._replace(sent_at=self._context.now()), first_wait=1)
         return True
 
     def wait_for(self, job: str) -> None:
-        self._wait(_Job(*orjson.loads(self._context.digests.unseal(job))), first_wait=0)
+        self._wait(_Job(*orjson.loads(job)), first_wait=0)
 
     def _wait(self, job: _Job, first_wait: float) -> None:
         wait = first_wait
-        while (left := job.sent_at + LONGEST_WAIT_SECONDS - self._context.table.clock.now()) > 0:
+        while (left := job.sent_at + LONGEST_WAIT_SECONDS - self._context.now()) > 0:
             self._context.budget.sleep(min(wait, left))
             if job.witness:
-                held = self.find([job.witness])[0].get(job.witness["id"], {})
-                if self._context.digests.of(only(job.names, held)) == job.digest:
+                stored = self.find([job.witness])[0].get(job.witness["id"], {})
+                if self._context.digest(only(job.names, stored)) == job.digest:
                     return
             wait = min(2 * MINUTE, max(2, wait * 3))

@@ -1,16 +1,18 @@
 """An order in three forms: as a sync maps it, as Brevo takes it, and as the two are compared."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import orjson
 
-from syncward.connectors.contract import ADDRESS_FIELD, FieldSpec
+from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec
 from syncward.core.errors import BadValue
 from syncward.core.values import is_blank, to_moment, to_number, to_text
 
 BILLING = ("address", "city", "postCode", "region", "countryCode", "phone", "paymentMethod")
-ORDER_FIELDS = {
+_FIELDS = {
     **dict.fromkeys(("id", "status"), FieldSpec("text", required=True)),
     **dict.fromkeys(("createdAt", "updatedAt"), FieldSpec("datetime", required=True)),
     "amount": FieldSpec("number", required=True),
@@ -20,11 +22,6 @@ ORDER_FIELDS = {
     "storeId": FieldSpec("text"),
     **{f"billing.{name}": FieldSpec("text") for name in BILLING},
 }
-
-
-def normalised(values: dict[str, Any]) -> dict[str, Any]:
-    """One spelling for mapped values and for those read back, so that equal orders compare equal."""
-    return {name: None if is_blank(value) else _normal(name, value) for name, value in values.items()}
 
 
 def to_request(values: dict[str, Any]) -> dict[str, Any]:
@@ -42,7 +39,7 @@ def from_reply(order: dict[str, Any]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name in ORDER_FIELDS:
         try:
-            values |= normalised({name: flat.get(name)})
+            values[name] = None if is_blank(flat.get(name)) else _normal(name, flat[name])
         except BadValue:  # Someone else's order, in a form that we would not send.
             values[name] = flat[name]
     return values
@@ -53,6 +50,7 @@ def only(names: Iterable[str], values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _normal(name: str, value: Any) -> Any:
+    """One spelling for mapped values and for those read back, so that equal orders compare equal."""
     match name:
         case "createdAt" | "updatedAt":
             return to_moment(value).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -87,3 +85,6 @@ def _line(line: dict[str, Any]) -> dict[str, Any]:
         "quantity" if isinstance(quantity, int) else "quantityFloat": quantity,
         "price": to_number(line.get("price"), "."),
     }
+
+
+ORDER_FIELDS = {name: replace(spec, normalise=partial(_normal, name)) for name, spec in _FIELDS.items()}

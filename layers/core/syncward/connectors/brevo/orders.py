@@ -4,143 +4,100 @@ An order that names an unknown address creates a blocklisted contact, which no s
 names its buyer only once that contact exists. Until then it is stored without them, and marked as partial.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
+from syncward.connectors.batches import send_in_halves
 from syncward.connectors.brevo.account import BrevoAccount
 from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.directory import Directory
 from syncward.connectors.brevo.order_batches import Order, OrderBatches
-from syncward.connectors.brevo.order_forms import ORDER_FIELDS, normalised, only
-from syncward.connectors.contract import ADDRESS_FIELD, Change, FieldSpec
+from syncward.connectors.brevo.order_forms import ORDER_FIELDS, only
+from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found, Lookup, Write, WriteResult, WriteResults
 from syncward.connectors.transport import encode
 from syncward.core.errors import BadValue
-from syncward.records.erasures import Erasures
-from syncward.records.ledger import CREATING, IN_DOUBT, PARTIAL, Entry
 
 BATCH_ROWS = 1000
-MOST_BODY_BYTES = 4_500_000
+MAX_BODY_BYTES = 4_500_000
 STRAGGLERS_SECONDS = 15
 
 
 class Orders(BrevoAccount):
     batch_size = BATCH_ROWS
-    by_address = False
+    lookups = "partial"
 
     def __init__(self, brevo: Brevo) -> None:
         super().__init__(brevo)
         self._batches = OrderBatches(brevo)
-        self._directory = Directory(brevo, {ADDRESS_FIELD: ORDER_FIELDS[ADDRESS_FIELD]})
-        self._erasures = Erasures(brevo.context.table)
-        self._maybe_there: set[bytes] = set()  # Those that a listing could neither find nor rule out.
+        self._directory = Directory(brevo, {})
+        self._maybe_there: set[str] = set()  # The ids of orders that a listing could neither find nor rule out.
 
     def fields(self) -> dict[str, FieldSpec]:
         return ORDER_FIELDS
 
-    def compare(self, changes: list[Change]) -> Iterator[Change]:
-        self._prepare(changes)
-        usable = [change for change in changes if change.op == "update"]
-        self._look_up([change for change in usable if _is_new(change)], any_version=True)
-        self._look_up([change for change in usable if not _is_new(change) and not _lacks_only_buyer(change)])
-        self._directory.expect(len({change.values.get(ADDRESS_FIELD) for change in usable} - {None}), [])
+    def look_up(self, lookups: Sequence[Lookup]) -> Iterator[Found | None]:
+        findable = [lookup for lookup in lookups if lookup.values.get("id") and lookup.values.get("createdAt")]
+        # Of an order that we have sent before, only this version is of interest, which makes the listing shorter.
+        stored = self._find([lookup.values for lookup in findable if not lookup.delivered_before], any_version=True)
+        stored |= self._find([lookup.values for lookup in findable if lookup.delivered_before], any_version=False)
+        for lookup in lookups:
+            order = stored.get(lookup.values.get("id", ""))
+            yield Found(None, order) if order else None
+
+    def waiting_fields(self, lookups: Sequence[Lookup]) -> Iterator[Sequence[str]]:
+        addresses = [lookup.values.get(ADDRESS_FIELD) for lookup in lookups]
+        buyers = self._directory.look_up(
+            [Lookup(None, {ADDRESS_FIELD: one}) for one in dict.fromkeys(addresses) if one]
+        )
         is_contact: dict[str, bool] = {}
-        for change in changes:
-            if change.op == "update":
-                address = change.values.get(ADDRESS_FIELD)
-                if address and address not in is_contact:
-                    is_contact[address] = self._directory.by_address(address) is not None
-                _decide(change, buyer_waits=bool(address and not is_contact[address]))
-            yield change
+        for address in addresses:
+            if address and address not in is_contact:
+                is_contact[address] = next(buyers) is not None
+            yield (ADDRESS_FIELD,) if address and not is_contact[address] else ()
 
-    def current(self, change: Change) -> dict[str, Any] | None:
-        try:
-            order = normalised(change.values)
-        except BadValue:
-            return None
-        if not (order.get("id") and order.get("createdAt")):
-            return None
-        held = self._batches.find([order], any_version=True)[0].get(order["id"])
-        # A value that only Brevo's spelling tells apart is shown in the sync's, so that it does not look changed.
-        return held and held | {name: change.values[name] for name in order if held[name] == order[name]}
+    def write(self, writes: Sequence[Write], on_job: Callable[[str], None]) -> WriteResults:
+        def send(part: Sequence[Write]) -> bool:
+            orders = [write.values for write in part]
+            fits = len(orders) <= BATCH_ROWS and len(encode(orders)) <= MAX_BODY_BYTES
+            return fits and self._batches.send(orders, self._witness(orders), on_job)
 
-    def write(self, changes: list[Change], on_job: Callable[[str], None]) -> None:
-        orders = list(map(_order, changes))
-        fits = len(orders) <= BATCH_ROWS and len(encode(orders)) <= MOST_BODY_BYTES
-        if fits and self._batches.send(orders, self._witness(changes), on_job):
-            self._read_back(changes)
-        elif len(changes) > 1:
-            self.write(changes[: len(changes) // 2], on_job)
-            self.write(changes[len(changes) // 2 :], on_job)
-        else:
-            changes[0].fail("refused")
-            changes[0].done = "refused"
+        for part, was_taken in send_in_halves(writes, send):
+            if was_taken:
+                yield from self._read_back(part, last_look=False)
+            else:
+                yield part[0], WriteResult("refused", problem=BadValue("refused"))
 
     def wait_for(self, job: str | None) -> None:
         if job:  # It is stored before the batch is sent, so without it nothing was.
             self._batches.wait_for(job)
 
-    def remove(self, entries: list[Entry], delete: bool) -> Iterator[tuple[Entry, bool]]:
-        raise AssertionError("Only a contacts sync has `on_missing`.")
+    def _find(self, orders: list[Order], any_version: bool) -> dict[str, Order]:
+        stored, is_complete = self._batches.find(orders, any_version=any_version)
+        if not is_complete:
+            self._maybe_there.update(order["id"] for order in orders if order["id"] not in stored)
+        return stored
 
-    def _prepare(self, changes: list[Change]) -> None:
-        erased, digests = self._erasures.current(), self._brevo.context.digests
-        for change in changes:
-            if erased and digests.address(change.values.get(ADDRESS_FIELD) or "") in erased:
-                change.skip("erased")
-                continue
-            try:
-                change.values = normalised(change.values)
-            except BadValue as problem:
-                change.fail(problem.reason, problem.field)
-
-    def _look_up(self, changes: list[Change], any_version: bool = False) -> None:
-        held, complete = self._batches.find([change.values for change in changes], any_version=any_version)
-        for change in changes:
-            change.before = held.get(change.values["id"])
-            if change.before is None and not complete:
-                self._maybe_there.add(change.key)
-
-    def _witness(self, changes: list[Change]) -> Order | None:
+    def _witness(self, orders: list[Order]) -> Order | None:
         """The newest order is the quickest to find. One that is there already would show nothing."""
-        newest = max(changes, key=lambda change: (change.key not in self._maybe_there, change.values["createdAt"]))
-        return None if newest.key in self._maybe_there and self._batches.holds(_order(newest)) else _order(newest)
+        newest = max(orders, key=lambda order: (order["id"] not in self._maybe_there, order["createdAt"]))
+        if newest["id"] in self._maybe_there and self._batches.has(newest):
+            return None
+        return newest
 
-    def _read_back(self, changes: list[Change], last_look: bool = False) -> None:
-        held, complete = self._batches.find(list(map(_order, changes)))
-        for change in changes:
-            order = _order(change)
-            if only(order, held.get(order["id"], {})) == order:
-                change.done = "delivered"
-            elif (order["id"] not in held and not complete) or (last_look and order["id"] in held):
-                change.done = "accepted"
-            elif last_look:
-                change.fail("value_not_stored", "id")
-                change.done = "refused"
-        if late := [change for change in changes if not change.done]:
+    def _read_back(self, writes: Sequence[Write], last_look: bool) -> WriteResults:
+        stored, is_complete = self._batches.find([write.values for write in writes])
+        late = []
+        for write in writes:
+            order = stored.get(write.values["id"])
+            if order and only(write.values, order) == write.values:
+                yield write, WriteResult("stored")
+            elif not order and not is_complete:
+                yield write, WriteResult("accepted")
+            elif not last_look:
+                late.append(write)
+            elif order:  # It is there, in a spelling of Brevo's own that we cannot compare.
+                yield write, WriteResult("accepted")
+            else:
+                yield write, WriteResult("refused", problem=BadValue("value_not_stored", "id"))
+        if late:
             self._brevo.context.budget.sleep(STRAGGLERS_SECONDS)
-            self._read_back(late, last_look=True)
-
-
-def _order(change: Change) -> Order:
-    assert change.writes
-    return change.writes
-
-
-def _is_new(change: Change) -> bool:
-    return not change.entry or bool(change.entry.flags & CREATING)
-
-
-def _lacks_only_buyer(change: Change) -> bool:
-    entry = change.entry
-    return bool(entry and entry.flags & (PARTIAL | IN_DOUBT) == PARTIAL and entry.values == change.digest)
-
-
-def _decide(change: Change, buyer_waits: bool) -> None:
-    change.flags = PARTIAL if buyer_waits else 0
-    change.writes = only((name for name in change.values if name != ADDRESS_FIELD or not buyer_waits), change.values)
-    if change.before is not None:
-        change.op = "unchanged" if only(change.writes, change.before) == change.writes else "update"
-    elif _is_new(change):
-        change.op = "insert"
-    elif buyer_waits and _lacks_only_buyer(change):
-        change.op = "unchanged"
+            yield from self._read_back(late, last_look=True)

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from syncward.connectors.contract import Context
+from syncward.connectors.context import Context
 from syncward.connectors.files.formats import read_header
 from syncward.connectors.files.locations import is_data_file, locate
-from syncward.core.config import FilesConnection
 from syncward.core.errors import Refusal
 
 
-def describe_files(context: Context, connection: FilesConnection, skip: int) -> Iterator[dict[str, Any]]:
-    location = locate(connection.url, context.platform.folder)
+def describe_files(context: Context, url: str, skip: int) -> Iterator[dict[str, Any]]:
+    location = locate(url, context.folder)
     for path in sorted(filter(is_data_file, location.names("")))[skip:]:
         context.budget.check()
         try:

@@ -19,17 +19,17 @@ from syncward.core.errors import BadValue, Refusal, suggest
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 30
-MOST_LINE_CHARACTERS = 1_000_000
-MOST_FILE_CHARACTERS = 4_000_000_000
-MOST_RATIO = 100  # Of unpacked to packed size. Real exports are under 30.
+MAX_LINE_CHARACTERS = 1_000_000
+MAX_FILE_CHARACTERS = 4_000_000_000
+MAX_RATIO = 100  # Of unpacked to packed size. Real exports are under 30.
 ANY_RATIO_UP_TO = 5_000_000
-MOST_NAMES_OFFERED = 500
+MAX_NAMES_OFFERED = 500
 LINES_PER_TICK = 1000
 
 # Its line, its values in the order asked for, and what is wrong with it.
 FileRow = tuple[int, list[Any], BadValue | None]
 
-csv.field_size_limit(MOST_LINE_CHARACTERS)
+csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 # Shopify puts an apostrophe before ids and phones, and Excel users write ="007". A name like 't Hooft is left alone.
 _PROTECTED = re.compile(r"""'(?=[\d+=@-])(.*)|="([^"]*)\"""", re.DOTALL)
@@ -68,7 +68,7 @@ def check_fields(
         if not count % LINES_PER_TICK:
             tick()
         record, empty = _json_object(line) or {}, False
-        names.update(itertools.islice(record, max(0, MOST_NAMES_OFFERED - len(names))))
+        names.update(itertools.islice(record, max(0, MAX_NAMES_OFFERED - len(names))))
         if not (unseen := [field for field in unseen if not _has_field(record, field)]):
             stream.seek(0)
             return
@@ -89,15 +89,13 @@ def _lines(name: str, stream: BinaryIO, encoding: str | None) -> Iterator[str]:
     text = io.TextIOWrapper(unpacked, encoding or "utf-8-sig", newline="")
     total = 0
     try:
-        while line := text.readline(MOST_LINE_CHARACTERS + 1):
-            if len(line) > MOST_LINE_CHARACTERS:
-                raise Refusal(
-                    "too_large", f"{name} has a line of over {MOST_LINE_CHARACTERS:,} characters. Shorten it."
-                )
-            if (total := total + len(line)) > MOST_FILE_CHARACTERS:
-                raise Refusal("too_large", f"{name} holds over {MOST_FILE_CHARACTERS:,} characters. Split it.")
-            if total > ANY_RATIO_UP_TO and unpacked is not stream and total > MOST_RATIO * stream.tell():
-                raise Refusal("too_large", f"{name} unpacks to over {MOST_RATIO} times its size. Unpack it yourself.")
+        while line := text.readline(MAX_LINE_CHARACTERS + 1):
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise Refusal("too_large", f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters. Shorten it.")
+            if (total := total + len(line)) > MAX_FILE_CHARACTERS:
+                raise Refusal("too_large", f"{name} holds over {MAX_FILE_CHARACTERS:,} characters. Split it.")
+            if total > ANY_RATIO_UP_TO and unpacked is not stream and total > MAX_RATIO * stream.tell():
+                raise Refusal("too_large", f"{name} unpacks to over {MAX_RATIO} times its size. Unpack it yourself.")
             yield line.removeprefix("\ufeff")  # Files that were joined have one before each part.
     except UnicodeError:
         cause = (

@@ -3,33 +3,27 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
-from syncward.connectors.contract import Context, Page
+from syncward.connectors.context import Context
 from syncward.connectors.files.formats import FileRow, check_fields, read_header, read_rows
 from syncward.connectors.files.locations import is_data_file, locate, unreadable
-from syncward.core.config import FilesConnection
-from syncward.core.definition import SourceSettings
+from syncward.connectors.sources import Page, Source
+from syncward.core.bookmarks import Bookmark
 from syncward.core.errors import BadValue, Refusal, suggest
 from syncward.core.values import to_text
-from syncward.records.cursor import Mark
 
 PAGE_ROWS = 1000
-MOST_FILES = 500
+MAX_FILES = 500
 
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 
-class FileSource:
-    locator_name: Literal["line", "id"] = "line"
-
-    def __init__(
-        self, context: Context, connection: FilesConnection, settings: SourceSettings, fields: Sequence[str]
-    ) -> None:
+class FileSource(Source):
+    def __init__(self, context: Context, url: str, path: str, encoding: str | None, fields: Sequence[str]) -> None:
         self._budget = context.budget
-        self._location = locate(connection.url, context.platform.folder)
-        self._path = settings.path or "/"
-        self._encoding = settings.encoding
+        self._location = locate(url, context.folder)
+        self._path = path
+        self._encoding = encoding
         self._fields = fields
 
     def scopes(self) -> list[str]:
@@ -39,24 +33,24 @@ class FileSource:
         names = sorted(filter(is_data_file, self._location.names(self._path.lstrip("/"))), reverse=True)
         if not names:
             raise unreadable(self._path, "it holds no CSV or JSON Lines file. Check `source.path`.")
-        if len(names) > MOST_FILES:
-            raise Refusal("too_large", f"{self._path} holds over {MOST_FILES} files. Move old ones away.")
+        if len(names) > MAX_FILES:
+            raise Refusal("too_large", f"{self._path} holds over {MAX_FILES} files. Move old ones away.")
         for name in names:
             if not name.isprintable():
                 raise unreadable(ascii(name), "its name holds a character that is not plain text. Rename it.")
         return names
 
-    def begin(self, scope: str, previous: Mark | None, floor: float | None) -> Mark | None:
+    def begin(self, scope: str, previous: Bookmark | None, floor: float | None) -> Bookmark | None:
         try:
             version = self._location.version(scope)
         except Refusal as refusal:
             raise Refusal(refusal.code, refusal.message + self._similar_file(scope)) from None
         if previous and previous.version == version.tag:
             return None if previous.done else previous
-        return Mark(version=version.tag, since=floor if floor and version.written_by <= floor else None)
+        return Bookmark(version=version.tag, since=floor if floor and version.written_by <= floor else None)
 
-    def read(self, scope: str, start: Mark, page_size: int) -> Iterator[Page]:
-        # The marks keep the version that the pass began with, so a file replaced meanwhile is read again.
+    def read(self, scope: str, start: Bookmark, page_size: int) -> Iterator[Page]:
+        # The bookmarks keep the version that the pass began with, so a file replaced meanwhile is read again.
         last_line = int(start.after[0]) if start.after else 0
         rows = (row for row in self._rows(scope) if row[0] > last_line)
         chunk = list(itertools.islice(rows, page_size))
@@ -66,7 +60,8 @@ class FileSource:
             following = list(itertools.islice(rows, page_size))
             page = _page(chunk)
             page.baseline = baseline
-            page.mark = start.model_copy(update={"after": [str(chunk[-1][0])] if chunk else [], "done": not following})
+            after = [str(chunk[-1][0])] if chunk else []
+            page.bookmark = start.model_copy(update={"after": after, "done": not following})
             yield page
             if not (chunk := following):
                 return
@@ -85,15 +80,9 @@ class FileSource:
         if self._location.version(scope) != version:
             raise unreadable(scope, "it changed while it was being read. The next run reads it again.")
 
-    def header(self, scope: str) -> list[str]:
+    def field_names(self, scope: str) -> list[str]:
         with self._location.open(scope) as stream:
             return read_header(scope, stream, self._encoding)
-
-    def warnings(self) -> list[str]:
-        return []
-
-    def close(self) -> None:
-        pass
 
     def _rows(self, scope: str) -> Iterator[FileRow]:
         """Of rows that share a key the first counts, on every reading, so they never take turns."""

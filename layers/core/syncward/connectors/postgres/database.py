@@ -12,9 +12,10 @@ from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.json import set_json_loads
 
-from syncward.connectors.contract import Context
-from syncward.core.config import LOOPBACK_HOSTS, PostgresConnection
+from syncward.connectors.context import Context
+from syncward.connectors.postgres.settings import DatabaseSettings
 from syncward.core.errors import Fault, ProviderError, Refusal
+from syncward.core.models import LOOPBACK_HOSTS
 
 Rows = psycopg.RawCursor[tuple[Any, ...]]
 
@@ -40,7 +41,7 @@ _CONNECTION_ADVICE = {
 
 
 class Database:
-    def __init__(self, context: Context, connection: PostgresConnection) -> None:
+    def __init__(self, context: Context, connection: DatabaseSettings) -> None:
         self._context = context
         self._settings = connection
         self._connection: psycopg.Connection[tuple[Any, ...]] | None = None
@@ -92,7 +93,7 @@ class Database:
     def _connect(self, timeout: float) -> psycopg.Connection[tuple[Any, ...]]:
         reference = self._settings.dsn
         try:
-            options = connection_options(self._context.platform.secrets.resolve(reference))
+            options = connection_options(self._context.secret(reference))
             options["connect_timeout"] = max(2, int(timeout / 2))
             connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         except (psycopg.ProgrammingError, UnicodeError):

@@ -3,9 +3,9 @@
 from contextlib import closing
 from typing import Any
 
-from syncward.connectors.contract import Context
+from syncward.connectors.context import Context
 from syncward.connectors.postgres.database import Database
-from syncward.core.config import PostgresConnection
+from syncward.connectors.postgres.settings import DatabaseSettings
 
 _TABLES = """
 SELECT c.oid::int8, n.nspname::text, c.relname::text, pg_catalog.pg_table_is_visible(c.oid)
@@ -22,7 +22,7 @@ ORDER BY attnum
 """
 
 
-def describe_tables(context: Context, connection: PostgresConnection, skip: int, most: int) -> list[dict[str, Any]]:
+def describe_tables(context: Context, connection: DatabaseSettings, skip: int, limit: int) -> list[dict[str, Any]]:
     with closing(Database(context, connection)) as database, database.snapshot():
         offered = []
         for oid, schema, table, visible in database.select(_TABLES).fetchall():
@@ -32,5 +32,5 @@ def describe_tables(context: Context, connection: PostgresConnection, skip: int,
                 offered.append((name, oid))
         return [
             {"table": name, "fields": dict(database.select(_COLUMNS, [oid]).fetchall())}
-            for name, oid in offered[skip : skip + most]
+            for name, oid in offered[skip : skip + limit]
         ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from syncward.connectors.postgres.database import Database
-from syncward.core.definition import SourceSettings
+from syncward.connectors.postgres.settings import TableSettings
 from syncward.core.errors import invalid, suggest
 
 _WHOLE_NUMBERS = ("int2", "int4", "int8")
@@ -45,7 +45,7 @@ def quoted_table(table: str) -> str:
     return ".".join(map(quoted, table.split(".", 1)))
 
 
-def inspect(database: Database, settings: SourceSettings, fields: Sequence[str]) -> Relation:
+def inspect(database: Database, settings: TableSettings, fields: Sequence[str]) -> Relation:
     wanted = list(dict.fromkeys([*fields, *filter(None, (settings.cursor, settings.deleted))]))
     with database.snapshot():
         if settings.table:

@@ -1,25 +1,24 @@
-"""Reading a table by keyset. A pass is a few phases, and `Mark.after` is a phase and the last row read in it."""
+"""Reading a table by keyset. A pass is a few phases, and `Bookmark.after` is a phase and the last row read in it."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from operator import itemgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from syncward.connectors.contract import Context, Page
-from syncward.connectors.passes import next_pass
+from syncward.connectors.context import Context
 from syncward.connectors.postgres.database import Database, Rows
 from syncward.connectors.postgres.relation import Relation, inspect
+from syncward.connectors.postgres.settings import DatabaseSettings, TableSettings
+from syncward.connectors.sources import Page, Source, next_pass
+from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import HOUR
-from syncward.core.config import PostgresConnection
-from syncward.core.definition import SourceSettings
 from syncward.core.errors import BadValue, ProviderError
-from syncward.records.cursor import Mark
 
 PAGE_ROWS = 1000
-MOST_ROWS_PER_QUERY = 2000  # Without an index every query scans the table, so a long read asks for more at once.
-MOST_KEYLESS_ROWS = 100
+MAX_ROWS_PER_QUERY = 2000  # Without an index every query scans the table, so a long read asks for more at once.
+MAX_KEYLESS_ROWS = 100
 
 _KEYLESS = "NULL #"  # Begins the locator of a row that has no key.
 
@@ -31,14 +30,12 @@ class _Phase(NamedTuple):
     baseline: bool = False
 
 
-class PostgresSource:
-    locator_name: Literal["line", "id"] = "id"
-
+class PostgresSource(Source):
     def __init__(
-        self, context: Context, connection: PostgresConnection, settings: SourceSettings, fields: Sequence[str]
+        self, context: Context, connection: DatabaseSettings, settings: TableSettings, fields: Sequence[str]
     ) -> None:
         self._database = Database(context, connection)
-        self._digests = context.digests
+        self._context = context
         self._zone = connection.time_zone
         self._settings = settings
         self._fields = fields
@@ -47,28 +44,29 @@ class PostgresSource:
     def scopes(self) -> list[str]:
         return [self._settings.table or "query"]
 
-    def begin(self, scope: str, previous: Mark | None, floor: float | None) -> Mark:
+    def begin(self, scope: str, previous: Bookmark | None, floor: float | None) -> Bookmark:
         if previous and not previous.done:
             return previous
         if not self._relation.cursor:
-            return Mark()
-        return next_pass(self._settings, previous, floor, self._database.now())
+            return Bookmark()
+        return next_pass(previous, floor, self._database.now(), self._settings.lookback_seconds)
 
-    def read(self, scope: str, start: Mark, page_size: int) -> Iterator[Page]:
+    def read(self, scope: str, start: Bookmark, page_size: int) -> Iterator[Page]:
         phases = self._phases(start)
-        after = list(map(self._digests.unseal, start.after[1:]))
+        after = list(map(self._context.unseal, start.after[1:]))
         if start.after:
             phases = phases[[phase.name for phase in phases].index(start.after[0]) :]
         for phase in phases:
             for page, last in self._pages(phase, after, page_size):
-                sealed = [*last[:-1], self._digests.seal(last[-1])]
-                page.mark, page.baseline = start.model_copy(update={"after": [phase.name, *sealed]}), phase.baseline
+                sealed = [*last[:-1], self._context.seal(last[-1])]
+                page.bookmark = start.model_copy(update={"after": [phase.name, *sealed]})
+                page.baseline = phase.baseline
                 self._met_undated_baseline |= phase.baseline
                 yield page
             after = []
         page = self._keyless(start.since)
         page.baseline = start.first and not self._relation.cursor
-        page.mark = start.model_copy(update={"after": [], "done": True})
+        page.bookmark = start.model_copy(update={"after": [], "done": True})
         yield page
 
     def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
@@ -83,7 +81,7 @@ class PostgresSource:
 
     def warnings(self) -> list[str]:
         undated = "Rows with no time of change were taken to be older than `start`. Each is sent once it changes."
-        return [undated] * self._met_undated_baseline
+        return [undated] if self._met_undated_baseline else []
 
     def close(self) -> None:
         self._database.close()
@@ -92,20 +90,20 @@ class PostgresSource:
     def _relation(self) -> Relation:
         return inspect(self._database, self._settings, self._fields)
 
-    def _phases(self, mark: Mark) -> list[_Phase]:
+    def _phases(self, bookmark: Bookmark) -> list[_Phase]:
         """A row that changes after `until` is in none of them. The next pass has it."""
         cursor = self._relation.cursor
-        if not cursor or mark.until is None:
-            return [_Phase("all", baseline=mark.first)]
-        until = self._bound(mark.until)
+        if not cursor or bookmark.until is None:
+            return [_Phase("all", baseline=bookmark.first)]
+        until = self._bound(bookmark.until)
         now = "clock_timestamp()" if self._relation.cursor_has_zone else "clock_timestamp()::timestamp"
         future = f"{cursor} > (SELECT {now})"  # A subquery is worked out once, so an index can serve it.
-        if mark.since is None:
+        if bookmark.since is None:
             return [_Phase("all", f"({cursor} <= {until} OR {cursor} IS NULL OR {future})")]
-        since = self._bound(mark.since, reaching=mark.until)
+        since = self._bound(bookmark.since, reaching=bookmark.until)
         return [
             _Phase("dated", f"{cursor} BETWEEN {since} AND {until}", by_cursor=True),
-            _Phase("undated", f"({cursor} IS NULL OR {cursor} = '-infinity')", baseline=mark.first),
+            _Phase("undated", f"({cursor} IS NULL OR {cursor} = '-infinity')", baseline=bookmark.first),
             _Phase("future", f"{future} AND {cursor} >= {since}"),
         ]
 
@@ -132,7 +130,7 @@ class PostgresSource:
             if result.rowcount < limit:
                 return
             result.close()  # Before the next one is held in memory.
-            limit = min(limit * 4, max(1, MOST_ROWS_PER_QUERY // page_size) * page_size)
+            limit = min(limit * 4, max(1, MAX_ROWS_PER_QUERY // page_size) * page_size)
 
     def _fetch(self, keys: list[str]) -> Iterator[Page]:
         try:
@@ -164,7 +162,7 @@ class PostgresSource:
         if relation.key_is_never_null:
             return Page([], [])
         recent = f"({relation.cursor} < {self._bound(since)}) IS NOT TRUE" if relation.cursor and since else "true"
-        result, _ = self._select(f"{relation.key} IS NULL AND {recent} LIMIT {MOST_KEYLESS_ROWS}", [])
+        result, _ = self._select(f"{relation.key} IS NULL AND {recent} LIMIT {MAX_KEYLESS_ROWS}", [])
         page = self._page(result.fetchall(), set())
         page.locators = [f"{_KEYLESS}{number + 1}" for number in range(len(page.rows))]
         return page

@@ -7,9 +7,9 @@ from typing import Any
 
 import httpx
 
-from syncward.connectors.contract import Context
+from syncward.connectors.context import Context
+from syncward.connectors.shopify.settings import ShopSettings
 from syncward.connectors.transport import Throttled, decode, encode, exchange, persist, retry_after
-from syncward.core.config import ShopifyConnection
 from syncward.core.errors import Fault, ProviderError
 
 API_VERSION = "2026-07"
@@ -31,7 +31,7 @@ class Answer:
 
 
 class Shopify:
-    def __init__(self, context: Context, connection: ShopifyConnection) -> None:
+    def __init__(self, context: Context, connection: ShopSettings) -> None:
         self._context = context
         self._connection = connection
         self._url = connection.url.rstrip("/")
@@ -69,7 +69,7 @@ class Shopify:
         return exchange(self._context, "Shopify", "POST", url, content=body, headers=headers)
 
     def _new_token(self) -> str:
-        connection, resolve = self._connection, self._context.platform.secrets.resolve
+        connection, resolve = self._connection, self._context.secret
         if connection.access_token:
             return resolve(connection.access_token)
         secret = resolve(connection.client_secret or "")
@@ -97,7 +97,7 @@ class Shopify:
         try:
             return parsedate_to_datetime(response.headers["date"]).timestamp()
         except (KeyError, ValueError):
-            return int(self._context.table.clock.now())
+            return int(self._context.now())
 
 
 def refusal(cause: str) -> ProviderError:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from syncward.connectors.shopify.objects import KINDS
+from syncward.connectors.shopify.settings import ObjectSettings
 from syncward.core.definition import ConsentRule, FieldRule, SyncDefinition
 from syncward.core.errors import invalid, suggest
 
@@ -30,15 +31,14 @@ _FIELDS: dict[tuple[str, str | None], dict[str, Any]] = {
 }
 
 
-def with_ready_made(definition: SyncDefinition) -> SyncDefinition:
-    source, target = definition.source, definition.destination.object
-    if not source.object:
-        raise invalid('source.object: is required. Write "customers", "products" or "orders".')
+def with_ready_made(source: ObjectSettings, definition: SyncDefinition) -> SyncDefinition:
     if definition.key not in ("", "id"):
         raise invalid('key: a Shopify record is identified by "id". Remove the setting.')
     if source.object == "orders" and definition.on_missing != "keep":
         raise invalid('on_missing: Shopify hides old orders, which would look deleted. Only "keep" is safe.')
-    pair, filled = (source.object, target), dict[str, Any](key="id")
+    target = definition.destination.setting("object")
+    pair = (source.object, target)
+    filled: dict[str, Any] = {"key": "id"}
     if source.ready_made is not False:
         filled["fields"] = _ready_made_fields(pair, definition.fields) | definition.fields
         if pair == ("customers", "contacts") and not definition.consent:

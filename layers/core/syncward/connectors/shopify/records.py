@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from syncward.connectors.shopify.client import Answer, Shopify, TooCostly, refusal
 from syncward.connectors.shopify.objects import Kind, Node
 
-MOST_PER_PAGE = 250
+MAX_PER_PAGE = 250
 NESTED_FIRST = 5  # Every record is charged for this many beforehand, so few are asked for at first.
 NESTED_PAGE = 100
 
@@ -31,7 +31,7 @@ class Records:
                 f"... on {kind.type} {{ {kind.nested_selection('first: $first, after: $after')} }} }} }}"
             ),
         }
-        self._most = dict.fromkeys(self._queries, MOST_PER_PAGE)
+        self._most = dict.fromkeys(self._queries, MAX_PER_PAGE)
 
     def listed(self, search: str, most: int) -> tuple[list[Node], str | None]:
         """One page in the order of ids, and the cursor of the next if there is one. Nested pages are not read."""
@@ -39,7 +39,7 @@ class Records:
 
     def latest(self, after: str | None) -> tuple[list[Node], str | None]:
         """The same, with the last changed first."""
-        return self._listing("latest", self._kind.filter or None, MOST_PER_PAGE, after)
+        return self._listing("latest", self._kind.filter or None, MAX_PER_PAGE, after)
 
     def by_id(self, ids: Sequence[str]) -> Iterator[list[Node]]:
         """These come from Shopify's records, and not from its index. Those that are gone are left out."""

@@ -6,18 +6,16 @@ request starts afresh from an id, so Shopify's limit of 25,000 on paging is neve
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Literal
 
-from syncward.connectors.contract import DEFAULT_LOOKBACK_SECONDS, Context, Page
-from syncward.connectors.passes import next_pass
+from syncward.connectors.context import Context
 from syncward.connectors.shopify.client import API_VERSION, Shopify, refusal
 from syncward.connectors.shopify.objects import KINDS, Node
-from syncward.connectors.shopify.records import MOST_PER_PAGE, WITHHELD, Records
+from syncward.connectors.shopify.records import MAX_PER_PAGE, WITHHELD, Records
+from syncward.connectors.shopify.settings import ObjectSettings, ShopSettings
+from syncward.connectors.sources import DEFAULT_LOOKBACK_SECONDS, Page, Source, next_pass
+from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import DAY, HOUR, iso
-from syncward.core.config import ShopifyConnection
-from syncward.core.definition import SourceSettings
 from syncward.core.errors import BadValue, Fault, ProviderError
-from syncward.records.cursor import Mark
 
 PAGING_LIMIT = 25_000
 VISIBLE_ORDER_DAYS = 60
@@ -25,13 +23,11 @@ VISIBLE_ORDER_DAYS = 60
 _SCOPES = "{ currentAppInstallation { accessScopes { handle } } }"
 
 
-class ShopifySource:
-    locator_name: Literal["line", "id"] = "id"
-
+class ShopifySource(Source):
     def __init__(
-        self, context: Context, connection: ShopifyConnection, settings: SourceSettings, fields: Sequence[str]
+        self, context: Context, connection: ShopSettings, settings: ObjectSettings, fields: Sequence[str]
     ) -> None:
-        self._kind = KINDS[settings.object or ""]
+        self._kind = KINDS[settings.object]
         self._shopify = Shopify(context, connection)
         self._records = Records(self._shopify, self._kind, fields)
         self._settings = settings
@@ -41,16 +37,18 @@ class ShopifySource:
     def scopes(self) -> list[str]:
         return [self._kind.name]
 
-    def begin(self, scope: str, previous: Mark | None, floor: float | None) -> Mark:
+    def begin(self, scope: str, previous: Bookmark | None, floor: float | None) -> Bookmark:
         answer = self._shopify.ask(_SCOPES)
         granted = {found["handle"] for found in answer.data["currentAppInstallation"]["accessScopes"]}
         for needed in filter(None, (self._kind.name, *(field.scope for field in self._fields.values()))):
             if not granted & {f"read_{needed}", f"write_{needed}"}:
                 raise refusal(f"The app lacks the scope read_{needed}. Add it, and install the app again.")
         self._history_is_cut = self._kind.name == "orders" and "read_all_orders" not in granted
-        return previous if previous and not previous.done else next_pass(self._settings, previous, floor, answer.at)
+        if previous and not previous.done:
+            return previous
+        return next_pass(previous, floor, answer.at, self._settings.lookback_seconds)
 
-    def read(self, scope: str, start: Mark, page_size: int) -> Iterator[Page]:
+    def read(self, scope: str, start: Bookmark, page_size: int) -> Iterator[Page]:
         assert start.until is not None
         since = int(start.since or 0)  # Shopify's times are whole seconds.
         last = int(start.after[0]) if start.after else 0
@@ -58,7 +56,7 @@ class ShopifySource:
             # The index is behind and its filter is coarse, so each record's own time decides.
             page = self._page([node for node in nodes if since <= _updated(node) <= start.until])
             after = [nodes[-1]["legacyResourceId"]] if more else []
-            page.mark = start.model_copy(update={"after": after, "done": not more})
+            page.bookmark = start.model_copy(update={"after": after, "done": not more})
             yield page
 
     def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
@@ -69,11 +67,11 @@ class ShopifySource:
         """The index may lack a record that has just changed. A listing with no filter does not use it, and has it."""
         lag = max(self._settings.lookback_seconds or 0, DEFAULT_LOOKBACK_SECONDS)
         indexed_up_to, seen = self._shopify.ask(_SCOPES).at - lag, set[str]()
-        for nodes, _ in self._beyond(0, [], MOST_PER_PAGE):
+        for nodes, _ in self._beyond(0, [], MAX_PER_PAGE):
             seen.update(node["legacyResourceId"] for node in nodes)
             yield self._page(nodes)
         after, count = None, 0
-        while count + MOST_PER_PAGE <= PAGING_LIMIT:
+        while count + MAX_PER_PAGE <= PAGING_LIMIT:
             nodes, after = self._records.latest(after)
             yield self._page([node for node in nodes if node["legacyResourceId"] not in seen])
             if not after or _updated(nodes[-1]) < indexed_up_to:
@@ -92,9 +90,6 @@ class ShopifySource:
         if (served := self._shopify.version_served) != API_VERSION:
             warnings.append(f"Shopify has retired its API {API_VERSION}, and answered with {served}. Update Syncward.")
         return warnings
-
-    def close(self) -> None:
-        pass
 
     def _window(self, since: float, until: float) -> list[str]:
         """Times are quoted, or Shopify would drop the time of day."""

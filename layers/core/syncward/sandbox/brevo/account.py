@@ -44,6 +44,7 @@ class Account:
             2: {"id": 2, "name": "Customers", "folderId": 1, "createdAt": created},
             3: {"id": 3, "name": "Newsletter", "folderId": 1, "createdAt": created},
         }
+        self.deleted_list_ids: list[int] = []
         self.segments: dict[int, Json] = {
             1: {"id": 1, "segmentName": "VIP customers", "categoryName": "Default", "updatedAt": created}
         }

@@ -16,8 +16,6 @@ from .protocol import (
     not_found,
     optional,
     out_of_range,
-    required,
-    required_array,
     timestamp,
     whole_number,
 )
@@ -26,8 +24,6 @@ from .schema import stored_phone
 
 routes = Routes()
 
-# Assumed: the largest batch known to work is the largest allowed.
-BATCH_SIZE = 100
 SEARCH_PARAMETERS = ("modifiedSince", "createdSince", "ids", "listIds", "segmentId", "filter")
 EQUALS = re.compile(r'equals\((\w+),\s*"?(.*?)"?\)')
 
@@ -172,28 +168,3 @@ def remove_contact(account: Account, call: Call) -> Reply:
         raise Refusal(405, "method_not_allowed", "You're not allowed to delete registered email contact with Brevo")
     delete_contact(account, contact)
     return Reply(204)
-
-
-@routes.on("POST", "/contacts/batch")
-def update_batch(account: Account, call: Call) -> Reply:
-    rows = required_array(call.body, "contacts", dict, at_most=BATCH_SIZE)
-    contacts = [_selected(account, row) for row in rows]
-    changes = [read_change(account, row) for row in rows]
-    if absent := [str(index) for index, contact in enumerate(contacts) if contact is None]:
-        raise not_found(f"No contact found for indexes {','.join(absent)}")
-    # Assumed: a clash stops the batch where it is, and the rows before it stay written.
-    for contact, change in zip(contacts, changes, strict=True):
-        write_contact(account, contact, change)
-    return Reply(204)
-
-
-def _selected(account: Account, row: Json) -> Contact | None:
-    match [name for name in ("email", "id", "sms") if row.get(name) is not None]:
-        case ["email"]:
-            return account.book.holder("email", account.accepted_email(row["email"]))
-        case ["id"]:
-            return account.contacts.get(required(row, "id", int))
-        case ["sms"]:
-            return account.book.holder("SMS", stored_phone(row["sms"]))
-        case _:
-            raise invalid("Each contact needs exactly one of email, id and sms")

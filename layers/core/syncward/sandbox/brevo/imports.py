@@ -44,7 +44,8 @@ class Import:
     fails: bool
 
     def run(self, process: Json) -> None:
-        if self.fails:
+        # Assumed: an import whose list was deleted while it waited fails.
+        if self.fails or not self.account.lists.keys() >= set(self.list_ids):
             process["status"] = "failed"
             return
         # Assumed: when empty values clear, a name that only other rows carry counts as empty.

@@ -25,7 +25,7 @@ def new_list(account: Account, name: str, folder_id: int) -> int:
 
 
 def _next_id(account: Account) -> int:
-    return max([0, *account.folders, *account.lists]) + 1
+    return max([0, *account.folders, *account.lists, *account.deleted_list_ids]) + 1
 
 
 def _described_lists(account: Account) -> dict[int, Json]:
@@ -60,6 +60,20 @@ def create_list(account: Account, call: Call) -> Reply:
 def get_list(account: Account, call: Call) -> Reply:
     account.check_lists([call.path_id])
     return Reply(200, _described_lists(account)[call.path_id] | {"dynamicList": False, "campaignStats": []})
+
+
+@routes.on("DELETE", "/contacts/lists/{}")
+def delete_list(account: Account, call: Call) -> Reply:
+    """Its contacts stay. Assumed: each of them counts as modified."""
+    list_id = call.path_id
+    account.check_lists([list_id])
+    del account.lists[list_id]
+    account.deleted_list_ids.append(list_id)
+    for contact in account.contacts.values():
+        if list_id in contact.list_ids:
+            contact.list_ids.remove(list_id)
+            account.book.touch(contact, account.now())
+    return Reply(204)
 
 
 @routes.on("GET", "/contacts/lists/{}/contacts")

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from syncward.connectors.brevo.action import Read, UnpagedRead
+from syncward.connectors.brevo.action import BrevoRead, UnpagedRead
 from syncward.connectors.brevo.client import Brevo
 
 
-class GetAccount(Read):
+class GetAccount(BrevoRead):
     """The account's owner, plan and remaining credits."""
 
     action = "account.get"

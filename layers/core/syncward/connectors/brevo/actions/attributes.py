@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from syncward.connectors.brevo.action import Attempt, UnpagedRead, Write, refused
+from syncward.connectors.actions import Attempt
+from syncward.connectors.brevo.action import BrevoWrite, UnpagedRead, refused
 from syncward.connectors.brevo.client import Brevo
 from syncward.core.models import Strict
 
@@ -24,7 +25,7 @@ class Choice(Strict):
     label: Label
 
 
-class CreateAttribute(Write):
+class CreateAttribute(BrevoWrite):
     """Add a contact attribute. If the same one exists already, nothing changes."""
 
     action = "attributes.create"

@@ -6,24 +6,14 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from syncward.connectors.brevo.action import (
-    Attempt,
-    Id,
-    Moment,
-    PagedRead,
-    Preview,
-    Read,
-    Since,
-    Sort,
-    Write,
-    counted,
-    refused,
-)
-from syncward.connectors.brevo.actions.lists import MOST_LISTS_LOOKED_UP, find_list, list_names
+from syncward.connectors.actions import Attempt, Preview
+from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, Moment, PagedRead, Since, Sort, refused
+from syncward.connectors.brevo.actions.lists import MAX_LISTS_LOOKED_UP, find_list, list_names
 from syncward.connectors.brevo.actions.messages import Person, bound_part, message_preview, read_template
 from syncward.connectors.brevo.client import Brevo, BrevoError
 from syncward.core.errors import Fault
 from syncward.core.models import Email, Strict
+from syncward.core.text import counted
 
 Campaign = dict[str, Any]  # As Brevo gives it.
 
@@ -36,7 +26,7 @@ def _audience(brevo: Brevo, recipients: dict[str, Any]) -> dict[str, object]:
     if not (lists or segments):
         return {"Audience": "Nobody: it has no recipients"}
     facts: dict[str, object]
-    if len(lists) + len(segments) > MOST_LISTS_LOOKED_UP:
+    if len(lists) + len(segments) > MAX_LISTS_LOOKED_UP:
         facts = {"Audience": "Too many lists and segments to count", "Lists": lists, "Segments": segments}
     else:
         parts = []
@@ -78,7 +68,7 @@ class ListCampaigns(PagedRead):
     excludeHtmlContent: bool = True
 
 
-class GetCampaign(Read):
+class GetCampaign(BrevoRead):
     """One email campaign: its content, recipients, status and statistics."""
 
     action = "campaigns.get"
@@ -96,7 +86,7 @@ class Recipients(Strict):
     exclusionListIds: list[Id] | None = Field(None, min_length=1, max_length=100, description="Lists to leave out")
 
 
-class CreateCampaign(Write):
+class CreateCampaign(BrevoWrite):
     """Draft an email campaign. Nothing is sent or scheduled. The response has its id."""
 
     action = "campaigns.create"
@@ -140,7 +130,7 @@ class CreateCampaign(Write):
         return preview
 
 
-class _CampaignSend(Write):
+class _CampaignSend(BrevoWrite):
     campaignId: Id
 
     @property
@@ -245,7 +235,7 @@ class SendCampaign(_CampaignSend):
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         campaign = self._campaign(brevo)
-        is_leaving = campaign.get("status") == "queued" and _due_at(campaign) <= brevo.context.table.clock.now()
+        is_leaving = campaign.get("status") == "queued" and _due_at(campaign) <= brevo.context.now()
         return None if attempt.in_doubt and is_leaving else self._launch(brevo, attempt, campaign, "POST", "/sendNow")
 
     def _sentence(self, campaign: str) -> str:

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from syncward.connectors.brevo.action import Attempt, PagedRead, Preview, Read, Since, Sort, Write, refused
+from syncward.connectors.actions import Attempt, Preview
+from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, PagedRead, Since, Sort, refused
 from syncward.connectors.brevo.client import Brevo, segment
 
 
@@ -23,7 +24,7 @@ class ListProducts(PagedRead):
     createdSince: Since = None
 
 
-class GetProduct(Read):
+class GetProduct(BrevoRead):
     """One product."""
 
     action = "products.get"
@@ -45,7 +46,7 @@ class ListOrders(PagedRead):
     createdSince: Since = None
 
 
-class UpsertProduct(Write):
+class UpsertProduct(BrevoWrite):
     """Create a product, or change the given fields of the one that has this id. The others keep their values."""
 
     action = "products.upsert"
@@ -68,7 +69,7 @@ class UpsertProduct(Write):
     isDeleted: bool | None = Field(None, description="Brevo marks a product as deleted, and never removes it")
 
     def summary(self) -> str:
-        return f"{'Mark as deleted' if self.isDeleted else 'Create or update'} the product {self.id}"
+        return f"{'Bookmark as deleted' if self.isDeleted else 'Create or update'} the product {self.id}"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         # Brevo does not say that an update keeps omitted fields, so they are sent again.

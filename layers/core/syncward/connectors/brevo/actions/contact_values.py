@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from syncward.connectors.brevo.action import Id, Preview, refused
-from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES, to_contact, writable_fields
+from syncward.connectors.actions import Preview
+from syncward.connectors.brevo.action import Id, refused
+from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES, to_found, writable_fields
 from syncward.connectors.brevo.client import Brevo, BrevoError, segment
-from syncward.connectors.contract import ADDRESS_FIELD, FieldSpec
 from syncward.connectors.conversion import converter
+from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec
 from syncward.core.errors import BadValue, Fault, ProviderError, suggest
 from syncward.core.models import Email
 
@@ -51,7 +52,7 @@ def find_contact(brevo: Brevo, identifier: str | int) -> Contact | None:
 
 
 def has_opted_out(contact: Contact) -> bool:
-    return to_contact(contact, {}).opted_out
+    return to_found(contact, {}).opted_out
 
 
 def who_is(contact: Contact) -> str:
@@ -93,14 +94,14 @@ def typed_attributes(brevo: Brevo, attributes: dict[str, Any]) -> dict[str, Any]
 
 def attribute_changes(brevo: Brevo, contact: Contact | None, attributes: dict[str, Any]) -> Preview:
     fields = writable_fields(brevo) if attributes else {}
-    held = to_contact(contact, fields).values if contact else {}
+    current = to_found(contact, fields).values if contact else {}
     preview = Preview()
     for name, value in attributes.items():
         try:
             value = value if name == "EMAIL" else _typed(fields, name, value)
         except ProviderError as error:
             preview.warnings.append(f"This will fail. {error.message}")
-        preview.changes.append((name, held.get(ADDRESS_FIELD if name == "EMAIL" else name), value))
+        preview.changes.append((name, current.get(ADDRESS_FIELD if name == "EMAIL" else name), value))
     if contact and has_opted_out(contact):
         preview.warnings.append("This contact has opted out, and stays opted out.")
     return preview

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from syncward.connectors.brevo.action import Attempt, Id, PagedRead, Preview, Read, Since, Sort, Write, refused
+from syncward.connectors.actions import Attempt, Preview
+from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Since, Sort, refused
 from syncward.connectors.brevo.actions.contact_values import (
     Attributes,
     Contact,
@@ -45,7 +46,7 @@ def _show_lists(brevo: Brevo, preview: Preview, contact: Contact | None, join: l
         preview.changes.append(("Lists", [names[one] for one in before], [names[one] for one in after]))
 
 
-class GetContact(Read):
+class GetContact(BrevoRead):
     """One contact, with attributes, lists and opt-outs."""
 
     action = "contacts.get"
@@ -71,7 +72,7 @@ class ListContacts(PagedRead):
     filter: str | None = Field(None, description='Only equals(ATTRIBUTE,"value")')
 
 
-class UpsertContact(Write):
+class UpsertContact(BrevoWrite):
     """Create a contact, or update the one that has this address."""
 
     action = "contacts.upsert"
@@ -93,7 +94,7 @@ class UpsertContact(Write):
         # An upsert also matches by these, and could move someone else's contact to this address and resubscribe it.
         by_address_only = self.attributes.keys().isdisjoint(("EXT_ID", *PHONE_ATTRIBUTES))
         clears = "" in self.attributes.values()  # Only an update is known to clear.
-        had_opted_out = attempt.erased.had_opted_out(self.email)
+        had_opted_out = attempt.erasures.had_opted_out(self.email)
         if by_address_only and not clears and not had_opted_out:
             return write_contact(brevo, None, changes | {"email": self.email, "updateEnabled": True})
         if contact := find_contact(brevo, self.email):
@@ -117,7 +118,7 @@ def _with_checked_address(attributes: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("EMAIL must be an email address, such as mira@example.com") from None
 
 
-class UpdateContact(Write):
+class UpdateContact(BrevoWrite):
     """Change an existing contact's attributes, lists or address. Someone who opted out keeps their address."""
 
     action = "contacts.update"
@@ -153,7 +154,7 @@ class UpdateContact(Write):
                 return None  # Our own attempt moved it, so the old address finds nobody.
             raise no_such_contact()
         if address := self._new_address(contact):
-            if has_opted_out(contact) or attempt.erased.had_opted_out(address):
+            if has_opted_out(contact) or attempt.erasures.had_opted_out(address):
                 raise refused("opted_out", _KEEPS_ADDRESS)
             attributes["EMAIL"] = address
         changes = _filled(attributes=attributes, listIds=self.listIds, unlinkListIds=self.unlinkListIds)
@@ -175,7 +176,7 @@ class UpdateContact(Write):
         return next((new for new in self.addresses() if new != (contact.get("email") or "").lower()), None)
 
 
-class DeleteContact(Write):
+class DeleteContact(BrevoWrite):
     """Delete a contact. One who opted out is only taken off their lists, so that the opt-out is kept."""
 
     action = "contacts.delete"
@@ -210,7 +211,7 @@ class DeleteContact(Write):
         return preview
 
 
-class BlocklistContact(Write):
+class BlocklistContact(BrevoWrite):
     """Opt someone out of campaigns. An unknown address is stored as opted out. No action can undo this."""
 
     action = "contacts.blocklist"
@@ -234,7 +235,7 @@ class BlocklistContact(Write):
             return write_contact(brevo, contact, flags)
         if isinstance(self.identifier, int):
             raise no_such_contact()
-        if attempt.erased.had_opted_out(self.identifier):
+        if attempt.erasures.had_opted_out(self.identifier):
             flags = {"emailBlacklisted": True, "smsBlacklisted": True}
         return write_contact(brevo, None, flags | {"email": self.identifier, "updateEnabled": True})
 

@@ -4,7 +4,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from syncward.connectors.brevo.action import Attempt, Id, PagedRead, Preview, Read, Since, Sort, UnpagedRead, Write
+from syncward.connectors.actions import Attempt, Preview
+from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Since, Sort, UnpagedRead
 from syncward.connectors.brevo.client import Brevo
 
 RecordId = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,64}$")]
@@ -45,7 +46,7 @@ class ListCompanies(UnpagedRead):
         return super().following(shown, was_cut, received, total) or next_page
 
 
-class GetCompany(Read):
+class GetCompany(BrevoRead):
     """One company, with its attributes and links."""
 
     action = "companies.get"
@@ -70,7 +71,7 @@ class ListDeals(PagedRead):
     createdSince: Since = None
 
 
-class GetDeal(Read):
+class GetDeal(BrevoRead):
     """One deal, with its attributes and links."""
 
     action = "deals.get"
@@ -79,7 +80,7 @@ class GetDeal(Read):
     id: RecordId
 
 
-class _Create(Write):
+class _Create(BrevoWrite):
     risk = "low"
     when_in_doubt = "ask"
     kind: ClassVar[Kind]
@@ -95,7 +96,7 @@ class _Create(Write):
         return brevo.send("POST", self.kind.path, self.body())
 
 
-class _Change(Write):
+class _Change(BrevoWrite):
     risk = "low"
     when_in_doubt = "repeat"
     kind: ClassVar[Kind]

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from syncward.connectors.brevo.action import Attempt, Id, Moment, PagedRead, Preview, Since, Write, refused
+from syncward.connectors.actions import Attempt, Preview
+from syncward.connectors.brevo.action import BrevoWrite, Id, Moment, PagedRead, Since, refused
 from syncward.connectors.brevo.actions.contact_values import (
     Attributes,
     Contact,
@@ -16,7 +17,7 @@ from syncward.connectors.brevo.client import Brevo, segment
 from syncward.core.digests import canonical
 from syncward.core.models import Email, Strict
 
-MOST_PROPERTY_BYTES = 50_000
+MAX_PROPERTY_BYTES = 50_000
 
 
 class ListEvents(PagedRead):
@@ -50,7 +51,7 @@ class Identifiers(Strict):
         return self.model_dump(exclude_none=True).popitem()
 
 
-class CreateEvent(Write):
+class CreateEvent(BrevoWrite):
     """Record an event for a contact. It can start automations, and creates the contact if there is none."""
 
     action = "events.create"
@@ -65,7 +66,7 @@ class CreateEvent(Write):
 
     @model_validator(mode="after")
     def _is_small(self) -> Self:
-        if len(canonical(self.event_properties)) > MOST_PROPERTY_BYTES:
+        if len(canonical(self.event_properties)) > MAX_PROPERTY_BYTES:
             raise ValueError("`event_properties` may be 50 KB at most")
         return self
 
@@ -79,7 +80,7 @@ class CreateEvent(Write):
         body = self.body("contact_properties")
         if self.contact_properties:
             body["contact_properties"] = typed_attributes(brevo, self.contact_properties)
-        if any(map(attempt.erased.had_opted_out, self.addresses())) and not self._contact(brevo):
+        if any(map(attempt.erasures.had_opted_out, self.addresses())) and not self._contact(brevo):
             raise refused("opted_out", "This person opted out and was erased. The event would subscribe them again.")
         return brevo.send("POST", "/events", body)
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from pydantic import Field
 
-from syncward.connectors.brevo.action import Attempt, Id, PagedRead, Read, Sort, Write
+from syncward.connectors.actions import Attempt
+from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Sort
 from syncward.connectors.brevo.client import Brevo
 
-MOST_LISTS_LOOKED_UP = 20  # Each takes a request, and a person is waiting for the page.
+MAX_LISTS_LOOKED_UP = 20  # Each takes a request, and a person is waiting for the page.
 
 
 def find_list(brevo: Brevo, list_id: int) -> dict[str, Any] | None:
@@ -18,7 +19,7 @@ def find_list(brevo: Brevo, list_id: int) -> dict[str, Any] | None:
 
 def list_names(brevo: Brevo, list_ids: Iterable[int]) -> dict[int, str]:
     names = {list_id: f"list {list_id}" for list_id in list_ids}
-    for list_id in list(names)[:MOST_LISTS_LOOKED_UP]:
+    for list_id in list(names)[:MAX_LISTS_LOOKED_UP]:
         found = find_list(brevo, list_id)
         names[list_id] = found["name"] if found else f"list {list_id}, which does not exist"
     return names
@@ -34,7 +35,7 @@ class ListLists(PagedRead):
     sort: Sort = None
 
 
-class GetList(Read):
+class GetList(BrevoRead):
     """One list, with its size and the statistics of campaigns sent to it."""
 
     action = "lists.get"
@@ -63,7 +64,7 @@ class ListSegments(PagedRead):
     sort: Sort = None
 
 
-class CreateList(Write):
+class CreateList(BrevoWrite):
     """Create an empty list. The response has its id."""
 
     action = "lists.create"
@@ -80,7 +81,7 @@ class CreateList(Write):
         return brevo.send("POST", "/contacts/lists", self.body())
 
 
-class CreateFolder(Write):
+class CreateFolder(BrevoWrite):
     """Create a folder for lists. The response has its id."""
 
     action = "folders.create"

@@ -6,17 +6,19 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from syncward.connectors.brevo.action import Attempt, Id, PagedRead, Preview, Since, Sort, Write, counted
+from syncward.connectors.actions import Attempt, Preview
+from syncward.connectors.brevo.action import BrevoWrite, Id, PagedRead, Since, Sort
 from syncward.connectors.brevo.actions.contact_values import find_contact
 from syncward.connectors.brevo.actions.lists import find_list
 from syncward.connectors.brevo.client import Brevo, BrevoError
+from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, contact_pager
 from syncward.core.errors import Fault, OutOfTime, Refusal
 from syncward.core.models import Email
+from syncward.core.text import counted
 
-MOST_MEMBERS = 5000
+MAX_MEMBERS = 5000
 MEMBERS_A_STEP = 150
-CONTACTS_A_PAGE = 1000
-MOST_NAMED = 150  # In one answer, which has to fit a result's cap.
+MAX_NAMED = 150  # In one answer, which has to fit a result's cap.
 
 Member = str | int
 
@@ -34,14 +36,14 @@ class ListMembers(PagedRead):
     modifiedSince: Since = None
 
 
-class _Membership(Write):
+class _Membership(BrevoWrite):
     risk = "medium"
     when_in_doubt = "repeat"
     joins: ClassVar[bool]
 
     listId: Id
-    emails: list[Email] | None = Field(None, min_length=1, max_length=MOST_MEMBERS, description="Either these")
-    ids: list[Id] | None = Field(None, min_length=1, max_length=MOST_MEMBERS, description="Or contacts' ids")
+    emails: list[Email] | None = Field(None, min_length=1, max_length=MAX_MEMBERS, description="Either these")
+    ids: list[Id] | None = Field(None, min_length=1, max_length=MAX_MEMBERS, description="Or contacts' ids")
 
     _listed: set[Member] | None = PrivateAttr(None)  # One listing serves all the steps of a call.
 
@@ -83,7 +85,7 @@ class _Membership(Write):
 
     def combined(self, responses: list[Any]) -> Any:
         totals = {name: sum((step[name] for step in responses[1:]), first) for name, first in responses[0].items()}
-        return totals | {"first_not_found": totals["first_not_found"][:MOST_NAMED]}
+        return totals | {"first_not_found": totals["first_not_found"][:MAX_NAMED]}
 
     def preview(self, brevo: Brevo) -> Preview:
         if not (found := find_list(brevo, self.listId)):
@@ -115,13 +117,10 @@ class _Membership(Write):
         among: dict[str, Any] = {"listIds": [self.listId]} if self.joins else {}
         if self._listed is None and len(members) > 2:
             total = brevo.get("/contacts", limit=1, **among).get("count", 0)
-            if total / CONTACTS_A_PAGE < len(members):
-                pages = (
-                    brevo.get("/contacts", limit=CONTACTS_A_PAGE, offset=offset, sort="asc", **among)
-                    for offset in range(0, total, CONTACTS_A_PAGE)
-                )
+            if total / CONTACTS_PER_PAGE < len(members):
                 name = "email" if self.emails else "id"
-                self._listed = {contact.get(name) for page in pages for contact in page.get("contacts") or ()}
+                pages = contact_pager(brevo, **among).pages()
+                self._listed = {contact.get(name, "") for page in pages for contact in page}
         for member in members:
             exists[member] = bool(find_contact(brevo, member)) if self._listed is None else member in self._listed
 

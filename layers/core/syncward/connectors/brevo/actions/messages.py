@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from syncward.connectors.brevo.action import Preview, refused
+from syncward.connectors.actions import Preview
+from syncward.connectors.brevo.action import refused
 from syncward.connectors.brevo.client import Brevo
 from syncward.core.models import Email, Strict
 

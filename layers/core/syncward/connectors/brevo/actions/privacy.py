@@ -4,16 +4,18 @@ from typing import Any
 
 from pydantic import Field
 
-from syncward.connectors.brevo.action import Attempt, Preview, Write
+from syncward.connectors.actions import Attempt, Preview, Traces
+from syncward.connectors.brevo.action import BrevoWrite
 from syncward.connectors.brevo.actions.contact_values import delete_contact, find_contact, has_opted_out, who_is
-from syncward.connectors.brevo.actions.erased import Traces
 from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES
 from syncward.connectors.brevo.client import Brevo
 from syncward.core.clock import iso
 from syncward.core.models import Email
 
+_ID_FIELDS = ("identifier", "ids", "contact_id", "linkedContactsIds", "linkContactIds", "unlinkContactIds")
 
-class Erase(Write):
+
+class Erase(BrevoWrite):
     """Erase a person for good: their contact, and every stored input that names them. No sync brings them back."""
 
     action = "privacy.erase"
@@ -28,16 +30,16 @@ class Erase(Write):
         return f"Erase {self.email} for good"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
-        attempt.erased.record(self.email)
+        attempt.erasures.record(self.email)
         contact = find_contact(brevo, self.email)
         if contact and has_opted_out(contact):
-            attempt.erased.record_opt_out(self.email)
+            attempt.erasures.record_opt_out(self.email)
         # The contact goes last: it is the only link to their phone and id, which a repeat would need again.
-        receipt = attempt.forget(self._traces(contact))
+        receipt = attempt.erasures.erase_inputs(self._traces(contact))
         if contact:
             delete_contact(brevo, contact)
         outcome = "deleted" if contact else "gone" if attempt.in_doubt else "not_found"
-        return receipt | {"contact": outcome, "erased_at": iso(brevo.context.table.clock.now())}
+        return receipt | {"contact": outcome, "erased_at": iso(brevo.context.now())}
 
     def preview(self, brevo: Brevo) -> Preview:
         contact = find_contact(brevo, self.email)
@@ -55,9 +57,10 @@ class Erase(Write):
     def _traces(self, contact: dict[str, Any] | None) -> Traces:
         if not contact:
             return Traces(self.email)
-        held = contact.get("attributes") or {}
-        phones = tuple(str(held[name]) for name in PHONE_ATTRIBUTES if held.get(name))
-        return Traces(self.email, phones, contact["id"], held.get("EXT_ID") or None)
+        attributes = contact.get("attributes") or {}
+        phones = tuple(str(attributes[name]) for name in PHONE_ATTRIBUTES if attributes.get(name))
+        ids = dict.fromkeys(_ID_FIELDS, contact["id"]) | dict.fromkeys(("ext_id", "EXT_ID"), attributes.get("EXT_ID"))
+        return Traces(self.email, phones, ids)
 
 
 ACTIONS = (Erase,)

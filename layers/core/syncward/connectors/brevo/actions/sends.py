@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from syncward.connectors.brevo.action import Attempt, Id, PagedRead, Preview, Read, Sort, Write
+from syncward.connectors.actions import Attempt, Preview
+from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Sort
 from syncward.connectors.brevo.actions.messages import Person, bound_part, message_preview, read_template
 from syncward.connectors.brevo.client import Brevo
 from syncward.core.models import Email
@@ -24,7 +25,7 @@ class ListTemplates(PagedRead):
     templateStatus: bool | None = Field(None, description="true for the active ones only, false for the others")
 
 
-class GetTemplate(Read):
+class GetTemplate(BrevoRead):
     """One email template, with its subject, sender and HTML."""
 
     action = "templates.get"
@@ -100,7 +101,7 @@ class SmsEvents(_Activity):
     ) = None
 
 
-class SendEmail(Write):
+class SendEmail(BrevoWrite):
     """Send one transactional email, written out or from a template."""
 
     action = "email.send"
@@ -157,7 +158,7 @@ class SendEmail(Write):
         return read_template(brevo, self.templateId) if self.templateId else {}
 
 
-class SendSms(Write):
+class SendSms(BrevoWrite):
     """Send one transactional SMS."""
 
     action = "sms.send"

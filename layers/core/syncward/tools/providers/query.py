@@ -1,23 +1,25 @@
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, create_model
 
+from syncward.connectors.scans import ScanRequest
 from syncward.core.filters import Condition
 from syncward.core.models import Strict, parse
 from syncward.query.continuation import Progress, sign, verify
-from syncward.query.model import Aggregate, ObjectName, Query
+from syncward.query.model import Aggregate, Query
 from syncward.query.run import Answer, run_query
 from syncward.tools.cap import ENVELOPE_BYTES, that_fit
 from syncward.tools.needs import Needs
-from syncward.tools.tool import Call, ConnectionName, FromJson, Id, Result, Tool
+from syncward.tools.providers.provider import ConnectionName, Provider
+from syncward.tools.tool import Call, FromJson, Id, Result, Tool
 
 Paths = Annotated[list[Id], FromJson, Field(max_length=50)]
 
 
 class Input(Strict):
     connection: ConnectionName = None
-    object: ObjectName
+    object: str  # Each connector's tool narrows it to that connector's objects.
     filter: Annotated[list[Condition], FromJson] = Field([], max_length=50, description="All must hold")
     fields: Paths = Field([], description="For plain rows")
     group: Paths = Field([], max_length=5, description="A date may end in :day, :month or :year")
@@ -36,19 +38,21 @@ class Output(Result):
     continuation: str | None = None
 
 
-def brevo_query(call: Call, arguments: Input) -> Output:
-    """Filter, group, aggregate and sort all of Brevo's contacts, orders, products or campaigns in one call.
+def _run(provider: Provider, call: Call, arguments: Input) -> Output:
+    """Filter, group, aggregate and sort all of one kind of {title} record in one call.
 
-    Fields are dotted paths into Brevo's records: email, listIds, emailBlacklisted, attributes.CITY, amount,
-    statistics.globalStats.sent. An order also has its contact's, as contact.attributes.CITY.
+    Fields are dotted paths into those records.
     """
     services, now = call.services, call.services.clock.now()
-    name, _ = call.brevo_connection(arguments.connection)
+    name, connection = provider.connection(call, arguments.connection)
+    if not (arguments.fields or arguments.group or arguments.aggregates):
+        arguments.fields = list(connection.query_objects[arguments.object])
     query = parse(Query, arguments.model_dump(exclude={"connection", "continuation"}))
     binding = [call.caller.owner, name, query.model_dump(mode="json")]
     progress = verify(services.digests, binding, arguments.continuation, now) if arguments.continuation else Progress()
     room = services.config.result_bytes - 2 * ENVELOPE_BYTES
-    answer = run_query(services.brevo(name, call.budget), query, progress, room)
+    request = ScanRequest(query.object, query.filter, query.paths, progress.position)
+    answer = run_query(connection.scan(services.context(name, call.budget), request), query, progress, room)
     token, step = None, _step_when_finished(answer, progress)
     if answer.stopped_because:
         token = sign(services.digests, binding, progress, now)
@@ -60,6 +64,8 @@ def brevo_query(call: Call, arguments: Input) -> Output:
         step = f"INCOMPLETE, after {progress.scanned:,}{of_total} records. {answer.stopped_because} {step}"
     rows = that_fit(answer.rows, room + ENVELOPE_BYTES - len(token or ""))
     was_cut = len(rows) < len(answer.rows)
+    if was_cut:
+        step += f" Only {len(rows)} of {len(answer.rows)} rows fit: ask for fewer columns, or filter."
     return Output(
         complete=not (answer.stopped_because or was_cut or progress.covers_from),
         rows=rows,
@@ -68,7 +74,7 @@ def brevo_query(call: Call, arguments: Input) -> Output:
         warnings=answer.warnings[:10] or None,
         continuation=token,
         truncated=was_cut,
-        next=step + f" Only {len(rows)} of {len(answer.rows)} rows fit: ask for fewer columns, or filter." * was_cut,
+        next=step,
     )
 
 
@@ -78,13 +84,15 @@ def _step_when_finished(answer: Answer, progress: Progress) -> str:
     return "Raise `limit` for more rows." if answer.more else "Done."
 
 
-TOOL = Tool(
-    Input,
-    Output,
-    brevo_query,
-    scope="read",
-    changes="nothing",
-    reaches_provider=True,
-    example={"object": "contacts", "aggregates": [{"fn": "count"}]},
-    needs=Needs(writes=("pace",), provider_keys=True),
-)
+def tool_for(provider: Provider) -> Tool[Input, Output]:
+    objects: Any = Literal[tuple(provider.connector.query_objects)]
+    return Tool(
+        create_model("Input", __base__=Input, object=(objects, ...)),
+        Output,
+        provider.bind("query", _run),
+        scope="read",
+        changes="nothing",
+        reaches_provider=True,
+        example={"object": "contacts", "aggregates": [{"fn": "count"}]},
+        needs=Needs(writes=("pace",), provider_keys=True),
+    )

@@ -1,20 +1,8 @@
 """What is remembered of erased people: a keyed digest of the address, and another if they had opted out."""
 
-from dataclasses import dataclass
-
 from syncward.core.digests import Digests
 from syncward.records.erasures import Erasures, record_erasure
 from syncward.records.table import Table
-
-
-@dataclass(frozen=True)
-class Traces:
-    """What a stored input could name a person by."""
-
-    address: str
-    phones: tuple[str, ...] = ()
-    contact_id: int | None = None
-    ext_id: str | None = None
 
 
 class ErasedPeople:

@@ -8,7 +8,8 @@ from syncward.jobs.writes import apply_queue
 from syncward.records.proposal import Status
 from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Applied, Stopped, applied_in, next_step_for, reachable_proposal, stopped_in
-from syncward.tools.tool import Call, ConnectionName, Id, Result, Tool
+from syncward.tools.providers.provider import ConnectionName, Provider
+from syncward.tools.tool import Call, Id, Result, Tool
 
 
 class Input(Strict):
@@ -24,14 +25,14 @@ class Output(Result):
     status: Status | None = Field(None, description="Of the proposal that was named")
 
 
-def brevo_apply(call: Call, arguments: Input) -> Output:
-    """Send the approved Brevo writes in the order proposed, stopping at one that waits for a person. Safe to repeat."""
+def _run(provider: Provider, call: Call, arguments: Input) -> Output:
+    """Send approved {title} writes in the order proposed, stopping at one that waits for a person. Safe to repeat."""
     last = reachable_proposal(call, arguments.proposal_id) if arguments.proposal_id else None
     if last and last.kind == "sync":
         raise invalid("proposal_id: this proposal is about a sync. Use syncs_apply for it.")
     if last and arguments.connection not in (None, last.target):
         raise invalid(f"connection: this proposal is for {last.target!r}. Leave `connection` out.")
-    name, _ = call.brevo_connection(last.target if last else arguments.connection)
+    name, _ = provider.connection(call, last.target if last else arguments.connection)
     up_to = last.number if last else None
     report = apply_queue(call.services, f"connection:{name}", call.budget, call.caller.owner, up_to)
     stopped = stopped_in(report)
@@ -49,19 +50,20 @@ def brevo_apply(call: Call, arguments: Input) -> Output:
     )
 
 
-TOOL = Tool(
-    Input,
-    Output,
-    brevo_apply,
-    scope="apply",
-    changes="provider",
-    reaches_provider=True,
-    when_cut="proposals_list shows all that were applied.",
-    example={},
-    needs=Needs(
-        writes=("proposal", "queue", "expiry", "erasure", "pace"),
-        ends_proposals=True,
-        provider_keys=True,
-        queues=("mail",),
-    ),
-)
+def tool_for(provider: Provider) -> Tool[Input, Output]:
+    return Tool(
+        Input,
+        Output,
+        provider.bind("apply", _run),
+        scope="apply",
+        changes="provider",
+        reaches_provider=True,
+        when_cut="proposals_list shows all that were applied.",
+        example={},
+        needs=Needs(
+            writes=("proposal", "queue", "expiry", "erasure", "pace"),
+            ends_proposals=True,
+            provider_keys=True,
+            queues=("mail",),
+        ),
+    )

@@ -5,12 +5,12 @@ import math
 from syncward.core.clock import HOUR, Budget
 from syncward.records.table import Record, Table
 
-MOST_TURNS_RESERVED = 16
+MAX_TURNS_RESERVED = 16
 LONGEST_CLOSURE_SECONDS = HOUR  # One absurd header must not shut every worker out for good.
 SAFETY = 1.02  # Requests do not arrive as evenly as they leave.
 
 
-class Pace(Record):
+class RateLimit(Record):
     partition = "pace"
 
     free_at: float = 0  # Every turn before this is taken.
@@ -18,7 +18,7 @@ class Pace(Record):
     limit: int | None = None  # The provider's own figure, once it differs from ours.
 
 
-class Pacer:
+class SharedRateLimiter:
     """Spaces requests evenly under a per-second limit. An hourly allowance may be spent at once.
 
     One that is not `shared` heeds the record but leaves no trace in it, for callers that must write nothing.
@@ -31,7 +31,7 @@ class Pacer:
         self._hourly = window_seconds > 1
         self._window_seconds = window_seconds
         self._shared = shared
-        self._own: Pace | None = None
+        self._own: RateLimit | None = None
         self._turns: list[float] = []
         self._reserved = 0
         self._last_turn = 0.0
@@ -50,7 +50,8 @@ class Pacer:
                 self._reserved = 0
             turns = self._table.retrying(lambda: self._reserve(budget))
             now = self._table.clock.now()
-        turn = max(turns[0], now, self._last_turn + self.interval * (not self._hourly))
+        spacing = 0 if self._hourly else self.interval
+        turn = max(turns[0], now, self._last_turn + spacing)
         self._turns = turns[1:]
         if turn - now < budget.remaining():
             self._last_turn = turn
@@ -68,35 +69,38 @@ class Pacer:
             return
 
         def attempt() -> None:
-            pace = self._load()
-            pace.limit = stated or pace.limit
-            self._limit = pace.limit or self._limit
+            state = self._load()
+            state.limit = stated or state.limit
+            self._limit = state.limit or self._limit
             if closed:
-                pace.closed_until = self._table.clock.now() + reset
+                state.closed_until = self._table.clock.now() + reset
                 self._turns = []
-            self._save(pace)
+            self._save(state)
 
         self._table.retrying(attempt)
 
     def _reserve(self, budget: Budget) -> list[float]:
-        pace, now = self._load(), self._table.clock.now()
-        self._limit = pace.limit or self._limit
+        state, now = self._load(), self._table.clock.now()
+        self._limit = state.limit or self._limit
         # A busy worker takes more turns at a time, and so writes less often.
-        count = 1 if self._hourly else min(MOST_TURNS_RESERVED, 2 * self._reserved or 2)
-        first = max(now, pace.closed_until, pace.free_at - self._hourly * self._window_seconds)
+        count = 1 if self._hourly else min(MAX_TURNS_RESERVED, 2 * self._reserved or 2)
+        burst_seconds = self._window_seconds if self._hourly else 0
+        first = max(now, state.closed_until, state.free_at - burst_seconds)
         if first - now >= budget.remaining():
             return [first]
-        pace.free_at = max(pace.free_at, first) + count * self.interval
-        self._save(pace)
+        state.free_at = max(state.free_at, first) + count * self.interval
+        self._save(state)
         self._reserved = count
         return [first + turn * self.interval for turn in range(count)]
 
-    def _load(self) -> Pace:
+    def _load(self) -> RateLimit:
         """What was last saved spares a read. If another worker has written since, the save fails and this reads."""
-        own, self._own = self._own, None if self._shared else self._own
-        return own or self._table.get(Pace, self._name) or Pace(key=self._name)
-
-    def _save(self, pace: Pace) -> None:
+        own = self._own
         if self._shared:
-            self._table.save(pace)
-        self._own = pace
+            self._own = None
+        return own or self._table.get(RateLimit, self._name) or RateLimit(key=self._name)
+
+    def _save(self, state: RateLimit) -> None:
+        if self._shared:
+            self._table.save(state)
+        self._own = state

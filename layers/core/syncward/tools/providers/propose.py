@@ -2,20 +2,20 @@ from typing import Annotated
 
 from pydantic import Field
 
-from syncward.connectors.brevo.actions import write_named
-from syncward.connectors.brevo.actions.erased import ErasedPeople
 from syncward.core.errors import BadValue, invalid
 from syncward.core.models import Strict, parse
 from syncward.core.values import to_moment
+from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.repository import Draft, require_small
 from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Proposed, propose
-from syncward.tools.tool import Call, ConnectionName, FromJson, Id, Object, Reason, Tool
+from syncward.tools.providers.provider import ConnectionName, Provider
+from syncward.tools.tool import Call, FromJson, Id, Object, Reason, Tool
 
 
 class Input(Strict):
     connection: ConnectionName = None
-    action: Id = Field(description="A write from brevo_actions, such as contacts.upsert")
+    action: Id = Field(description="A write that the actions tool lists")
     input: Object
     reason: Reason = None
     idempotency_key: Id | None = Field(None, description="Repeating it returns the same proposal")
@@ -25,11 +25,11 @@ class Input(Strict):
     not_after: Id | None = Field(None, description="An ISO time at which it expires unsent")
 
 
-def brevo_propose(call: Call, arguments: Input) -> Proposed:
-    """Record a Brevo write for a person to approve. Nothing is sent until brevo_apply."""
-    name, connection = call.brevo_connection(arguments.connection)
+def _run(provider: Provider, call: Call, arguments: Input) -> Proposed:
+    """Record a {title} write for a person to approve. Nothing is sent until {type}_apply."""
+    name, connection = provider.connection(call, arguments.connection)
     require_small(arguments.input)
-    write = parse(write_named(arguments.action), arguments.input, where="input")
+    write = parse(provider.actions.write_named(arguments.action), arguments.input, where="input")
     try:
         not_after = to_moment(arguments.not_after).timestamp() if arguments.not_after else None
     except BadValue:
@@ -51,17 +51,18 @@ def brevo_propose(call: Call, arguments: Input) -> Proposed:
     return propose(call, draft)
 
 
-TOOL = Tool(
-    Input,
-    Proposed,
-    brevo_propose,
-    scope="propose",
-    changes="records",
-    idempotent=False,
-    example={
-        "action": "contacts.upsert",
-        "input": {"email": "new.customer@example.com", "attributes": {"CITY": "Nantes"}, "listIds": [2]},
-        "reason": "They asked to join the list.",
-    },
-    needs=Needs(writes=("proposal", "input", "queue", "idempotency"), queues=("mail",)),
-)
+def tool_for(provider: Provider) -> Tool[Input, Proposed]:
+    return Tool(
+        Input,
+        Proposed,
+        provider.bind("propose", _run),
+        scope="propose",
+        changes="records",
+        idempotent=False,
+        example={
+            "action": "contacts.upsert",
+            "input": {"email": "new.customer@example.com", "attributes": {"CITY": "Nantes"}, "listIds": [2]},
+            "reason": "They asked to join the list.",
+        },
+        needs=Needs(writes=("proposal", "input", "queue", "idempotency"), queues=("mail",)),
+    )

@@ -1,0 +1,62 @@
+"""The operator's configuration. No tool can change it."""
+
+import tomllib
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, SerializeAsAny
+
+from syncward.connectors.connector import Connector
+from syncward.connectors.registry import connector_types, find_connector
+from syncward.core.definition import SyncDefinition
+from syncward.core.errors import Refusal, suggest
+from syncward.core.mail_settings import MailSettings
+from syncward.core.models import Email, Name, Strict, Url, parse
+
+
+def _connector_for(settings: object) -> Connector:
+    """A connection's `type` says whose model validates the rest of it."""
+    if isinstance(settings, Connector):
+        return settings
+    if not isinstance(settings, dict):
+        raise ValueError("Input should be a table or object")
+    if "type" not in settings:
+        raise ValueError("needs a `type`; add it")
+    name = str(settings["type"])
+    connector = find_connector(name)
+    if not connector:
+        known = connector_types()
+        hint = suggest(name, known) or f" Install its package, or use one of: {', '.join(known)}."
+        raise ValueError(f"there is no connector of type {name[:40]!r}.{hint}")
+    return connector.model_validate(settings)
+
+
+Connection = Annotated[SerializeAsAny[Connector], BeforeValidator(_connector_for)]
+
+
+class OAuthSettings(Strict):
+    issuer: Url
+    audience: str | None = Field(None, description="The endpoint's own address if unset")
+    scope_prefix: str = Field("", description='What the issuer puts before each scope, such as "syncward/"')
+
+
+class Config(Strict):
+    approvers: list[Email] = []
+    operators: list[Email] = Field([], description="Who hears of failing syncs; the approvers if unset")
+    public_url: Url | None = Field(None, description="Where agents and approvers reach Syncward")
+    result_bytes: int = Field(24_000, ge=8_000, le=1_000_000, description="The cap on a tool's result")
+    mail: MailSettings = Field(default_factory=MailSettings)
+    oauth: OAuthSettings | None = None
+    connections: dict[Name, Connection] = {}
+    syncs: dict[Name, SyncDefinition] = {}
+
+
+def parse_config(content: bytes, origin: str) -> Config:
+    try:
+        return parse(Config, tomllib.loads(content.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        problem = "it is not UTF-8 text. Save it as UTF-8."
+    except tomllib.TOMLDecodeError as error:
+        problem = f"it is not valid TOML: {error}."
+    except Refusal as refusal:
+        problem = refusal.message
+    raise Refusal("invalid_config", f"{origin}: {problem}")

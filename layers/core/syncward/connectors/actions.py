@@ -1,0 +1,120 @@
+"""The reads and writes that an agent may ask of a connection. Each is an input model with a few methods."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol
+
+from pydantic import Field
+
+from syncward.core.models import Strict
+
+WhenInDoubt = Literal["repeat", "repeat_with_key", "ask"]
+
+
+class Action(Strict):
+    """The docstring is the description that agents and approvers read. `client` is the connector's `client()`."""
+
+    action: ClassVar[str]
+
+
+class ReadAction(Action):
+    records: ClassVar[str | None] = None  # The key under which the reply lists them, if it is a list.
+
+    fields: list[str] | None = Field(None, description='Return only these, such as ["email", "attributes.CITY"]')
+
+    @abstractmethod
+    def fetch(self, client: Any) -> dict[str, Any]:
+        """Make one request, and return the provider's answer."""
+
+    def skipped(self) -> int:
+        """How many of the reply's records an earlier call has shown."""
+        return 0
+
+    def following(self, shown: int, was_cut: bool, received: int, total: int | None) -> dict[str, int] | None:
+        """What to change in the input to read on, if there is more."""
+        return None
+
+
+@dataclass
+class Preview:
+    """What the approver sees beside the input. It is read live, and never stored."""
+
+    headline: str | None = None  # Better than the summary, now that names and figures are known.
+    facts: dict[str, object] = field(default_factory=dict)
+    changes: list[tuple[str, object, object]] = field(default_factory=list)  # Field, before, after.
+    envelope: dict[str, object] = field(default_factory=dict)  # A message's sender, subject and so on.
+    html: str | None = None
+    text: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    content: object = None  # What the input points at. The decision binds its digest.
+
+
+@dataclass(frozen=True)
+class Traces:
+    """What a stored input could name a person by."""
+
+    address: str
+    phones: tuple[str, ...] = ()
+    # A bare number or word is taken for the person only in these fields: each field's name, with their id.
+    ids: Mapping[str, object] = field(default_factory=dict)
+
+
+class Erasures(Protocol):
+    """What a write may know of erased people, and how an action that erases one tells Syncward."""
+
+    def had_opted_out(self, address: str) -> bool: ...
+
+    def record(self, address: str) -> None: ...
+
+    def record_opt_out(self, address: str) -> None: ...
+
+    def erase_inputs(self, traces: Traces) -> dict[str, Any]:
+        """Erase the stored inputs that name the person, and return a receipt."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    step: int
+    idempotency_key: str  # The same for every repeat of a write that is in doubt.
+    in_doubt: bool  # An earlier try may have reached the provider.
+    erasures: Erasures
+
+
+class WriteAction(Action):
+    risk: ClassVar[Literal["low", "medium", "high"]]
+    # After a lost reply: repeat it, repeat it under the same idempotency key, or ask a person.
+    when_in_doubt: ClassVar[WhenInDoubt]
+    only_withdraws: ClassVar[bool] = False  # It takes someone's data or consent away, and adds nothing.
+    warning: ClassVar[str | None] = None
+
+    @abstractmethod
+    def summary(self) -> str:
+        """One line for the approver."""
+
+    @abstractmethod
+    def send(self, client: Any, attempt: Attempt) -> Any:
+        """Make this step's write, and return the provider's answer."""
+
+    def preview(self, client: Any) -> Preview:
+        return Preview()
+
+    def addresses(self) -> list[str]:
+        """Those that this write would put into the provider. For an erased one, policy is not enough."""
+        return []
+
+    @property
+    def binds_content(self) -> bool:
+        """Whether the input only points at what is sent. If so, `bound_content` equals the preview's `content`."""
+        return False
+
+    def bound_content(self, client: Any) -> object:
+        return None
+
+    def steps(self) -> int:
+        """Each step makes one write. Progress is saved between them."""
+        return 1
+
+    def combined(self, responses: list[Any]) -> Any:
+        """One answer from those of the steps that a call made."""
+        return responses[-1]

@@ -1,0 +1,46 @@
+"""All that a connector package may import, beside `syncward.connectors.testing`. See docs/adding-a-connector.md."""
+
+from syncward.connectors.actions import Attempt, Preview, ReadAction, WriteAction
+from syncward.connectors.batches import send_in_halves
+from syncward.connectors.connector import Connector, ConnectorWithActions, DestinationSettings, SourceSettings
+from syncward.connectors.context import Context
+from syncward.connectors.destinations import Destination, FieldSpec, Found, Lookup, Write, WriteResult
+from syncward.connectors.scans import Scan, ScanRequest
+from syncward.connectors.sources import Page, Source, next_pass
+from syncward.connectors.transport import request
+from syncward.core.bookmarks import Bookmark
+from syncward.core.errors import BadValue, Fault, ProviderError, invalid
+from syncward.core.models import Email, SecretReference, Url
+
+__all__ = [
+    "Attempt",
+    "BadValue",
+    "Bookmark",
+    "Connector",
+    "ConnectorWithActions",
+    "Context",
+    "Destination",
+    "DestinationSettings",
+    "Email",
+    "Fault",
+    "FieldSpec",
+    "Found",
+    "Lookup",
+    "Page",
+    "Preview",
+    "ProviderError",
+    "ReadAction",
+    "Scan",
+    "ScanRequest",
+    "SecretReference",
+    "Source",
+    "SourceSettings",
+    "Url",
+    "Write",
+    "WriteAction",
+    "WriteResult",
+    "invalid",
+    "next_pass",
+    "request",
+    "send_in_halves",
+]

@@ -1,0 +1,106 @@
+"""A Brevo account: a destination for contacts, products and orders, and what agents read, query and write to."""
+
+import builtins
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from syncward.connectors.actions import Action
+from syncward.connectors.connector import CheckResult, ConnectorWithActions, DestinationSettings
+from syncward.connectors.context import Context
+from syncward.connectors.destinations import Destination
+from syncward.connectors.scans import Scan, ScanRequest
+from syncward.core.definition import FieldRule, SyncDefinition
+from syncward.core.errors import invalid
+from syncward.core.models import SecretReference, Url
+
+if TYPE_CHECKING:
+    from syncward.connectors.brevo.client import Brevo
+
+
+class BrevoDestination(DestinationSettings):
+    object: Literal["contacts", "products", "orders"]
+    list_id: int | None = Field(None, gt=0, description="The list that subscribed contacts join")
+
+    @property
+    def takes_people(self) -> bool:
+        return self.object == "contacts"
+
+    @property
+    def mailing_list(self) -> str | None:
+        return str(self.list_id) if self.list_id else None
+
+
+class BrevoConnector(ConnectorWithActions):
+    title = "Brevo"
+    destination_settings = BrevoDestination
+    query_objects = {
+        "contacts": ["id", "email"],
+        "orders": ["id", "createdAt", "status", "amount"],
+        "products": ["id", "name", "price"],
+        "campaigns": ["id", "name", "status"],
+    }
+    tool_hints = {
+        "read": "Inputs use Brevo's own field names. To count, sum or filter many records, use brevo_query instead.",
+        "query": "Such as email, listIds, emailBlacklisted, attributes.CITY, amount, statistics.globalStats.sent. "
+        "An order also has its contact's, as contact.attributes.CITY.",
+    }
+
+    type: Literal["brevo"]
+    api_key: SecretReference
+    base_url: Url = "https://api.brevo.com/v3"
+
+    @classmethod
+    def actions(cls) -> Sequence[builtins.type[Action]]:
+        from syncward.connectors.brevo.actions import ACTIONS
+
+        return ACTIONS
+
+    def client(self, context: Context, *, repeat_writes: bool = False) -> "Brevo":
+        from syncward.connectors.brevo.client import Brevo
+
+        return Brevo(context, self.base_url, self.api_key, repeat_writes=repeat_writes)
+
+    def open_destination(self, context: Context, settings: BrevoDestination, fields: Sequence[str]) -> Destination:
+        brevo = self.client(context, repeat_writes=True)
+        if settings.object == "products":
+            from syncward.connectors.brevo.products import Products
+
+            return Products(brevo)
+        if settings.object == "orders":
+            from syncward.connectors.brevo.orders import Orders
+
+            return Orders(brevo)
+        from syncward.connectors.brevo.contacts import Contacts
+
+        return Contacts(brevo, settings.list_id, fields)
+
+    def check_destination(self, settings: BrevoDestination, definition: SyncDefinition) -> None:
+        if settings.takes_people:
+            return
+        if settings.list_id:
+            raise invalid("destination.list_id: only a sync to contacts has this setting. Remove it.")
+        # Otherwise two records could bring the same id, and take turns overwriting it.
+        if definition.key and definition.fields.get("id") != FieldRule.model_validate(definition.key):
+            raise invalid(f'fields.id: must be the sync\'s `key` as it is. Write id = "{definition.key[:64]}".')
+
+    def scan(self, context: Context, request: ScanRequest) -> Scan:
+        from syncward.connectors.brevo.scan import BrevoScan
+
+        return BrevoScan(self.client(context), request)
+
+    def describe(self, context: Context, skip: int, limit: int) -> Iterator[dict[str, Any]]:
+        from syncward.connectors.brevo.describe import describe_account
+
+        return islice(describe_account(self.client(context)), skip, None)
+
+    def check(self, context: Context) -> Iterator[CheckResult]:
+        self.client(context).get("/account")
+        yield "ok", "Brevo accepts the key from this IP address."
+        yield (
+            "warning",
+            "After 30 days without a new caller, Brevo blocks unknown IP addresses by itself. Give Syncward a fixed "
+            "address and authorise it under Security, Authorised IPs, or switch the blocking off there.",
+        )

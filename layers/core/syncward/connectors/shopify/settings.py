@@ -1,0 +1,28 @@
+"""The settings of a Shopify connection, and of a sync that reads from one."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from syncward.connectors.connector import Connector, SourceSettings
+from syncward.core.models import SecretReference, Url
+
+
+class ObjectSettings(SourceSettings):
+    object: Literal["customers", "products", "orders"]
+    ready_made: bool | None = Field(None, description="false turns the ready-made mapping off")
+    lookback_seconds: int | None = Field(None, ge=0, description="How far each pass reads back; 600 if unset")
+
+
+class ShopSettings(Connector):
+    type: Literal["shopify"]
+    url: Url = Field(description="Such as https://my-shop.myshopify.com")
+    access_token: SecretReference | None = None
+    client_id: str | None = None
+    client_secret: SecretReference | None = None
+
+    @model_validator(mode="after")
+    def _one_credential(self) -> Self:
+        if bool(self.access_token) == bool(self.client_id and self.client_secret):
+            raise ValueError("needs either `access_token`, or `client_id` and `client_secret`")
+        return self

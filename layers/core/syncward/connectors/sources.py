@@ -1,0 +1,71 @@
+"""What the sync engine asks of a source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from syncward.core.bookmarks import Bookmark
+from syncward.core.errors import BadValue
+
+DEFAULT_LOOKBACK_SECONDS = 600
+
+
+@dataclass(slots=True)
+class Page:
+    """Records, each with the fields that the source was asked for, in that order. The first field is the key."""
+
+    rows: list[Sequence[Any]]
+    locators: Sequence[object]  # For each row, the line or id by which `fetch` finds it again.
+    bookmark: Bookmark | None = None  # Just after the last row.
+    problems: dict[int, BadValue] = field(default_factory=dict)  # By row.
+    deleted: set[int] = field(default_factory=set)  # The rows that the source marks as deleted.
+    baseline: bool = False  # Older than the sync's starting point: to be remembered, not sent.
+
+
+class Source(ABC):
+    @abstractmethod
+    def scopes(self) -> list[str]:
+        """The slices that are read by themselves. Where two have the same key, the earlier one wins."""
+
+    @abstractmethod
+    def begin(self, scope: str, previous: Bookmark | None, floor: float | None) -> Bookmark | None:
+        """Where to read from: `previous` if its pass is unfinished, else a new pass. None if nothing can be new."""
+
+    @abstractmethod
+    def read(self, scope: str, start: Bookmark, page_size: int) -> Iterator[Page]:
+        """The rest of that pass. The last page, which may be empty, has a bookmark that is done."""
+
+    @abstractmethod
+    def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
+        """The current values at those locators. Records that are gone are left out."""
+
+    @abstractmethod
+    def everything(self, scope: str) -> Iterator[Page]:
+        """Every record, however old. It raises rather than end early, since what it leaves out may be deleted."""
+
+    def field_names(self, scope: str) -> list[str]:
+        """The fields that the scope offers, if the source can tell."""
+        return []
+
+    def warnings(self) -> list[str]:
+        """What a reader of the result should know, such as history that the source hides."""
+        return []
+
+    def close(self) -> None:
+        return None
+
+
+def next_pass(previous: Bookmark | None, floor: float | None, now: float, lookback_seconds: int | None) -> Bookmark:
+    """The bounds of a new pass over records that carry the time of their last change.
+
+    `now` is by the source's own clock. The look-back catches changes that became visible late.
+    """
+    if not previous or previous.until is None:
+        return Bookmark(since=floor, until=now)
+    if lookback_seconds is None:
+        lookback_seconds = DEFAULT_LOOKBACK_SECONDS
+    since = min(previous.until, now) - lookback_seconds
+    if floor is not None:
+        since = max(since, floor)
+    return Bookmark(since=since, until=now)

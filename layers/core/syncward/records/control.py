@@ -1,0 +1,89 @@
+"""What a sync is asked to do, and what it still owes. Unlike the cursor, this is changed without the lease."""
+
+from collections.abc import Callable
+from typing import Any, Final, Literal
+
+from syncward.core.errors import Refusal
+from syncward.records.lease import Lease
+from syncward.records.table import Part, Record, Table
+
+# Owed work is named by one of these, or by the id of a plan. A run does all three.
+RUN: Final = "run"
+RECONCILE: Final = "reconcile"
+REMOVALS: Final = "removals"
+RunWork = Literal["run", "reconcile", "removals"]
+
+
+class Owed(Part):
+    """Work that stays on record until it is finished or cancelled."""
+
+    by: str
+    started: bool = False  # A worker has taken it up since it was last asked for.
+    due_at: float | None = 0  # None: it failed for a cause that will not pass, and waits to be asked for again.
+
+    def is_due(self, now: float) -> bool:
+        return self.due_at is not None and self.due_at <= now
+
+
+class Control(Record):
+    partition = "control"
+
+    definition: dict[str, Any] | None = None  # Only for a sync that an agent defined.
+    paused: bool = False
+    owed: dict[str, Owed] = {}
+    ticked_at: float | None = None
+    scheduled_since: float | None = None
+    reported_health: str = "ok"
+
+    @classmethod
+    def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:
+        asked = {RUN: body.get("request"), RECONCILE: body.get("reconcile")}
+        body["owed"] = {name: {"by": body["requested_by"]} for name, was_asked in asked.items() if was_asked}
+        return body
+
+    @property
+    def is_queued(self) -> bool:
+        """Whether a run has been asked for that no worker has taken up."""
+        return any(not owed.started for owed in self.owed.values())
+
+    def ask_for(self, work: RunWork, by: str) -> None:
+        self.owed = self.owed | {work: Owed(by=by)}
+
+
+def is_plan(work: str) -> bool:
+    return work not in (RUN, RECONCILE, REMOVALS)
+
+
+def owed_work(control: Control, lease: Lease | None) -> dict[str, Owed]:
+    """Format 1 kept unfinished work in the lease. It moves to the control when the lease is next taken."""
+    if not (lease and lease.format_1_work):
+        return control.owed
+    work, due_at = lease.format_1_work
+    return {work: Owed(by="worker", started=True, due_at=due_at)} | control.owed
+
+
+def get_control(table: Table, name: str) -> Control:
+    return table.get(Control, name) or Control(key=name)
+
+
+def update_control(table: Table, name: str, change: Callable[[Control], object]) -> Control:
+    def attempt() -> Control:
+        control = get_control(table, name)
+        before = control.model_dump()
+        change(control)
+        if control.model_dump() != before:
+            table.save(control)
+        return control
+
+    return table.retrying(attempt)
+
+
+def request_run(table: Table, name: str, by: str, work: RunWork = RUN) -> None:
+    """Put the request on record first, so that it outlives a job that gets lost."""
+    update_control(table, name, lambda control: control.ask_for(work, by))
+    table.platform.queue.send({"kind": "sync", "name": name})
+
+
+def require_not_paused(control: Control) -> None:
+    if control.paused:
+        raise Refusal("sync_paused", f'{control.key!r} is paused. Ask to go on with syncs_propose, action "resume".')

@@ -1,0 +1,204 @@
+"""A sync whose lease this process has won. This is the only place where a cursor is stored."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from typing import Literal
+
+from syncward.core.clock import HOUR, MINUTE
+from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal, StoreUnavailable
+from syncward.core.logs import log
+from syncward.records.control import Control, Owed, get_control, is_plan, owed_work, require_not_paused, update_control
+from syncward.records.lease import Finding, Lease, LeaseLost, OwnedLease, RunSummary
+from syncward.records.plan import Plan
+from syncward.runtime import Runtime
+from syncward.sync.catalog import Sync
+from syncward.sync.open_sync import OpenSync
+from syncward.sync.steps.record import MAX_FINDINGS, Recorder
+
+# Errors with these reasons pass by themselves, so the work is tried again unasked.
+_PASSING_REASONS = ("rate_limited", "unreachable", "no_answer", "server_error", "import_stuck", "in_doubt")
+
+# What becomes of the owed work that was taken up, when the lease is released:
+# - "finished": it is taken out of the set.
+# - "due": the scheduler goes on with it.
+# - "stopped": it stays, and waits until someone asks for it again.
+Ending = Literal["finished", "due", "stopped"]
+
+
+class LeasedSync:
+    def __init__(self, runtime: Runtime, sync: Sync, by: str, work: Sequence[str] = (), resumable: bool = True) -> None:
+        """Take the lease. In the same write, `work` is put on record as owed, so that it outlives a crash.
+
+        Unless it is `resumable`, work that nobody else had asked for is cancelled if it cannot be finished now.
+        """
+        self.runtime = runtime
+        self.summary = RunSummary(by=by, started_at=runtime.now())
+        self.plan: Plan | None = None  # Its progress is stored with every checkpoint.
+        self.owed: dict[str, Owed] = {}  # All of it, as it was when the lease was taken.
+        self._sync = sync
+        self._work = set(work)
+        self._resumable = resumable
+        self._own_work: set[str] = set()
+        self.lease = OwnedLease(runtime.table, sync.name, by, sync.definition.lease_seconds, self._take_up_work)
+
+    @cached_property
+    def sync(self) -> OpenSync:
+        return OpenSync(self.runtime, self._sync)
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        return Recorder(self.sync, self.summary)
+
+    def checkpoint(self) -> None:
+        """Move ledger, position and plan in one write, if the lease is still ours."""
+        cursor, ledger = self.sync.cursor, self.sync.ledger
+        if ledger.unflushed:
+            self._count_undelivered()
+            ledger.flush()
+            cursor.version += 1
+        for scope, state in cursor.scopes.items():
+            if state.ahead and scope not in cursor.waiting_scopes:
+                state.position = state.ahead
+        if not self.plan:
+            self.lease.save(cursor)
+            return
+        self.plan.cursor_version = cursor.version
+        self.plan.result = self.summary
+        self.lease.save(cursor, self.plan)
+
+    def finish(self, work: str) -> None:
+        """Take one item out of the owed set before the rest. One that was asked for again meanwhile stays."""
+
+        def remove(control: Control) -> None:
+            if work in control.owed and control.owed[work].started:
+                del control.owed[work]
+
+        update_control(self.runtime.table, self._sync.name, remove)
+
+    def stop_if_paused(self) -> None:
+        require_not_paused(get_control(self.runtime.table, self._sync.name))
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """For work that only looks, or that changes the cursor in one checkpoint. An error releases the lease."""
+        budget = self.runtime.budget
+        outer_keep_alive = budget.keep_alive
+        budget.keep_alive = self.lease.keep_alive
+        try:
+            yield
+        except Exception:
+            with suppress(Refusal):
+                self.release_without_run("finished")
+            raise
+        finally:
+            budget.keep_alive = outer_keep_alive
+
+    def release_without_run(self, ending: Ending) -> None:
+        self._close()
+        self.lease.release(companions=partial(self._end_work, ending, 0))
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """However the work ends, save what it achieved and release the lease. The summary says how it ended."""
+        summary, budget = self.summary, self.runtime.budget
+        budget.keep_alive = self.lease.keep_alive
+        ending: Ending = "finished"
+        try:
+            yield
+        except OutOfTime:
+            summary.outcome = "unfinished"
+            ending = "due"
+        except (LeaseLost, StoreUnavailable):
+            raise  # Nothing more can be stored. The next holder goes on from the last checkpoint.
+        except Refusal as refusal:
+            self._set_error(refusal.code, refusal.message)
+            ending = "due" if _will_pass(refusal) else "stopped"
+        except Exception:
+            # What is in memory cannot be trusted, so the cursor stays at its last checkpoint.
+            message = "Syncward failed unexpectedly. The log says where; nothing is lost, so run it again."
+            self._set_error("internal_error", message)
+            summary.ended_at = self.runtime.now()
+            with suppress(Refusal):
+                self._release("stopped")
+            raise
+        finally:
+            budget.keep_alive = None
+            self._close()
+        summary.ended_at = self.runtime.now()
+        if self.plan and summary.outcome == "complete":
+            self.plan.status = "applied"
+        self.checkpoint()
+        self._release(ending)
+
+    def _set_error(self, code: str, message: str) -> None:
+        self.summary.outcome = "error"
+        self.summary.error_code = code
+        self.summary.error = message
+
+    def _release(self, ending: Ending) -> None:
+        summary, lease, cursor = self.summary, self.lease.record, self.sync.cursor
+        due_at = 0.0
+        if summary.outcome == "complete":
+            lease.last_complete_at = summary.ended_at
+            lease.attention = "held" if cursor.failed or cursor.held_removals else None
+        elif summary.outcome == "error" and summary.error_code != "sync_paused":
+            lease.attention = "failed"
+            earlier_errors = next((n for n, run in enumerate(lease.runs) if run.outcome != "error"), len(lease.runs))
+            due_at = summary.ended_at + min(HOUR, MINUTE * 2**earlier_errors)
+        self.lease.release(summary, partial(self._end_work, ending, due_at))
+        counts = summary.counts.model_dump()
+        log("sync_ended", sync=cursor.key, kind=summary.kind, outcome=summary.error_code or summary.outcome, **counts)
+
+    def _take_up_work(self, lease: Lease) -> list[Control]:
+        if not self._work:
+            return []
+        control = get_control(self.runtime.table, self._sync.name)
+        self.owed = dict(owed_work(control, lease))
+        lease.format_1_work = None
+        self._own_work = self._work - self.owed.keys()
+        if not any(map(is_plan, self._work)):  # A run does all that is owed, and takes the place of any plan.
+            self._work |= self.owed.keys()
+        for work in self._work:
+            asker = self.owed[work].by if work in self.owed else self.summary.by
+            self.owed[work] = Owed(by=asker, started=True)
+        control.owed = dict(self.owed)
+        return [control]
+
+    def _end_work(self, ending: Ending, due_at: float, lease: Lease) -> list[Control]:
+        if not self._work:
+            return []
+        control = get_control(self.runtime.table, self._sync.name)
+        # What was asked for again while we worked is no longer marked as started, and stays as it is.
+        for work in [work for work, owed in control.owed.items() if work in self._work and owed.started]:
+            is_cancelled = not self._resumable and work in self._own_work
+            if ending == "finished" or is_cancelled:
+                del control.owed[work]
+            else:
+                control.owed[work].due_at = due_at if ending == "due" else None
+        return [control]
+
+    def _close(self) -> None:
+        if "sync" in self.__dict__:
+            self.sync.close()
+
+    def _count_undelivered(self) -> None:
+        cursor, records = self.sync.cursor, self.sync.ledger.undelivered.values()
+        states = Counter(record.state for record in records)
+        cursor.failed = states["failed"]
+        cursor.set_aside = states["set_aside"]
+        cursor.deferred = states["deferred"]
+        cursor.waiting_scopes = sorted({record.scope for record in records if record.state != "set_aside"})
+        failed = [record for record in records if record.state == "failed"]
+        set_aside = [record for record in records if record.state == "set_aside"]
+        cursor.failures = [
+            Finding(scope=record.scope, locator=record.locator, field=record.field, reason=record.reason)
+            for record in (failed + set_aside)[:MAX_FINDINGS]
+        ]
+
+
+def _will_pass(refusal: Refusal) -> bool:
+    if isinstance(refusal, ProviderError):
+        return refusal.fault is Fault.IN_DOUBT or refusal.reason in _PASSING_REASONS
+    return refusal.code == "sync_paused"

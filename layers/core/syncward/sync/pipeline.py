@@ -1,0 +1,55 @@
+"""The first half of the engine's line, which writes nowhere: map, compare, convert, look up, decide."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from syncward.connectors.sources import Page
+from syncward.core.bookmarks import Bookmark
+from syncward.sync.mapping import MappedPage
+from syncward.sync.open_sync import OpenSync
+from syncward.sync.steps.clashes import without_clashes
+from syncward.sync.steps.compare import compare
+from syncward.sync.steps.convert import Conversion
+from syncward.sync.steps.decide import decide
+from syncward.sync.steps.look_up import LookUp
+from syncward.sync.values import Candidate, Decision
+
+
+class Prepared(NamedTuple):
+    """One page, after the steps that need only the ledger."""
+
+    mapped: MappedPage
+    bookmark: Bookmark | None
+    candidates: list[Candidate]  # The destination is to be asked about these.
+    settled: list[Decision]  # These need no request.
+    unchanged: int
+    only: set[bytes] | None  # The keys that were looked at, if not all.
+
+
+class Pipeline:
+    def __init__(self, sync: OpenSync) -> None:
+        self._sync = sync
+        self._look_up = LookUp(sync)
+
+    @cached_property
+    def conversion(self) -> Conversion:
+        return Conversion(self._sync.sync, self._sync.runtime.digests, self._sync.destination)
+
+    def prepare(self, scope: str, page: Page, only: set[bytes] | None = None) -> Prepared:
+        mapped = self._sync.mapping.map(scope, page)
+        compared = compare(self._sync, mapped, only)
+        candidates, failures = self.conversion.convert(mapped, compared, self._sync.scopes[scope])
+        settled = compared.settled + failures
+        return Prepared(mapped, page.bookmark, compared.withdrawals + candidates, settled, compared.unchanged, only)
+
+    def decide(self, batch: list[Candidate]) -> Iterator[Decision]:
+        """One decision for each, in order. The destination is asked only as far as they are read."""
+        if not batch:
+            return iter(())
+        rules = self._sync.rules
+        decisions = (decide(record, found, rules) for record, found in self._look_up.look_up(batch))
+        unique = {field.name: field.spec.clash_reason for field in self.conversion.fields if field.spec.clash_reason}
+        if unique and rules.people:
+            return without_clashes(self._sync, unique, batch, decisions)
+        return decisions

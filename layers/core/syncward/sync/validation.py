@@ -1,0 +1,88 @@
+"""Checking a sync's definition against its two connections, without reaching them."""
+
+from typing import NamedTuple, TypeVar
+
+from syncward.config import Config
+from syncward.connectors.connector import Connector, DestinationSettings, SourceSettings
+from syncward.connectors.destinations import ADDRESS_FIELD
+from syncward.core.definition import Side, SyncDefinition
+from syncward.core.errors import invalid, suggest
+from syncward.core.models import parse
+
+S = TypeVar("S", SourceSettings, DestinationSettings)
+
+
+class Validated(NamedTuple):
+    definition: SyncDefinition  # With what is ready-made filled in.
+    source: SourceSettings
+    destination: DestinationSettings
+
+
+def validate(config: Config, written: SyncDefinition, *, by_agent: bool) -> Validated:
+    reader = _connection(config, "source", written.source)
+    source = _settings("source", reader, reader.source_settings, written.source)
+    writer = _connection(config, "destination", written.destination)
+    destination = _settings("destination", writer, writer.destination_settings, written.destination)
+    # Stored digests are made from the definition, so each setting is put into its one spelling.
+    sides = {"source": _as_side(source), "destination": _as_side(destination)}
+    definition = reader.complete_source(source, written.model_copy(update=sides))
+    if destination.takes_people:
+        _check_people(definition, destination)
+    else:
+        _check_other_records(definition)
+    writer.check_destination(destination, definition)
+    if not definition.key:
+        raise invalid('key: is required. Name the source field that identifies a record, such as "Customer ID".')
+    if not definition.fields:
+        raise invalid('fields: is required. Map at least one destination field, such as email = "Email".')
+    if by_agent:
+        reader.check_agent_source(source)
+    return Validated(definition, source, destination)
+
+
+def _connection(config: Config, name: str, side: Side) -> Connector:
+    if side.connection not in config.connections:
+        hint = suggest(side.connection, config.connections) or " Use one from the configuration."
+        raise invalid(f"{name}.connection: there is no connection named {side.connection[:64]!r}.{hint}")
+    return config.connections[side.connection]
+
+
+def _settings(name: str, connection: Connector, model: type[S] | None, side: Side) -> S:
+    if not model:
+        raise invalid(f"{name}.connection: a {connection.type} connection cannot be a {name}.")
+    return parse(model, side.model_dump(), where=name)
+
+
+def _as_side(settings: SourceSettings | DestinationSettings) -> Side:
+    return Side(**settings.model_dump(mode="json", exclude_defaults=True))
+
+
+def _check_people(definition: SyncDefinition, destination: DestinationSettings) -> None:
+    if not definition.consent:
+        raise invalid(
+            'consent: a contacts sync must state it, as { field = "...", subscribed = ["yes"] }, '
+            'or as "assume" if every record is a subscriber.'
+        )
+    address = definition.fields.get(ADDRESS_FIELD)
+    if not address:
+        raise invalid('fields.email: is required, in lower case. Add email = "<the source field>".')
+    is_plain = not (address.default or address.clear) and address.write == "always" and address.on_invalid == "fail"
+    if not (address.sources and is_plain):
+        raise invalid(
+            "fields.email: identifies the contact, so takes no `value`, `default`, `clear`, `write` or `on_invalid`."
+        )
+    if definition.on_missing == "unlink" and not destination.mailing_list:
+        raise invalid('on_missing: "unlink" needs `destination.list_id`.')
+
+
+def _check_other_records(definition: SyncDefinition) -> None:
+    only_for_people = {
+        "consent": definition.consent,
+        "on_missing": definition.on_missing != "keep",
+        "recreate": definition.recreate,
+        "reconcile": definition.reconcile.schedule,
+        'write = "if_empty"': any(rule.write == "if_empty" for rule in definition.fields.values()),
+    }
+    for setting, is_set in only_for_people.items():
+        if is_set:
+            raise invalid(f"{setting}: only a sync to contacts has this setting. Remove it.")
