@@ -12,6 +12,7 @@ from syncward.tools.listing import listing_of
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
+ARCHITECTURE = DOCS / "architecture.md"
 TEMPLATE = ROOT / "template.yaml"
 
 
@@ -20,6 +21,7 @@ def generated_files() -> dict[Path, str]:
         DOCS / "syncward.schema.json": _as_json(config_schema(BUILT_IN)),
         DOCS / "actions.md": reference.actions_page(),
         DOCS / "reasons.md": reference.reasons_page(),
+        ARCHITECTURE: reference.with_ledger_states(ARCHITECTURE.read_text(encoding="utf-8")),
     }
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from syncward.connectors.action_catalog import action_catalog
 from syncward.connectors.brevo.connector import BrevoConnector
 from syncward.core.reasons import REASONS, SKIPS
+from syncward.records.entries import ANY, ANY_ENTRY, PRESENCE_MEANINGS, STATE_MEANINGS, Rule, Transition
 from syncward.sync.controls import SYNC_ACTIONS
 from syncward.tools.schemas import description_of, input_schema
 
@@ -99,3 +100,23 @@ def reasons_page() -> str:
         "## Skipped",
         table(["Reason", "Meaning"], [[f"`{code}`", text] for code, text in SKIPS.items()]),
     )
+
+
+def with_ledger_states(text: str) -> str:
+    begin, end = "<!-- BEGIN make generate: ledger states -->", "<!-- END make generate -->"
+    tables = [
+        table(["State", "Means"], [[f"`{state.name}`", means] for state, means in STATE_MEANINGS.items()]),
+        table(["Presence", "Means"], [[f"`{one.name}`", means] for one, means in PRESENCE_MEANINGS.items()]),
+        table(
+            ["Transition", "When", "From", "State", "Presence"],
+            [[f"`{transition.name}`", *rule_cells(transition.rule)] for transition in Transition],
+        ),
+    ]
+    return "\n\n".join([text[: text.index(begin)] + begin, *tables, text[text.index(end) :]])
+
+
+def rule_cells(rule: Rule) -> list[str]:
+    named = ", ".join(f"`{state.name}`" for state in sorted(rule.sources))
+    sources = {ANY: "any", ANY_ENTRY: "any but `NEW`"}.get(rule.sources, named)
+    outcomes = ["same" if outcome is None else f"`{outcome.name}`" for outcome in (rule.state, rule.presence)]
+    return [rule.when, sources, *outcomes]

@@ -152,13 +152,14 @@ def test_a_continuation_is_bound_to_its_caller_its_query_and_its_time(world):
     assert {(refusal.code, refusal.message[:13]) for refusal in refusals} == {("invalid_input", "continuation:")}
 
 
-@pytest.mark.parametrize(("deleted", "warned"), [(5, False), (50, False), (600, True)])
+@pytest.mark.parametrize(("deleted", "warned"), [(5, False), (50, False), (1500, True)])
 def test_contacts_deleted_between_pages_hide_no_other_without_a_warning(world, deleted, warned):
     fill(world)
     slow_down(world)
     first = query(world, aggregates=[{"fn": "count", "field": "email"}])
     for number in range(deleted):
         world.brevo.remove_contact(f"p{number}@example.com")
+    world.on_request = None
     last = query(world, aggregates=[{"fn": "count", "field": "email"}], continuation=first["continuation"])
     assert ("warnings" in last, last["matched"] == 2400) == (warned, not warned)
 

@@ -28,7 +28,7 @@ def test_account_and_attributes(sdk):
 def test_contacts(sdk, sim):
     created = sdk.contacts.create_contact(email=MIRA, attributes={"CITY": "Lyon"}, list_ids=[2])
     sdk.contacts.update_contact(MIRA, attributes={"VIP": True})
-    sdk.contacts.update_batch_contacts(contacts=[{"id": created.id, "attributes": {"TOTAL_SPENT": 12.5}}])
+    sdk.contacts.update_contact(created.id, attributes={"TOTAL_SPENT": 12.5})
     assert sim.contact(MIRA).attributes == {"CITY": "Lyon", "VIP": True, "TOTAL_SPENT": 12.5}
     assert sdk.contacts.get_contact_info(MIRA).list_ids == [2]
     assert sdk.contacts.get_contacts(list_ids=[2, 3]).contacts[0].email == MIRA

@@ -55,7 +55,6 @@ def test_only_an_empty_string_in_a_put_clears(api, sim):
     contact = sim.add_contact(MIRA, {"CITY": "Lyon", "SMS": "+33639980001"})
     put(api, MIRA, CITY=None)
     upsert(api, MIRA, CITY="")
-    api.post("/contacts/batch", json={"contacts": [{"email": MIRA, "attributes": {"CITY": ""}}]})
     assert contact.attributes["CITY"] == "Lyon"
     put(api, MIRA, CITY="", SMS="")
     assert contact.attributes == {"SMS": "33639980001"}
@@ -94,19 +93,11 @@ def test_an_ext_id_finds_a_contact_only_when_its_type_is_given(api):
     assert api.get("/contacts/shop%2F7001?identifierType=ext_id").json()["email"] == MIRA
 
 
-def test_one_missing_contact_sinks_a_batch(api, sim):
-    sim.add_contact(MIRA)
-    rows = [{"email": email, "attributes": {"CITY": "Lyon"}} for email in (MIRA, NOOR, "gone@example.com")]
-    response = api.post("/contacts/batch", json={"contacts": rows})
-    assert (response.status_code, response.json()["message"]) == (404, "No contact found for indexes 1,2")
-    assert sim.contact(MIRA).attributes == {}
-
-
-def test_a_clash_leaves_a_batch_half_written(api, sim):
-    contacts = [sim.add_contact(MIRA), sim.add_contact(NOOR)]
-    rows = [{"id": contact.id, "attributes": {"SMS": "+33639980001"}} for contact in contacts]
-    assert api.post("/contacts/batch", json={"contacts": rows}).status_code == 400
-    assert [contact.attributes for contact in contacts] == [{"SMS": "33639980001"}, {}]
+def test_a_deleted_list_leaves_its_contacts_and_its_id_is_not_used_again(api, sim):
+    contact = sim.add_contact(MIRA, list_ids=[2, 3])
+    assert [api.delete("/contacts/lists/3").status_code for _ in range(2)] == [204, 404]
+    assert contact.list_ids == {2}
+    assert api.post("/contacts/lists", json={"name": "New", "folderId": 1}).json()["id"] == 4
 
 
 @pytest.mark.parametrize(
@@ -134,10 +125,9 @@ def test_an_ordinary_update_keeps_an_opt_out(api, sim):
     assert sim.resubscribed == []
 
 
-def test_a_refused_address_fails_single_calls_and_batches(api, sim):
+def test_a_refused_address_fails_single_calls(api, sim):
     sim.refused_addresses.add(NOOR)
-    batch = api.post("/contacts/batch", json={"contacts": [{"email": NOOR}]})
-    codes = {response.json()["code"] for response in (upsert(api, NOOR), put(api, NOOR, CITY="Nice"), batch)}
+    codes = {response.json()["code"] for response in (upsert(api, NOOR), put(api, NOOR, CITY="Nice"))}
     assert codes == {"invalid_parameter"}
 
 

@@ -58,7 +58,7 @@ def test_a_lost_reply_follows_a_real_write_that_is_recorded(api, sim):
 def test_a_malformed_body_is_refused_by_every_endpoint_that_reads_one(api, content):
     for method, pattern, _ in ROUTES:
         path = pattern.pattern.replace("([^/]+)", "2")
-        if method != "GET" and path != "/ecommerce/activate":
+        if method not in ("GET", "DELETE") and path != "/ecommerce/activate":
             assert api.request(method, path, content=content).status_code in (400, 404), path
 
 

@@ -16,6 +16,7 @@ def slow_down(world):
 def test_a_plan_applied_between_two_slices_does_not_make_the_run_be_forgotten(each_world, monkeypatch):
     world = each_world
     monkeypatch.setattr("syncward.sync.window.MAX_RECORDS", 5)
+    monkeypatch.setattr("syncward.sync.window.PAGE_ROWS", 5)
     world.sync["batch_size"] = 5
     world.export(customers(30))
     slow_down(world)

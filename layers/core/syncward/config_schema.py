@@ -18,7 +18,9 @@ def config_schema(connector_types: Iterable[str]) -> Schema:
     connectors = list(filter(None, map(find_connector, connector_types)))
     schema = Config.model_json_schema()
     definitions = schema["$defs"]
-    definitions["Connector"] = _any_of(connectors, definitions)
+    connections = schema["properties"]["connections"]["patternProperties"]
+    connections |= dict.fromkeys(connections, _any_of(connectors, definitions))
+    del definitions["Connector"]
     _add_sides(definitions["SyncDefinition"], connectors, definitions)
     definitions["FieldRule"] = {"anyOf": [{"type": "string"}, definitions["FieldRule"]]}
     definitions["ConsentRule"] = {"anyOf": [{"const": "assume"}, definitions["ConsentRule"]]}

@@ -59,20 +59,18 @@ FORMS = {
 }
 
 
-@pytest.bookmark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", FORMS)
 def test_a_csv_gives_the_same_rows_however_it_was_saved(folder, table, clean, form):
     assert values(folder.read(FORMS[form](table), FIELDS)) == clean
 
 
-@pytest.bookmark.parametrize(
-    ("written", "stated"), [("cp1252", "cp1252"), ("utf-16", "utf-16"), ("utf-8-sig", "utf-8")]
-)
+@pytest.mark.parametrize(("written", "stated"), [("cp1252", "cp1252"), ("utf-16", "utf-16"), ("utf-8-sig", "utf-8")])
 def test_a_stated_encoding_is_used(folder, table, clean, written, stated):
     assert values(folder.read(saved(table).encode(written), FIELDS, encoding=stated)) == clean
     assert folder.source("a.csv", encoding=stated).field_names("a.csv") == list(COLUMNS)
 
 
-@pytest.bookmark.parametrize("name", ["a.csv.gz", "a.jsonl", "A.NDJSON.GZ"])
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.jsonl", "A.NDJSON.GZ"])
 def test_gzip_and_json_lines_give_the_same_rows(exports, table, clean, name):
     lines = "\ufeff" + "\r\n\r\n".join(json.dumps(dict(zip(FIELDS, row, strict=True))) for row in clean)
     content = (saved(table) if "csv" in name else lines).encode()
@@ -123,7 +121,7 @@ def test_a_bad_json_line_costs_one_record_and_fields_may_be_nested_or_absent(fol
     ]
 
 
-@pytest.bookmark.parametrize("line", ['{"id": 1, "to": {"city": null}}', '{"id": 1, "to": null}'])
+@pytest.mark.parametrize("line", ['{"id": 1, "to": {"city": null}}', '{"id": 1, "to": null}'])
 def test_a_json_field_that_is_always_null_is_not_taken_for_a_misspelt_one(folder, line):
     assert values(folder.read(line, ["id", "to.city"], "a.jsonl")) == [[1, None]]
 
@@ -135,7 +133,7 @@ def test_a_misspelt_json_field_is_refused_before_any_record_is_given_out(folder)
         next(source.read("a.jsonl", source.begin("a.jsonl", None, None), 2))
 
 
-@pytest.bookmark.parametrize(("name", "content"), [("a.csv", "id,email\n1,a\n"), ("a.jsonl", '{"id": 1}\n')])
+@pytest.mark.parametrize(("name", "content"), [("a.csv", "id,email\n1,a\n"), ("a.jsonl", '{"id": 1}\n')])
 def test_reading_stops_when_the_budget_does(folder, name, content):
     folder.budget.end_now()
     with pytest.raises(OutOfTime):
@@ -164,7 +162,7 @@ UNREADABLE = {
 }
 
 
-@pytest.bookmark.parametrize("case", UNREADABLE)
+@pytest.mark.parametrize("case", UNREADABLE)
 def test_an_unreadable_file_is_refused_with_its_name_and_the_cause_but_no_value(folder, case):
     name, content, cause = UNREADABLE[case]
     with pytest.raises(Refusal) as refusal:
@@ -180,7 +178,7 @@ def test_the_size_limit_counts_what_a_file_unpacks_to(folder, monkeypatch):
         folder.read(gzip.compress(b"id,email\n" + b"\n" * 2000), name="a.csv.gz")
 
 
-@pytest.bookmark.parametrize(
+@pytest.mark.parametrize(
     ("name", "content"),
     [
         ("a.csv", "Customers;;\n\nid;email;tags\n1;a;b,c,d,e,f\n2;b;\n"),

@@ -56,7 +56,7 @@ def test_a_deployed_stack_refuses_a_folder():
         locate("exports", None)
 
 
-@pytest.bookmark.parametrize(
+@pytest.mark.parametrize(
     "path",
     [
         "../a.csv",
@@ -76,14 +76,14 @@ def test_a_path_outside_the_data_files_of_the_connection_is_refused(path):
         check_path(path)
 
 
-@pytest.bookmark.parametrize("path", ["Export (1).CSV", "été/clients.v2.jsonl.gz"])
+@pytest.mark.parametrize("path", ["Export (1).CSV", "été/clients.v2.jsonl.gz"])
 def test_ordinary_names_are_accepted(exports, path):
     check_path(path)
     exports.put(path, b"")
     assert exports.source("/").scopes() == [path]
 
 
-@pytest.bookmark.parametrize("path", ["link.csv", "linked/private.csv", "../private.csv"])
+@pytest.mark.parametrize("path", ["link.csv", "linked/private.csv", "../private.csv"])
 def test_no_link_or_path_leads_out_of_the_folder(folder, tmp_path, path):
     (tmp_path / "private.csv").write_text(ONE)
     (folder.root / "link.csv").symlink_to(tmp_path / "private.csv")
@@ -104,9 +104,7 @@ def test_a_link_within_the_folder_is_followed(folder):
     assert folder.source("latest.csv").field_names("latest.csv") == ["id", "email"]
 
 
-@pytest.bookmark.parametrize(
-    "make", [os.mkdir, os.mkfifo, lambda path: path.symlink_to(path)], ids=["dir", "pipe", "loop"]
-)
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo, lambda path: path.symlink_to(path)], ids=["dir", "pipe", "loop"])
 def test_what_is_not_a_plain_file_is_refused(folder, make):
     make(folder.root / "a.csv")
     with pytest.raises(Refusal, match=r"a\.csv cannot be read"):

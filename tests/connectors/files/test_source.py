@@ -20,7 +20,7 @@ def one_pass(source, scope="a.csv", previous=None, floor=None, size=2):
     return list(source.read(scope, mark, size)) if mark else []
 
 
-@pytest.bookmark.parametrize("count", [0, 4, 5])
+@pytest.mark.parametrize("count", [0, 4, 5])
 def test_only_the_last_page_is_done_and_an_unchanged_file_is_not_read_again(exports, count):
     exports.put("a.csv", numbered(count))
     source = exports.source("a.csv")

@@ -44,7 +44,7 @@ def test_the_ready_made_mapping_can_be_turned_off(world, shopify):
         ({"fields": {"CITY": "cty"}}, "Did you mean 'city'"),
         ({"key": "email"}, "Remove the setting"),
         ({"source": {"connection": "shop"}}, "source.object"),
-        ({"source": {"connection": "shop", "object": "customers", "table": "x"}}, "takes only"),
+        ({"source": {"connection": "shop", "object": "customers", "table": "x"}}, "'table' is not allowed here"),
     ],
 )
 def test_a_wrong_setting_is_refused_before_any_request(world, shopify, settings, said):

@@ -1,6 +1,7 @@
 """`syncward init`: a commented configuration, with a mapping suggested from an export and a Brevo account."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -116,4 +117,5 @@ def _connect(settings: dict[str, str], state: Path) -> tuple["Connector", "Conte
     name = settings["type"]
     connection = parse(Config, {"connections": {name: settings}}).connections[name]
     services = LocalInstallation(None, state).services()
-    return connection, services.runtime(Budget(services.clock, 20), read_only=True).context_for(name, connection)
+    context = services.runtime(Budget(services.clock, 20), read_only=True).context_for(name, connection)
+    return connection, replace(context, folder=Path.cwd())
