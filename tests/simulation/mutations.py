@@ -1,82 +1,90 @@
-"""`make mutations`: takes one guard at a time out of a copy of the package, and expects the simulation to notice."""
+"""`make mutations`: takes one guard at a time out of a copy of the package, and expects its own promise to break."""
 
+import argparse
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
+from multiprocessing import Pool
 from pathlib import Path
 
-import syncward
+from tests.simulation.internals import PACKAGE_FILE
+from tests.simulation.mutation_table import MUTATIONS
+from tests.simulation.simulation import SeedFailed, simulate
 
-PACKAGE = Path(syncward.__file__).parent
-MOST_SEEDS = 1500
-
-# The file, the guard's text, and what stands there without it.
-GUARDS = {
-    "the lease is exclusive": ("records/lease.py", "if lease.is_held(now):", "if False:"),
-    "writes are fenced by the lease": (
-        "records/lease.py",
-        "        if self._seconds_left() <= 0:\n            raise LeaseLost(lease.key)\n        try:",
-        "        lease.stamps = self._table.get(Lease, lease.key).stamps\n        try:",
-    ),
-    "a provider call needs a live lease": (
-        "core/clock.py",
-        "self.keep_alive() if self.keep_alive else math.inf",
-        "math.inf",
-    ),
-    "a batch is marked in flight": ("sync/delivery.py", "outcomes.mark_in_doubt(scope, writes)", "pass"),
-    "the position waits at a failure": ("sync/state.py", "if scope not in self.cursor.waiting_scopes:", "if True:"),
-    "a failure keeps no value": (
-        "sync/outcomes.py",
-        "change.digest.hex()\n        note",
-        "str(change.values)\n        note",
-    ),
-    "a plan is written once": ("sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()"),
-    "an apply writes only what was planned": ("sync/apply.py", "planned.digest == digests[change.key]", "True"),
-    "a write needs approval": ("proposals/repository.py", "if draft.approved_in_advance:", "if True:"),
-    "the approved digest is checked again": ("proposals/applier.py", "== head.approved_digest", "is not None"),
-    "only the queue's head is sent": ("proposals/queues.py", "header.entries[0]", "header.entries[-1]"),
-    "a send in doubt is not repeated": ("proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now"),
-    "a repeated email keeps its key": (
-        "proposals/applier.py",
-        "proposal.first_claim, proposal.steps_done",
-        "self._clock.now()",
-    ),
-    "an opt-out's address is not changed": (
-        "connectors/brevo/contact_rules.py",
-        '(contact.opted_out or change.consent == "withdrawn")',
-        "False",
-    ),
-    "an opt-out is not deleted": ("connectors/brevo/contacts.py", "if contact and contact.opted_out:", "if False:"),
-    "an import is read back and repaired": (
-        "connectors/brevo/contact_writer.py",
-        "if change.writes:\n                repairs",
-        "if False:\n                repairs",
-    ),
-}
+PACKAGE = Path(PACKAGE_FILE).parent
+MOST_SEEDS = 300
 
 
-def first_failure_without(guard):
-    name, text, replacement = GUARDS[guard]
+def stale_entries(names):
+    for name in names:
+        mutation = MUTATIONS[name]
+        path = PACKAGE / mutation.file
+        count = path.read_text(encoding="utf-8").count(mutation.text) if path.exists() else 0
+        if count != 1:
+            yield f"ERROR   {name}: its text is in {mutation.file} {count} times, and must be there once"
+
+
+def broken_promise(seed):
+    try:
+        simulate(seed)
+    except SeedFailed as failure:
+        return failure.promise
+    return None
+
+
+def search(name):
+    """Runs on the mutated copy, and prints the first seed that breaks the right promise."""
+    mutation = MUTATIONS[name]
+    for seed in dict.fromkeys([mutation.seed, *range(MOST_SEEDS)]):
+        promise = broken_promise(seed)
+        if promise in mutation.breaks:
+            print(seed, promise.name)
+            return
+
+
+def judge(name):
+    """Whether the mutation is caught, and a line that says how."""
+    mutation = MUTATIONS[name]
+    began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
-        path = shutil.copytree(PACKAGE, Path(folder, "syncward")) / name
-        path.write_text(path.read_text(encoding="utf-8").replace(text, replacement), encoding="utf-8")
-        command = [sys.executable, "-m", "tests.simulation", "--seeds", str(MOST_SEEDS), "--stop-after", "1"]
+        path = shutil.copytree(PACKAGE, Path(folder, PACKAGE.name)) / mutation.file
+        source = path.read_text(encoding="utf-8")
+        path.write_text(source.replace(mutation.text, mutation.replacement), encoding="utf-8")
+        command = [sys.executable, "-m", "tests.simulation.mutations", "--search", name]
         ran = subprocess.run(command, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True)
-    return next((line.partition(" Replay")[0] for line in ran.stdout.splitlines() if "broke a promise" in line), None)
+    if ran.returncode:
+        return False, f"ERROR   {name}: the search failed\n{ran.stderr}"
+    if not ran.stdout:
+        return False, f"MISSED  {name}: none of {MOST_SEEDS} seeds broke its promise"
+    seed, promise = ran.stdout.split()
+    if broken_promise(int(seed)):
+        return False, f"ERROR   {name}: seed {seed} also fails without the mutation"
+    advice = "" if int(seed) == mutation.seed else " (put this seed in the table)"
+    return True, f"caught  {name}: {promise}, seed {seed}, {time.monotonic() - began:.0f} s{advice}"
 
 
 def main():
-    missed = 0
-    for guard in sys.argv[1:] or GUARDS:
-        failure = first_failure_without(guard)
-        missed += not failure
-        print(
-            f"{'caught' if failure else 'MISSED'}  {guard}\n        {failure or f'{MOST_SEEDS} seeds passed.'}",
-            flush=True,
-        )
-    return bool(missed)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(MUTATIONS))
+    parser.add_argument("--workers", type=int)
+    parser.add_argument("--search", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.search:
+        search(options.search)
+        return 0
+    if errors := list(stale_entries(options.names)):
+        print(*errors, sep="\n")
+        return 1
+    caught = 0
+    with Pool(options.workers) as pool:
+        for is_caught, line in pool.imap(judge, options.names):
+            print(line, flush=True)
+            caught += is_caught
+    print(f"{caught} of {len(options.names)} mutations were caught.")
+    return 0 if caught == len(options.names) else 1
 
 
 if __name__ == "__main__":

@@ -1,83 +1,164 @@
-"""The source: an export that keeps changing, and a note of each version."""
+"""The shop's customers, and the edits that keep changing its exports."""
 
-import csv
-import os
+import itertools
+import re
 
-from syncward.connectors.files.locations import Folder, Version
+from tests.simulation.exports import Row
 
-COLUMNS = ("id", "Email", "Name", "City", "Vip", "Consent")
+INVALID_VIP = "perhaps"
 
 
-def seeded_version(folder, name, real=Folder.version):
-    """Without the file's ctime, which is the real clock's, and so would differ when a seed is replayed."""
-    return Version(real(folder, name).tag.rpartition("-")[0], 0)
+def person_at(address):
+    """Every address that someone ever has begins with their number."""
+    found = re.match(r"p(\d+)[.@]", address or "")
+    return int(found[1]) if found else None
 
 
 class Shop:
-    def __init__(self, folder, chance):
-        self._folder, self._chance = folder, chance
-        self._serial = 0
-        self._gone, self._earlier = [], {}
-        self.rows = [self._new_row() for _ in range(chance.randint(3, 9))]
-        self.versions, self.tags = [], []
-        self._save()
+    def __init__(self, syncs, brevo, chance, loop):
+        self._syncs = syncs
+        self._brevo = brevo
+        self._chance = chance
+        self._loop = loop
+        self._serials = itertools.count(1)
+        self._removed = {sync.name: [] for sync in syncs}
+        self._earlier_towns = {sync.name: {} for sync in syncs}
+        self._cut_off = {}  # By export: the rows that it lost when it was truncated.
+        # Only these change address. The others may have several rows, which would then name different contacts.
+        self.movers = set()
+        self.duplicated = set()  # Those who have had two rows in one file.
+        self.in_two_files = set()
+        for sync in syncs:
+            for export in sync.exports:
+                for _ in range(chance.randint(5, 12) // len(sync.exports)):
+                    export.rows.append(self._new_row(sync))
+            sync.publish(loop.time)
 
-    def edit(self):
+    def edit(self, sync):
+        edits = {
+            self._change_town: 4,
+            self._revert_town: 3,
+            self._change_address: 3,
+            self._add: 3,
+            self._remove: 2,
+            self._bring_back: 2,
+            self._make_invalid: 1.5,
+            self._withdraw: 1,
+            self._duplicate: 1,
+            self._move_to_other_file: 1,
+        }
+        for edit in self._chance.choices(list(edits), list(edits.values()), k=self._chance.randint(1, 3)):
+            export = self._chance.choice(sync.exports)
+            edit(sync, export, self._chance.choice(export.rows))
+        sync.publish(self._loop.time)
+
+    def edit_everyone(self, sync):
+        for export in sync.exports:
+            for row in list(export.rows):
+                self._change_town(sync, export, row)
+        sync.publish(self._loop.time)
+
+    def truncate(self, sync):
+        for export in sync.exports:
+            self._cut_off.setdefault(export, []).extend(export.rows[1:])
+            del export.rows[1:]
+        sync.publish(self._loop.time)
+
+    def undo_truncation(self, sync):
+        for export in sync.exports:
+            export.rows += self._cut_off.pop(export, [])
+        sync.publish(self._loop.time)
+
+    def correct_bad_rows(self):
+        """Correct invalid values and drop duplicates. Brevo accepts every address from now on."""
+        self._brevo.refused_addresses.clear()
+        for sync in self._syncs:
+            for export in sync.exports:
+                first_rows = {}
+                for row in export.rows:
+                    first_rows.setdefault(row.person, row._replace(vip="no") if row.vip == INVALID_VIP else row)
+                export.rows = list(first_rows.values())
+            sync.publish(self._loop.time)
+
+    def _change_town(self, sync, export, row):
+        self._earlier_towns[sync.name][row.person] = row.town
+        self._replace(export, row.person, town=self._new_town())
+
+    def _revert_town(self, sync, export, row):
+        if earlier := self._earlier_towns[sync.name]:
+            person, town = earlier.popitem()
+            self._replace(export, person, town=town)
+
+    def _change_address(self, sync, export, row):
+        if row.person in self.movers:
+            self._replace(export, row.person, email=f"p{row.person}.{next(self._serials)}@example.com")
+
+    def _add(self, sync, export, row):
+        export.rows.insert(export.rows.index(row), self._new_row(sync))
+
+    def _remove(self, sync, export, row):
+        if len(export.rows) > 1:
+            export.rows.remove(row)
+            self._removed[sync.name].append((export, row))
+
+    def _bring_back(self, sync, export, row):
+        if self._removed[sync.name]:
+            export, returning = self._removed[sync.name].pop()
+            export.rows.insert(self._chance.randrange(len(export.rows)), returning)
+
+    def _make_invalid(self, sync, export, row):
+        self._replace(export, row.person, vip=INVALID_VIP, town=self._new_town())
+
+    def _withdraw(self, sync, export, row):
+        for each in sync.exports:
+            self._replace(each, row.person, consent="withdrawn")
+
+    def _duplicate(self, sync, export, row):
+        """A second row with the same address, under the same key or a new one."""
+        if row.person not in self.movers:
+            key = self._chance.choice((row.key, str(next(self._serials))))
+            export.rows.append(row._replace(key=key, town=self._new_town()))
+            self.duplicated.add(row.person)
+
+    def _move_to_other_file(self, sync, export, row):
+        """The row may also stay behind, as in a folder of dated exports."""
+        others = [other for other in sync.exports if other is not export]
+        if not others or row.person in self.movers | self.in_two_files:
+            return
+        others[0].rows.append(row._replace(town=self._new_town()))
+        self.in_two_files.add(row.person)
+        if len(export.rows) > 1 and self._chance.random() < 0.5:
+            export.rows.remove(row)
+
+    def _replace(self, export, person, **values):
+        export.rows = [row._replace(**values) if row.person == person else row for row in export.rows]
+
+    def _new_town(self):
+        return f"Town{next(self._serials)}"
+
+    def _new_row(self, sync):
         chance = self._chance
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(self.rows))
-            row = self.rows[at]
-            kind = chance.choice(
-                ("move", "move", "revert", "revert", "address", "add", "remove", "return", "break", "withdraw")
-            )
-            if kind == "add" or (kind == "return" and self._gone):
-                self.rows.insert(at, self._gone.pop() if kind == "return" else self._new_row())
-            elif kind == "remove" and len(self.rows) > 1:
-                self._gone.append(self.rows.pop(at))
-            elif kind == "revert" and self._earlier:
-                self._change(*self._earlier.popitem())
-            elif kind == "address":
-                self._change(row["id"], {"Email": f"p{self._next()}@example.com"})
-            elif kind == "break":
-                self._change(row["id"], {"Vip": "perhaps", "City": f"Town{self._next()}"})
-            elif kind == "withdraw" and chance.random() < 0.5:
-                self._change(row["id"], {"Consent": "withdrawn"})
-            else:
-                self._earlier[row["id"]] = {"City": row["City"]}
-                self._change(row["id"], {"City": f"Town{self._next()}"})
-        self._save()
+        person = self._someone_from_another_sync(sync) if chance.random() < 0.3 else None
+        person = person or self._new_person()
+        key = str(next(self._serials))
+        sync.people_ever.add(person)
+        vip = chance.choice(("yes", "no"))
+        segment = "trade" if person % 4 == 0 else "retail"
+        return Row(person, key, f"p{person}@example.com", self._new_town(), vip, "yes", segment)
 
-    def mend(self):
-        self.rows = [row | {"Vip": "no"} if row["Vip"] == "perhaps" else row for row in self.rows]
-        if self.rows != self.versions[-1]:
-            self._save()
+    def _someone_from_another_sync(self, sync):
+        elsewhere = {row.person for other in self._syncs if other is not sync for row in other.rows()}
+        candidates = sorted(elsewhere - sync.people_ever - self.movers)
+        return self._chance.choice(candidates) if candidates else None
 
-    def _change(self, key, values):
-        self.rows = [row | values if row["id"] == key else row for row in self.rows]
-
-    def _next(self):
-        self._serial += 1
-        return self._serial
-
-    def _new_row(self):
-        number = self._next()
-        values = (
-            number,
-            f"p{number}@example.com",
-            f"Person{number}",
-            f"Town{number}",
-            self._chance.choice(("yes", "no")),
-            "yes",
-        )
-        return dict(zip(COLUMNS, values, strict=True))
-
-    def _save(self):
-        draft = self._folder / "draft"
-        with draft.open("w", newline="") as file:
-            writer = csv.DictWriter(file, COLUMNS)
-            writer.writeheader()
-            writer.writerows(self.rows)
-        os.utime(draft, (len(self.tags), len(self.tags)))
-        draft.replace(self._folder / "customers.csv")
-        self.versions.append(list(self.rows))
-        self.tags.append(Folder(self._folder).version("customers.csv").tag)
+    def _new_person(self):
+        person = next(self._serials)
+        address = f"p{person}@example.com"
+        kind = self._chance.choices(("plain", "mover", "in Brevo", "opted out", "refused"), (8, 8, 2, 1, 1))[0]
+        if kind == "mover":
+            self.movers.add(person)
+        elif kind == "refused":
+            self._brevo.refused_addresses.add(address)
+        elif kind != "plain":
+            self._brevo.add_contact(address, email_blacklisted=kind == "opted out")
+        return person

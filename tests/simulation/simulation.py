@@ -1,156 +1,136 @@
-"""One seed's story: some minutes of work under faults, then calm, in which everything must come right."""
+"""One seed's world: the product on a faulty platform, with a shop, a Brevo account and an observer."""
 
 import logging
 import random
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
-from syncward.connectors.brevo import contact_writer, contacts
-from syncward.connectors.files.locations import Folder
-from syncward.core.clock import Budget
-from syncward.core.config import Config
-from syncward.core.errors import Refusal
-from syncward.core.logs import logger
-from syncward.core.models import parse
-from syncward.jobs.mail import send_mail
-from syncward.jobs.scheduler import tick
-from syncward.jobs.worker import work
-from syncward.platform.ports import Platform
-from syncward.sandbox.brevo import BrevoSimulator
-from syncward.services import Services
-from syncward.sync import removals
-from syncward.tools.dispatch import invoke
-from tests.simulation import actors, faults
-from tests.simulation.checks import Broken, Checks, require
-from tests.simulation.loom import Loom
-from tests.simulation.shop import Shop, seeded_version
-from tests.support.world import AGENT, base_config
+from tests.simulation import fakes, internals, story
+from tests.simulation.actors import approver
+from tests.simulation.event_loop import EventLoop
+from tests.simulation.faults import Faults
+from tests.simulation.known_gaps import KNOWN_GAPS
+from tests.simulation.observer import Observer
+from tests.simulation.promises import Broken, Promise, require, require_no_value
+from tests.simulation.shop import Shop
+from tests.simulation.syncs import choose_syncs
 
-ACTS_PER_SEED = 26
-CALM_ROUNDS = 12
+FULL_SLICE_SECONDS = 870
 
 
-class Simulation(logging.Handler):
-    def __init__(self, seed, folder):
-        super().__init__()
+class SeedFailed(AssertionError):
+    def __init__(self, seed, broken):
+        super().__init__(f"Seed {seed} broke {broken}. Replay it with: make simulate SEED={seed}")
+        self.promise = broken.promise
+
+
+class LogChecks(logging.Handler):
+    def emit(self, record):
+        is_error, text = internals.log_entry(record)
+        require(not is_error, Promise.NO_UNEXPECTED_ERROR, text)
+        require_no_value(text.encode(), "the log")
+
+
+class Simulation:
+    def __init__(self, seed, folder, known_gaps):
         self.chance = chance = random.Random(seed)
-        self.loom, self.checks = Loom(chance), Checks(self)
-        self.faults = faults.Faults(self.loom, chance)
-        self.shop = Shop(folder, chance)
-        self.brevo = BrevoSimulator(now=lambda: self.loom.time, import_seconds=chance.choice((0, 5, 200)))
-        self.store, self.mailer = faults.Store(self.faults, self.checks), faults.Mailer(self.faults)
-        network = faults.Network(self.faults, self.checks, self.brevo)
-        self.platform = Platform(
+        self.loop = EventLoop()
+        self.faults = Faults(self.loop, chance)
+        self.observer = Observer(self)
+        self.guard_share = chance.choice((0.1, 0.25))
+        self.gaps_met = set()
+        self.config_of = {}  # By process: the settings that it read, and when.
+        self.tool_of = {}  # By process: the last that it called.
+        self._known_gaps = known_gaps
+        self._skew = chance.choice((0, 5))
+        self._slice_seconds = chance.choice((3, 5, 30, FULL_SLICE_SECONDS))
+        self._apply_on_approval = chance.random() < 0.3
+
+        self.brevo = internals.BrevoSimulator(now=lambda: self.loop.time, import_seconds=chance.choice((0, 5, 200)))
+        self.brevo.fail_imports = chance.choice((0, 0, 0, 1))
+        self.syncs = {sync.name: sync for sync in choose_syncs(chance, folder)}
+        for sync in self.syncs.values():
+            self.brevo.add_attribute(sync.name_field, "text")
+            self.brevo.add_attribute(sync.town_field, "text")
+        self.shop = Shop(list(self.syncs.values()), self.brevo, chance, self.loop)
+
+        self.store = fakes.Store(self.faults, self.observer.before_commit)
+        self.mailer = fakes.Mailer(self.faults)
+        network = fakes.Network(self.faults, self.observer.handle)
+        self._platform = internals.Platform(
             store=self.store,
-            blobs=faults.Blobs(self.faults, self.checks),
-            queue=faults.Queue(self.faults, self.checks, chance, self._deliver),
+            blobs=fakes.Blobs(self.faults),
+            queue=fakes.Queue(self.faults, chance, self._deliver),
             mailer=self.mailer,
-            secrets=faults.Secrets(),
+            secrets=fakes.Secrets(),
             url="http://127.0.0.1",
             folder=folder,
-            clock=self.loom,
+            clock=self.loop,
             random_hex=lambda size: chance.randbytes(size).hex(),
             http=lambda: network,
         )
-        self.config = parse(Config, self._settings())
-        self._skew = chance.choice((0, 5))
-        self._worker_seconds = chance.choice((4, 30, 870))
-        self.processes = []
-        # What the actors know, to hold the product to.
-        self.proposed, self.approved, self.proposal_ids = {}, set(), []
-        self.plans, self.plan_results = {}, {}
-        self.opted_out, self.opted_out_ids = set(), set()
+        self.deploy()
 
-    def _settings(self):
-        chance, settings = self.chance, base_config()
-        settings["connections"]["exports"]["url"] = "."
-        settings["connections"]["brevo"]["apply_on_approval"] = chance.random() < 0.3
-        self.sync = settings["syncs"]["customers"]
-        self.sync["fields"]["VIP"] = "Vip"
-        self.sync.update(
-            batch_size=chance.choice((1, 2, 4, 100)),
-            lease_seconds=60,
-            drift_tolerance=chance.choice((0.02, 0.6)),
-            on_missing=chance.choice(("keep", "unlink", "delete", "delete")),
-            schedule="*/4 * * * *",
-        )
-        return settings
+    def deploy(self):
+        """Processes that start from now on get the syncs' present settings. Those under way keep theirs."""
+        brevo = {"type": "brevo", "api_key": "env:BREVO_API_KEY", "base_url": "https://brevo.test/v3"}
+        self._settings = {
+            "approvers": ["ops@shop.example"],
+            "connections": {
+                "brevo": brevo | {"apply_on_approval": self._apply_on_approval},
+                "exports": {"type": "files", "url": "."},
+            },
+            "syncs": {name: sync.definition() for name, sync in self.syncs.items()},
+        }
+        self._config = internals.parse_config(self._settings)
 
     def services(self):
-        return Services(self.platform, self.config)
+        self.config_of[self.loop.current] = self._settings, self.loop.time
+        return internals.Services(self._platform, self._config)
 
     def call(self, tool, **arguments):
-        return invoke(self.services, tool, AGENT, arguments).get("result")
+        """The tool's result, or None if it refused."""
+        self.tool_of[self.loop.current] = tool
+        return internals.call_tool(self.services(), tool, arguments).get("result")
+
+    def tick(self):
+        internals.tick(self.services())
+
+    def call_approver(self):
+        self.start("review", partial(approver.review, self), after=self.chance.uniform(2, 40))
 
     def start(self, name, body, after=0.0):
         def refusable():
-            self.processes.append(self.loom.current)
-            with suppress(Refusal):
+            with suppress(internals.Refusal):
                 body()
 
-        self.loom.spawn(name, refusable, after=after, skew=self.chance.uniform(-self._skew, self._skew))
+        self.loop.spawn(name, refusable, after=after, skew=self.chance.uniform(-self._skew, self._skew))
 
-    def sent_markers(self):
-        return [sms["content"] for sms in self.brevo.sms] + [email["subject"] for email in self.brevo.emails]
-
-    def emit(self, record):
-        require(record.getMessage() != "crash", f"nothing fails unexpectedly: {record.fields}")
-        self.checks.holds_no_value(repr(record.fields).encode(), "the log")
-
-    def run(self):
-        chance, at = self.chance, 0.0
-        self.brevo.fail_imports = chance.random() < 0.15
-        for act in chance.choices(list(actors.ACTS), list(actors.ACTS.values()), k=ACTS_PER_SEED):
-            at += chance.choice((0.3, 2, 20, 70)) * chance.random()  # Often close enough to overlap.
-            self.start(act.__name__, partial(act, self), after=at)
-        for minute in range(int(at / 60) + 1):
-            self.start("scheduler", lambda: tick(self.services()), after=60 * minute)
-        self.loom.run()
-        self._calm_down()
-        self.checks.at_the_end()
-
-    def _calm_down(self):
-        """No full scan, resync or reconciliation helps here: the ordinary work must be enough."""
+    def stop_faults(self):
         self.faults.stop()
-        self.shop.mend()
-        self._worker_seconds, quiet_rounds = 870, 0
-        for _ in range(CALM_ROUNDS):
-            before = len(self.brevo.writes), len(self.mailer.texts), dict(self.store.rows.get("proposal", {}))
-            self.start("scheduler", lambda: tick(self.services()), after=240)
-            self.start("approver", partial(actors.review, self, lenient=True), after=250)
-            self.start("agent", lambda: self.call("brevo_apply"), after=260)
-            self.loom.run()
-            quiet = before == (len(self.brevo.writes), len(self.mailer.texts), self.store.rows.get("proposal", {}))
-            if (quiet_rounds := (quiet_rounds + 1) * quiet) == 2:
-                break
-        self.brevo.settle()
+        self._slice_seconds = FULL_SLICE_SECONDS
+
+    def tolerates(self, gap):
+        """Asked only once a promise is broken in the way that the gap describes."""
+        self.gaps_met.add(gap)
+        return gap in self._known_gaps
 
     def _deliver(self, job, delay):
-        def do():
-            if job["kind"] == "mail":
-                send_mail(self.services(), job)
-            else:
-                work(self.services(), job, Budget(self.loom, self._worker_seconds))
-
-        self.start(f"{job['kind']} job", do, after=delay)
+        self.start("job", lambda: internals.do_job(self.services(), job, self._slice_seconds), after=delay)
 
 
-def simulate(seed):
-    with ExitStack() as stack:
-        stack.enter_context(patch.object(Folder, "version", seeded_version))
-        sim = Simulation(seed, Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        # A shop of ten customers must still meet the routes and guards that are meant for thousands.
-        stack.enter_context(patch.object(contact_writer, "IMPORT_FROM", sim.chance.choice((2, 100))))
-        stack.enter_context(patch.object(contacts, "ALWAYS_READ_UP_TO", sim.chance.choice((0, 100))))
-        stack.enter_context(patch.object(removals, "GUARD_SHARE", sim.chance.choice((0.1, 1))))
-        stack.enter_context(patch.multiple(logger, handlers=[sim], propagate=False, level=logging.INFO, _cache={}))
-        stack.callback(sim.loom.abandon)
-        try:
-            sim.run()
-        except (Broken, Exception) as failure:
-            replay = f"Replay it with: make simulate SEED={seed}"
-            raise AssertionError(f"Seed {seed} broke a promise: {failure}. {replay}") from failure
-        return sim
+def simulate(seed, known_gaps=KNOWN_GAPS):
+    with tempfile.TemporaryDirectory() as folder:
+        sim = Simulation(seed, Path(folder), known_gaps)
+        with internals.patched(sim.chance, sim.guard_share, LogChecks()):
+            try:
+                story.play(sim)
+            except Broken as broken:
+                raise SeedFailed(seed, broken) from broken
+            except Exception as error:
+                raise SeedFailed(seed, Broken(Promise.NO_UNEXPECTED_ERROR, repr(error))) from error
+            finally:
+                sim.loop.abandon()
+    return sim

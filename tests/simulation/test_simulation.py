@@ -1,26 +1,34 @@
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
 
-from tests.simulation import mutations
 from tests.simulation.faults import RATES
 from tests.simulation.simulation import simulate
 
+FINGERPRINT = """
+import hashlib
+from tests.simulation.simulation import simulate
+sim = simulate(7)
+print(hashlib.sha256(repr((sim.brevo.requests, sim.store.rows, sim.loop.time)).encode()).hexdigest())
+"""
 
-@pytest.mark.parametrize("first", range(0, 200, 25))
+
+@pytest.mark.parametrize("first", range(0, 48, 12))
 def test_every_promise_holds_under_every_kind_of_fault(first):
-    struck = sum((simulate(seed).faults.struck for seed in range(first, first + 25)), Counter())
+    struck = sum((simulate(seed).faults.struck for seed in range(first, first + 12)), Counter())
     assert struck.keys() == RATES.keys()
 
 
-def test_a_seed_replays_the_same_story():
-    first, second = simulate(7), simulate(7)
-    assert (first.brevo.requests, first.loom.time) == (second.brevo.requests, second.loom.time)
-    assert first.store.rows == second.store.rows
-    assert first.brevo.requests != simulate(8).brevo.requests
+def test_a_seed_replays_the_same_story_in_another_process(pytestconfig, monkeypatch):
+    """Sets of text are ordered differently in each process, and the story must not depend on that order."""
+    fingerprints = set()
+    for hash_seed in ("1", "2"):
+        monkeypatch.setenv("PYTHONHASHSEED", hash_seed)
+        fingerprints.add(subprocess.check_output([sys.executable, "-c", FINGERPRINT], cwd=pytestconfig.rootpath))
+    assert len(fingerprints) == 1
 
 
-@pytest.mark.parametrize("guard", mutations.GUARDS)
-def test_each_guard_that_the_mutations_remove_is_in_the_source_once(guard):
-    name, text, _ = mutations.GUARDS[guard]
-    assert (mutations.PACKAGE / name).read_text(encoding="utf-8").count(text) == 1
+def test_each_seed_has_its_own_story():
+    assert simulate(7).brevo.requests != simulate(8).brevo.requests

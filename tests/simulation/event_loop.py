@@ -14,24 +14,27 @@ class Crash(BaseException):
 
 
 class Process(greenlet):
-    def __init__(self, name, body, skew, faulty):
-        super().__init__(self._live)
-        self.name, self.skew, self.faulty, self._body = name, skew, faulty, body
+    def __init__(self, name, body, skew):
+        super().__init__(self._run_body)
+        self.name = name
+        self.skew = skew
+        self._body = body
         self.crashed = False
-        self.lease_token = None  # Of the last lease that it won.
-        self.looking_at = None  # The contact that it has just read, and may be about to change.
 
-    def _live(self):
+    @property
+    def is_alive(self):
+        return not (self.dead or self.crashed)
+
+    def _run_body(self):
         with contextlib.suppress(Crash):
             self._body()
 
 
-class Loom:
+class EventLoop:
     """Also the clock: each process reads it with its own skew."""
 
-    def __init__(self, chance):
+    def __init__(self):
         self.time = START
-        self._chance = chance
         self._main = getcurrent()
         self._waiting = []
         self._order = itertools.count()
@@ -54,8 +57,8 @@ class Loom:
         heapq.heappush(self._waiting, (wakes_at, next(self._order), process))
         self._main.switch()
 
-    def spawn(self, name, body, *, after=0.0, skew=0.0, faulty=True):
-        process = Process(name, body, skew, faulty)
+    def spawn(self, name, body, *, after=0.0, skew=0.0):
+        process = Process(name, body, skew)
         process.parent = self._main
         heapq.heappush(self._waiting, (self.time + after, next(self._order), process))
 

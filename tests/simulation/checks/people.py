@@ -1,0 +1,89 @@
+"""No sync undoes an opt-out, an erasure, or what someone did to a contact in Brevo."""
+
+from collections import defaultdict
+
+from tests.simulation.brevo_traffic import contact_in_path
+from tests.simulation.promises import Promise, require
+from tests.simulation.shop import person_at
+
+
+class PeopleChecks:
+    def __init__(self, sim):
+        self._sim = sim
+        self._erasures = {}  # By proposal: the address, from its approval on.
+        self._erased_at = {}  # By address.
+        self._holders = defaultdict(set)  # By contact id: the syncs that have certainly recorded it as delivered.
+        self.opted_out = set()
+        self.deleted = {}  # By person: the syncs that held their contact then. Likewise for the next.
+        self.readdressed = {}
+        self.unlisted = set()  # Each (sync, person).
+        self.deleted_by_sync = defaultdict(set)  # By person.
+
+    def holders_of(self, contact):
+        return set(self._holders[contact.id])
+
+    def is_erased(self, person):
+        return any(person_at(address) == person for address in self._erasures.values())
+
+    def may_be_gone(self, person):
+        """Whether a sync may find their contact deleted by someone else, and so rightly write nothing."""
+        return self.is_erased(person) or person in self.deleted or person in self.deleted_by_sync
+
+    def note_erasure(self, proposal_id, address):
+        self._erasures[proposal_id] = address
+
+    def is_erasure(self, request):
+        if request.method != "DELETE":
+            return False
+        contact = self._sim.brevo.contacts.get(contact_in_path(request))
+        return not contact or self.is_erased(person_at(contact.email))
+
+    def on_proposal(self, proposal):
+        if proposal.id in self._erasures and proposal.status == "applied":
+            self._erased_at.setdefault(self._erasures[proposal.id], self._sim.loop.time)
+
+    def on_completed(self, turn):
+        for contact_id in turn.contacts_changed:
+            self._holders[contact_id].add(turn.sync)
+
+    def on_effect(self, turn, effect):
+        sync, before, after = turn.sync, effect.before, effect.after
+        if before and before.blocklisted:
+            require(after and after.blocklisted, Promise.OPT_OUT_KEPT, f"{before} became {after}")
+        if not after:
+            self.deleted_by_sync[before.person].add(sync)
+            return
+        if not before:
+            self._check_not_erased(turn, after)
+            self._check_not_created_again(sync, after)
+        if effect.joins(sync.list_id) and (sync, after.person) in self.unlisted:
+            require(self._is_new_to(sync, after.person), Promise.BREVO_EDITS_KEPT, f"{after} was listed again")
+            self.unlisted.remove((sync, after.person))
+
+    def _check_not_erased(self, turn, contact):
+        if erased_at := self._erased_at.get(contact.email):
+            is_excused = turn.began_at < erased_at and self._sim.tolerates("erasure_during_run")
+            require(is_excused, Promise.ERASED_STAYS_ERASED, f"{turn.sync.name} created {contact}")
+
+    def _check_not_created_again(self, sync, contact):
+        sim, person = self._sim, contact.person
+        detail = f"{sync.name} created {contact}"
+        if person in sim.shop.duplicated or self.is_erased(person):
+            return  # A yes under a new key is a new sign-up, and an erasure covers one address.
+        if person in self.deleted:
+            if sync not in self.deleted[person]:
+                require(sim.tolerates("deletion_per_sync"), Promise.BREVO_EDITS_KEPT, detail)
+            else:
+                is_excused = person in sync.missing_since and sim.tolerates("deletion_forgotten")
+                require(is_excused, Promise.BREVO_EDITS_KEPT, detail)
+            self.deleted[person].discard(sync)
+        elif person in self.readdressed:
+            # A sync that never held the contact has only the old address to go by.
+            is_new = sync not in self.readdressed[person] or person in self.deleted_by_sync
+            require(is_new, Promise.BREVO_EDITS_KEPT, detail)
+        else:
+            require(contact.blocklisted or person not in self.opted_out, Promise.OPT_OUT_KEPT, detail)
+
+    def _is_new_to(self, sync, person):
+        """A record that returns to the source, or comes under a new key, joins the list as a new one does."""
+        return person in sync.missing_since or person in self._sim.shop.duplicated or self.may_be_gone(person)

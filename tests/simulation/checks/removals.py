@@ -1,0 +1,68 @@
+"""A sync removes only what has left its source, and only a little of it without a person."""
+
+from collections import defaultdict
+
+from tests.simulation.promises import Promise, require
+
+DAY = 86_400
+MOST_SKEW_SECONDS = 10
+
+
+class RemovalChecks:
+    def __init__(self, sim):
+        self._sim = sim
+        self._asked_about = {}  # By proposal: its sync, and everyone whom it can be about.
+        self._approved = defaultdict(set)  # By sync.
+        self._creators = {}  # By contact id.
+        self._unapproved = defaultdict(list)  # By sync: when each of those removed had left the source.
+        self._removed = defaultdict(int)
+        self.refused = defaultdict(set)  # By sync: those whom a person chose to keep.
+
+    def on_proposal(self, proposal):
+        if proposal.action == "remove" and proposal.id not in self._asked_about:
+            sync = self._sim.syncs[proposal.target]
+            self._asked_about[proposal.id] = sync, set(sync.missing_since)
+
+    def note_decision(self, proposal_id, verdict):
+        sync, people = self._asked_about[proposal_id]
+        decided = self._approved if verdict == "approve" else self.refused
+        decided[sync] |= people
+
+    def on_effect(self, turn, effect):
+        sync, contact = turn.sync, effect.contact
+        if not effect.before:
+            self._creators[contact.id] = sync
+        if effect.joins(sync.list_id) and sync.edited_at.get(contact.person, 0) < turn.began_at:
+            self._note_return(sync, contact.person)
+        if not effect.after:
+            is_allowed = sync.on_missing == "delete" and self._creators.get(contact.id) is sync
+            require(is_allowed, Promise.ONLY_MISSING_REMOVED, f"{sync.name} deleted {contact}")
+            self._check_removal(sync, contact)
+        elif effect.leaves(sync.list_id) and not _has_withdrawn(sync, contact.person):
+            self._check_removal(sync, contact)
+
+    def _note_return(self, sync, person):
+        if person in sync.wanted():
+            sync.missing_since.pop(person, None)
+            self._approved[sync].discard(person)
+
+    def _check_removal(self, sync, contact):
+        left_at = sync.missing_since.get(contact.person)
+        is_allowed = left_at and sync.on_missing != "keep"
+        require(is_allowed, Promise.ONLY_MISSING_REMOVED, f"{sync.name} removed {contact}")
+        self._removed[sync] += 1
+        if contact.person in self._approved[sync]:
+            return
+        self._unapproved[sync].append(left_at)
+        # A removal can land long after the guard passed it, but the guard cannot pass it before the record has left.
+        a_day_ago = self._sim.loop.time - DAY + MOST_SKEW_SECONDS
+        count = sum(at > a_day_ago for at in self._unapproved[sync])
+        # The guard's base is the ledger and the day's removals. This is the most that they can come to.
+        most = self._sim.guard_share * (len(sync.keys_ever) + self._removed[sync])
+        require(count <= most, Promise.REMOVALS_GUARDED, f"{sync.name} removed {count} in a day, past {most:.1f}")
+
+
+def _has_withdrawn(sync, person):
+    """Leaving a list for want of consent is not a removal."""
+    versions = (rows for export in sync.exports for rows in export.versions)
+    return any(row.person == person and row.consent != "yes" for rows in versions for row in rows)

@@ -1,0 +1,165 @@
+"""The guards that `make mutations` takes out of the product, and the promise that must break without each."""
+
+from typing import NamedTuple
+
+from tests.simulation.promises import Promise
+
+
+class Mutation(NamedTuple):
+    file: str
+    text: str  # It must occur exactly once in the file.
+    replacement: str
+    breaks: tuple[Promise, ...]  # Any one of these is a catch.
+    seed: int  # It caught the mutation last time, and is tried first.
+
+
+MUTATIONS = {
+    "the lease is exclusive": Mutation(
+        "records/lease.py", "if lease.is_held(now):", "if False:", (Promise.LEASE_EXCLUSIVE,), seed=0
+    ),
+    "writes are fenced by the lease": Mutation(
+        "records/lease.py",
+        "        if self._seconds_left() <= 0:\n            raise LeaseLost(lease.key)\n        try:",
+        "        lease.stamps = self._table.get(Lease, lease.key).stamps\n        try:",
+        (Promise.STORE_FENCED,),
+        seed=0,
+    ),
+    "a provider call needs a live lease": Mutation(
+        "core/clock.py",
+        "self.keep_alive() if self.keep_alive else math.inf",
+        "math.inf",
+        (Promise.PROVIDER_FENCED,),
+        seed=0,
+    ),
+    "a batch is marked in flight": Mutation(
+        "sync/delivery.py",
+        "outcomes.mark_in_doubt(scope, writes)",
+        "pass",
+        (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
+        seed=0,
+    ),
+    "each batch is stored before the next": Mutation(
+        "sync/delivery.py",
+        "        shift.checkpoint()\n        try:",
+        "        try:",
+        (Promise.ONE_BATCH_RESENT,),
+        seed=0,
+    ),
+    "the position waits at a failure": Mutation(
+        "sync/state.py", "if scope not in self.cursor.waiting_scopes:", "if True:", (Promise.POSITION_WAITS,), seed=0
+    ),
+    "a failure keeps no value": Mutation(
+        "sync/outcomes.py",
+        "change.digest.hex()\n        note",
+        "str(change.values)\n        note",
+        (Promise.NO_VALUE_KEPT,),
+        seed=0,
+    ),
+    "a pause stops the next batch": Mutation(
+        "sync/delivery.py", "shift.stop_if_paused()", "pass", (Promise.PAUSE_STOPS,), seed=0
+    ),
+    "an unfinished run is resumed": Mutation(
+        "jobs/worker.py",
+        'if control.request or unfinished == "run":',
+        "if control.request:",
+        (Promise.RUN_FINISHED,),
+        seed=0,
+    ),
+    "a half-applied plan is resumed": Mutation(
+        "jobs/worker.py", 'if unfinished and unfinished != "run":', "if False:", (Promise.PLAN_FINISHED,), seed=0
+    ),
+    "large removals wait for a person": Mutation(
+        "sync/removals.py",
+        "return recent + count <= min(GUARD_COUNT, GUARD_SHARE * (size + recent))",
+        "return True",
+        (Promise.REMOVALS_GUARDED,),
+        seed=0,
+    ),
+    "a sync deletes only what it created": Mutation(
+        "connectors/brevo/contacts.py",
+        "delete and entry.flags & CREATED and",
+        "delete and",
+        (Promise.ONLY_MISSING_REMOVED,),
+        seed=0,
+    ),
+    "an erased person is skipped": Mutation(
+        "sync/diff.py", "self._honour_erasures(changes)", "pass", (Promise.ERASED_STAYS_ERASED,), seed=0
+    ),
+    "a contact deleted in Brevo stays deleted": Mutation(
+        "connectors/brevo/contact_rules.py",
+        "elif was_there and not",
+        "elif False and not",
+        (Promise.BREVO_EDITS_KEPT,),
+        seed=0,
+    ),
+    "a contact taken off the list stays off": Mutation(
+        "connectors/brevo/contact_rules.py", " and not flags & LISTED", "", (Promise.BREVO_EDITS_KEPT,), seed=0
+    ),
+    "an opt-out's address is not changed": Mutation(
+        "connectors/brevo/contact_rules.py",
+        '(contact.opted_out or change.consent == "withdrawn")',
+        "False",
+        (Promise.OPT_OUT_KEPT,),
+        seed=0,
+    ),
+    "an opt-out is not deleted": Mutation(
+        "connectors/brevo/contacts.py",
+        "if contact and contact.opted_out:",
+        "if False:",
+        (Promise.OPT_OUT_KEPT,),
+        seed=0,
+    ),
+    "a withdrawal is sent": Mutation(
+        "connectors/brevo/contact_writer.py",
+        'body["emailBlacklisted"] = True',
+        "pass",
+        (Promise.WITHDRAWAL_ARRIVES,),
+        seed=0,
+    ),
+    "an import is read back and repaired": Mutation(
+        "connectors/brevo/contact_writer.py",
+        "if change.writes:\n                repairs",
+        "if False:\n                repairs",
+        (Promise.CONVERGES,),
+        seed=0,
+    ),
+    "a plan is written once": Mutation(
+        "sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()", (Promise.PLAN_WRITTEN_ONCE,), seed=0
+    ),
+    "an apply writes only what was planned": Mutation(
+        "sync/apply.py", "planned.digest == digests[change.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=0
+    ),
+    "a plan is refused once its cursor has moved": Mutation(
+        "sync/apply.py",
+        "if (plan.cursor_version, plan.floor) != (sync.cursor.version, sync.cursor.floor):",
+        "if False:",
+        (Promise.STALE_PLAN_REFUSED,),
+        seed=0,
+    ),
+    "a plan expires": Mutation(
+        "sync/apply.py",
+        "sync.context.table.clock.now() >= plan.expires_at",
+        "False",
+        (Promise.EXPIRED_PLAN_REFUSED,),
+        seed=0,
+    ),
+    "a write needs approval": Mutation(
+        "proposals/book.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=0
+    ),
+    "the approved digest is checked again": Mutation(
+        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=0
+    ),
+    "only the queue's head is sent": Mutation(
+        "proposals/applier.py", "places[0].id", "places[-1].id", (Promise.WRITES_IN_ORDER,), seed=0
+    ),
+    "a send in doubt is not repeated": Mutation(
+        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=0
+    ),
+    "a repeated email keeps its key": Mutation(
+        "proposals/applier.py",
+        "proposal.first_claim, proposal.steps_done",
+        "self._clock.now()",
+        (Promise.SENT_ONCE,),
+        seed=0,
+    ),
+}

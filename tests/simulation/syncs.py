@@ -1,0 +1,93 @@
+"""The story's syncs: their settings, and what each is therefore meant to deliver."""
+
+from tests.simulation.exports import Export
+
+BATCH_SIZES = (1, 2, 4, 100)
+
+
+class Sync:
+    """Each has its own list and attributes, so two can share a contact without overwriting each other."""
+
+    def __init__(self, name, chance, path, exports, list_id, name_field, town_field):
+        self.name = name
+        self.exports = exports  # Where two hold a key, the earlier in this list wins.
+        self.list_id = list_id
+        self.name_field = name_field
+        self.town_field = town_field
+        self.maps_vip = len(exports) == 1  # An import drops booleans, so a sync with one takes other routes.
+        self.town_column = "City"
+        self.filtered = False
+        self.ever_filtered = False
+        self.batch_size = chance.choice(BATCH_SIZES)
+        self.on_missing = chance.choice(("keep", "unlink", "delete", "delete"))
+        self.schedule = chance.choice(("*/4 * * * *", "0 * * * *", None, None))
+        self._path = path
+        self._drift_tolerance = chance.choice((0.02, 0.6, 1))
+        self._full_scan_hours = chance.choice((1, 24))
+
+        self.people_ever = set()
+        self.keys_ever = set()
+        self.missing_since = {}  # By person. Only a new delivery clears it, since a run may have seen them gone.
+        self.edited_at = {}  # By person.
+        self.redefined_at = 0  # When every record last became worth sending again.
+        self._wanted = {}
+
+    def definition(self):
+        fields = {"email": "Email", self.name_field: "Name", self.town_field: self.town_column}
+        if self.maps_vip:
+            fields["VIP"] = "Vip"
+        return {
+            "source": {"connection": "exports", "path": self._path},
+            "destination": {"connection": "brevo", "object": "contacts", "list_id": self.list_id},
+            "key": "id",
+            "consent": {"field": "Consent", "subscribed": ["yes"], "withdrawn": ["withdrawn"]},
+            "fields": fields,
+            "filter": [{"field": "Segment", "value": "retail"}] if self.filtered else [],
+            "schedule": self.schedule,
+            "batch_size": self.batch_size,
+            "lease_seconds": 60,
+            "drift_tolerance": self._drift_tolerance,
+            "full_scan_hours": self._full_scan_hours,
+            "on_missing": self.on_missing,
+        }
+
+    def rows(self):
+        return [row for export in self.exports for row in export.rows]
+
+    def wanted(self):
+        """Each person's rows that pass the filter, the one that counts first."""
+        wanted = {}
+        for row in self.rows():
+            if self.passes_filter(row):
+                wanted.setdefault(row.person, []).append(row)
+        return wanted
+
+    def passes_filter(self, row):
+        return row.segment == "retail" or not self.filtered
+
+    def town_of(self, row):
+        return row.town if self.town_column == "City" else f"{row.town}-area"
+
+    def publish(self, now):
+        """Save the files, and note whose rows have changed or gone."""
+        for export in self.exports:
+            export.save()
+        wanted = self.wanted()
+        for person in self._wanted.keys() | wanted.keys():
+            if person not in wanted:
+                self.missing_since.setdefault(person, now)
+            if self._wanted.get(person) != wanted.get(person):
+                self.edited_at[person] = now
+        self._wanted = wanted
+        self.keys_ever.update(row.key for row in self.rows())
+        self.ever_filtered |= self.filtered
+
+
+def choose_syncs(chance, folder):
+    """One from a file and, in most stories, one from a folder."""
+    file = [Export(folder, "customers.csv")]
+    syncs = [Sync("customers", chance, "customers.csv", file, 2, "FIRSTNAME", "CITY")]
+    if chance.random() < 0.7:
+        files = [Export(folder, "signups/2.csv"), Export(folder, "signups/1.csv")]
+        syncs.append(Sync("signups", chance, "signups/", files, 3, "SIGNUP_NAME", "SIGNUP_TOWN"))
+    return syncs
