@@ -5,6 +5,7 @@ Records are read as stored JSON, behind the faults' back, and handed on in the s
 
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from logging import INFO
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -49,7 +50,7 @@ def patched(chance, guard_share, log_handler):
         stack.enter_context(patch.object(contacts, "ALWAYS_READ_UP_TO", chance.choice((0, 100))))
         stack.enter_context(patch.object(removals, "GUARD_SHARE", guard_share))
         stack.enter_context(patch.object(Folder, "version", _version_without_ctime))
-        stack.enter_context(patch.multiple(logger, handlers=[log_handler], propagate=False, level=20, _cache={}))
+        stack.enter_context(patch.multiple(logger, handlers=[log_handler], propagate=False, level=INFO, _cache={}))
         yield
 
 

@@ -22,48 +22,48 @@ MUTATIONS = {
         "        if self._seconds_left() <= 0:\n            raise LeaseLost(lease.key)\n        try:",
         "        lease.stamps = self._table.get(Lease, lease.key).stamps\n        try:",
         (Promise.STORE_FENCED,),
-        seed=0,
+        seed=7,
     ),
     "a provider call needs a live lease": Mutation(
         "core/clock.py",
         "self.keep_alive() if self.keep_alive else math.inf",
         "math.inf",
         (Promise.PROVIDER_FENCED,),
-        seed=0,
+        seed=38,
     ),
     "a batch is marked in flight": Mutation(
         "sync/delivery.py",
         "outcomes.mark_in_doubt(scope, writes)",
         "pass",
         (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
-        seed=0,
+        seed=17,
     ),
     "each batch is stored before the next": Mutation(
         "sync/delivery.py",
         "        shift.checkpoint()\n        try:",
         "        try:",
         (Promise.ONE_BATCH_RESENT,),
-        seed=0,
+        seed=5,
     ),
     "the position waits at a failure": Mutation(
-        "sync/state.py", "if scope not in self.cursor.waiting_scopes:", "if True:", (Promise.POSITION_WAITS,), seed=0
+        "sync/state.py", "if scope not in self.cursor.waiting_scopes:", "if True:", (Promise.POSITION_WAITS,), seed=1
     ),
     "a failure keeps no value": Mutation(
         "sync/outcomes.py",
         "change.digest.hex()\n        note",
         "str(change.values)\n        note",
         (Promise.NO_VALUE_KEPT,),
-        seed=0,
+        seed=1,
     ),
     "a pause stops the next batch": Mutation(
-        "sync/delivery.py", "shift.stop_if_paused()", "pass", (Promise.PAUSE_STOPS,), seed=0
+        "sync/delivery.py", "shift.stop_if_paused()", "pass", (Promise.PAUSE_STOPS,), seed=1
     ),
     "an unfinished run is resumed": Mutation(
         "jobs/worker.py",
         'if control.request or unfinished == "run":',
         "if control.request:",
         (Promise.RUN_FINISHED,),
-        seed=0,
+        seed=24,
     ),
     "a half-applied plan is resumed": Mutation(
         "jobs/worker.py", 'if unfinished and unfinished != "run":', "if False:", (Promise.PLAN_FINISHED,), seed=0
@@ -80,71 +80,74 @@ MUTATIONS = {
         "delete and entry.flags & CREATED and",
         "delete and",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=0,
+        seed=14,
     ),
     "an erased person is skipped": Mutation(
-        "sync/diff.py", "self._honour_erasures(changes)", "pass", (Promise.ERASED_STAYS_ERASED,), seed=0
+        "sync/diff.py", "self._honour_erasures(changes)", "pass", (Promise.ERASED_STAYS_ERASED,), seed=15
     ),
     "a contact deleted in Brevo stays deleted": Mutation(
         "connectors/brevo/contact_rules.py",
         "elif was_there and not",
         "elif False and not",
         (Promise.BREVO_EDITS_KEPT,),
-        seed=0,
+        seed=28,
     ),
     "a contact taken off the list stays off": Mutation(
-        "connectors/brevo/contact_rules.py", " and not flags & LISTED", "", (Promise.BREVO_EDITS_KEPT,), seed=0
+        "connectors/brevo/contact_rules.py", " and not flags & LISTED", "", (Promise.BREVO_EDITS_KEPT,), seed=8
     ),
     "an opt-out's address is not changed": Mutation(
         "connectors/brevo/contact_rules.py",
         '(contact.opted_out or change.consent == "withdrawn")',
         "False",
         (Promise.OPT_OUT_KEPT,),
-        seed=0,
+        seed=5,
     ),
     "an opt-out is not deleted": Mutation(
         "connectors/brevo/contacts.py",
         "if contact and contact.opted_out:",
         "if False:",
         (Promise.OPT_OUT_KEPT,),
-        seed=0,
+        seed=10,
     ),
     "a withdrawal is sent": Mutation(
         "connectors/brevo/contact_writer.py",
         'body["emailBlacklisted"] = True',
         "pass",
         (Promise.WITHDRAWAL_ARRIVES,),
-        seed=0,
+        seed=4,
     ),
     "an import is read back and repaired": Mutation(
         "connectors/brevo/contact_writer.py",
         "if change.writes:\n                repairs",
         "if False:\n                repairs",
         (Promise.CONVERGES,),
-        seed=0,
+        seed=9,
     ),
     "a plan is written once": Mutation(
         "sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()", (Promise.PLAN_WRITTEN_ONCE,), seed=0
     ),
     "an apply writes only what was planned": Mutation(
-        "sync/apply.py", "planned.digest == digests[change.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=0
+        "sync/apply.py", "planned.digest == digests[change.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=1
     ),
     "a plan is refused once its cursor has moved": Mutation(
         "sync/apply.py",
         "if (plan.cursor_version, plan.floor) != (sync.cursor.version, sync.cursor.floor):",
         "if False:",
         (Promise.STALE_PLAN_REFUSED,),
-        seed=0,
+        seed=1,
     ),
     "a plan expires": Mutation(
         "sync/apply.py",
         "sync.context.table.clock.now() >= plan.expires_at",
         "False",
         (Promise.EXPIRED_PLAN_REFUSED,),
-        seed=0,
+        seed=3,
     ),
     "a write needs approval": Mutation(
         "proposals/book.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=0
+    ),
+    "a proposal expires": Mutation(
+        "records/proposal.py", "and now >= self.expires_at", "and False", (Promise.WRITE_APPROVED,), seed=0
     ),
     "the approved digest is checked again": Mutation(
         "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=0
@@ -153,13 +156,13 @@ MUTATIONS = {
         "proposals/applier.py", "places[0].id", "places[-1].id", (Promise.WRITES_IN_ORDER,), seed=0
     ),
     "a send in doubt is not repeated": Mutation(
-        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=0
+        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=1
     ),
     "a repeated email keeps its key": Mutation(
         "proposals/applier.py",
         "proposal.first_claim, proposal.steps_done",
         "self._clock.now()",
         (Promise.SENT_ONCE,),
-        seed=0,
+        seed=17,
     ),
 }

@@ -17,7 +17,7 @@ class PlanNote:
     towns: set  # All that its dry run can have read.
     status: str = "ready"
     result: dict | None = None
-    is_stale: bool = False  # Other work has written since the dry run.
+    stale_at: float | None = None  # When other work first wrote after the dry run.
     met_pause: bool = False
     met_other_work: bool = False
 
@@ -44,26 +44,30 @@ class PlanChecks:
             in_time = turn.began_at < plan.made_at + LIFETIME_SECONDS + MOST_SKEW_SECONDS
             require(in_time, Promise.EXPIRED_PLAN_REFUSED, f"it became {after.status}")
         if after.status == "applied":
-            require(not plan.is_stale, Promise.STALE_PLAN_REFUSED, "it ended as applied")
+            require(not plan.stale_at, Promise.STALE_PLAN_REFUSED, "it ended as applied")
         if after.status == "applying":
             turn.plan_id = after.id
             plan.met_other_work = False
         plan.status = after.status
 
     def before_write(self, turn, written):
-        if not (plan := self._plans.get(turn.plan_id)):
+        plan = self._plans.get(turn.plan_id)
+        if not (plan and written):
             return
         require(plan.status == "applying", Promise.PLAN_WRITTEN_ONCE, f"a plan that is {plan.status} wrote")
-        require(not plan.is_stale, Promise.STALE_PLAN_REFUSED, "it wrote to Brevo")
+        require(not plan.stale_at, Promise.STALE_PLAN_REFUSED, "it wrote to Brevo")
         towns = {town.removesuffix("-area") for town in written.values() if town}
         require(towns <= plan.towns, Promise.ONLY_PLANNED_WRITTEN, f"it wrote {sorted(towns - plan.towns)}")
 
     def on_effect(self, turn, effect):
+        own = self._plans.get(turn.plan_id)
+        if own and own.stale_at:
+            require(turn.began_at < own.stale_at, Promise.STALE_PLAN_REFUSED, "it changed a contact")
         if effect.after and effect.after.blocklisted:
             return  # A withdrawal may be sent without a checkpoint before it.
         for plan_id, plan in self._plans.items():
             if plan.sync is turn.sync and plan_id != turn.plan_id and plan.made_at < turn.began_at:
-                plan.is_stale = True
+                plan.stale_at = plan.stale_at or self._sim.loop.time
 
     def on_turn(self, turn):
         for plan in self._plans.values():

@@ -1,5 +1,6 @@
 """A run delivers before it moves on, repeats little, stops at a pause, and is not forgotten."""
 
+import math
 from collections import defaultdict
 
 from tests.simulation.brevo_traffic import contacts_in
@@ -25,6 +26,7 @@ class RunChecks:
     # Position
 
     def on_effect(self, turn, effect):
+        self._require_begun_before_pause(turn)  # A removal carries no values, so only its effect shows it.
         if effect.after:
             town = effect.after.attributes.get(turn.sync.town_field, "").removesuffix("-area")
             self._delivered.add((turn.sync, effect.after.person, town))
@@ -90,13 +92,18 @@ class RunChecks:
             self._paused_at.setdefault(sync, self._sim.loop.time)
 
     def before_write(self, turn, written):
-        if not (paused_at := self._paused_at.get(turn.sync)):
+        paused_at = self._paused_at.get(turn.sync)
+        if not (paused_at and written):
             return
-        require(turn.began_at < paused_at, Promise.PAUSE_STOPS, f"{turn.sync.name} began to write while paused")
+        self._require_begun_before_pause(turn)
         people = self._written_in_pause[turn, paused_at]
         people.update(written)
         detail = f"{turn.sync.name} wrote {sorted(people)} while paused, with batches of {turn.batch_size}"
         require(len(people) <= turn.batch_size, Promise.PAUSE_STOPS, detail)
+
+    def _require_begun_before_pause(self, turn):
+        paused_at = self._paused_at.get(turn.sync, math.inf)
+        require(turn.began_at < paused_at, Promise.PAUSE_STOPS, f"{turn.sync.name} began to write while paused")
 
     # Owed runs
 
