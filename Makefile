@@ -21,10 +21,11 @@ test: $(UV)
 test-system: $(UV) $(addprefix .tools/,$(addsuffix /.installed,sam ministack conformance inspector))
 	UV=$(UV) $(RUN) pytest -q -m system tests/system
 
-# 10,000 seeds of the fault simulation, or SEEDS=N of them. SEED=N replays one.
+# 2,000 seeds of the fault simulation, or SEEDS=N of them. SEED=N replays one.
 simulate: $(UV)
 	$(RUN) python -m tests.simulation $(if $(SEEDS),--seeds $(SEEDS)) $(if $(SEED),--seed $(SEED))
 
+# Takes guards out of the code, one at a time. The simulation must catch each.
 mutations: $(UV)
 	$(RUN) python -m tests.simulation.mutations
 

@@ -112,6 +112,8 @@ class Network:
         if fails and faults.strikes("provider 5xx", 10):
             return httpx.Response(503)
         response = self._handle(request)
+        if method != "GET":
+            faults.after_provider_write()
         faults.interrupt(10 * scale)
         if faults.strikes("provider reply lost", scale):
             raise httpx.ReadTimeout("simulated")

@@ -20,16 +20,19 @@ RATES = {
     "job twice": 0.2,
     "mail failure": 0.3,
 }
+WRITES_BEFORE_CUT = 4
 
 
 class Faults:
     """Each seed has its own mix: some faults are off, and some come far more often."""
 
-    def __init__(self, loop, chance):
+    def __init__(self, loop, chance, cuts_long_runs):
         self.loop, self._chance = loop, chance
         self.rates = {name: rate * chance.choice((0, 1, 1, 3)) for name, rate in RATES.items()}
         self.struck = Counter()
         self._down_until = 0
+        self._cuts_long_runs = cuts_long_runs
+        self._writes = Counter()  # By process.
 
     def strikes(self, fault, scale=1):
         struck = self._chance.random() < self.rates.get(fault, 0) * scale
@@ -38,7 +41,17 @@ class Faults:
         return struck
 
     def stop(self):
-        self.rates, self._down_until = {}, 0
+        self.rates = {}
+        self._down_until = 0
+        self._cuts_long_runs = False
+
+    def after_provider_write(self):
+        """A crash by chance seldom comes several batches into a run, so some stories bring one about."""
+        process = self.loop.current
+        self._writes[process] += 1
+        if self._cuts_long_runs and self._writes[process] == WRITES_BEFORE_CUT:
+            process.crashed = True
+            raise Crash
 
     def interrupt(self, scale=1, may_freeze=True):
         """Let others run. The process may be frozen past its lease here, or die."""

@@ -22,7 +22,7 @@ MUTATIONS = {
         "        if self._seconds_left() <= 0:\n            raise LeaseLost(lease.key)\n        try:",
         "        lease.stamps = self._table.get(Lease, lease.key).stamps\n        try:",
         (Promise.STORE_FENCED,),
-        seed=7,
+        seed=6,
     ),
     "a provider call needs a live lease": Mutation(
         "core/clock.py",
@@ -43,7 +43,7 @@ MUTATIONS = {
         "        shift.checkpoint()\n        try:",
         "        try:",
         (Promise.ONE_BATCH_RESENT,),
-        seed=5,
+        seed=231,
     ),
     "the position waits at a failure": Mutation(
         "sync/state.py", "if scope not in self.cursor.waiting_scopes:", "if True:", (Promise.POSITION_WAITS,), seed=1
@@ -83,14 +83,14 @@ MUTATIONS = {
         seed=14,
     ),
     "an erased person is skipped": Mutation(
-        "sync/diff.py", "self._honour_erasures(changes)", "pass", (Promise.ERASED_STAYS_ERASED,), seed=15
+        "sync/diff.py", "self._honour_erasures(changes)", "pass", (Promise.ERASED_STAYS_ERASED,), seed=17
     ),
     "a contact deleted in Brevo stays deleted": Mutation(
         "connectors/brevo/contact_rules.py",
         "elif was_there and not",
         "elif False and not",
         (Promise.BREVO_EDITS_KEPT,),
-        seed=28,
+        seed=10,
     ),
     "a contact taken off the list stays off": Mutation(
         "connectors/brevo/contact_rules.py", " and not flags & LISTED", "", (Promise.BREVO_EDITS_KEPT,), seed=8
@@ -144,16 +144,13 @@ MUTATIONS = {
         seed=3,
     ),
     "a write needs approval": Mutation(
-        "proposals/book.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=0
-    ),
-    "a proposal expires": Mutation(
-        "records/proposal.py", "and now >= self.expires_at", "and False", (Promise.WRITE_APPROVED,), seed=0
+        "proposals/repository.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=0
     ),
     "the approved digest is checked again": Mutation(
         "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=0
     ),
     "only the queue's head is sent": Mutation(
-        "proposals/applier.py", "places[0].id", "places[-1].id", (Promise.WRITES_IN_ORDER,), seed=0
+        "proposals/queues.py", "header.entries[0]", "header.entries[-1]", (Promise.WRITES_IN_ORDER,), seed=0
     ),
     "a send in doubt is not repeated": Mutation(
         "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=1

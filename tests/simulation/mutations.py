@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.simulation.internals import PACKAGE_FILE
 from tests.simulation.mutation_table import MUTATIONS
+from tests.simulation.promises import UNCHECKED, Promise
 from tests.simulation.simulation import SeedFailed, simulate
 
 PACKAGE = Path(PACKAGE_FILE).parent
@@ -38,6 +39,7 @@ def broken_promise(seed):
 def search(name):
     """Runs on the mutated copy, and prints the first seed that breaks the right promise."""
     mutation = MUTATIONS[name]
+    UNCHECKED.update(set(Promise) - set(mutation.breaks))
     for seed in dict.fromkeys([mutation.seed, *range(MOST_SEEDS)]):
         promise = broken_promise(seed)
         if promise in mutation.breaks:

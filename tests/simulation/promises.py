@@ -52,8 +52,12 @@ class Broken(BaseException):
         self.promise = promise
 
 
+# The search for a mutation's catch fills this, so that another promise cannot end a story before its own breaks.
+UNCHECKED = set()
+
+
 def require(holds, promise, detail):
-    if not holds:
+    if not holds and promise not in UNCHECKED:
         raise Broken(promise, detail)
 
 

@@ -37,7 +37,7 @@ class Simulation:
     def __init__(self, seed, folder, known_gaps):
         self.chance = chance = random.Random(seed)
         self.loop = EventLoop()
-        self.faults = Faults(self.loop, chance)
+        self.faults = Faults(self.loop, chance, cuts_long_runs=seed % 4 == 3)
         self.observer = Observer(self)
         self.guard_share = chance.choice((0.1, 0.25))
         self.gaps_met = set()
