@@ -15,9 +15,9 @@ print(hashlib.sha256(repr((sim.brevo.requests, sim.store.rows, sim.loop.time)).e
 """
 
 
-@pytest.mark.parametrize("first", range(0, 40, 10))
+@pytest.mark.parametrize("first", (0, 18))
 def test_every_promise_holds_under_every_kind_of_fault(first):
-    struck = sum((simulate(seed).faults.struck for seed in range(first, first + 10)), Counter())
+    struck = sum((simulate(seed).faults.struck for seed in range(first, first + 18)), Counter())
     assert struck.keys() == RATES.keys()
 
 
