@@ -1,0 +1,172 @@
+"""The guards that `make mutations` takes out of the product, and the promise that must break without each."""
+
+from typing import NamedTuple
+
+from tests.simulation.promises import Promise
+
+
+class Mutation(NamedTuple):
+    file: str
+    text: str  # It must occur exactly once in the file.
+    replacement: str
+    breaks: tuple[Promise, ...]  # Any one of these is a catch.
+    seed: int  # It caught the mutation last time, and is tried first.
+
+
+MUTATIONS = {
+    "the lease is exclusive": Mutation(
+        "records/lease.py", "if lease.is_active(now):", "if False:", (Promise.LEASE_EXCLUSIVE,), seed=0
+    ),
+    "writes are fenced by the lease": Mutation(
+        "records/lease.py",
+        "        if self._seconds_left() <= 0:\n            raise LeaseLost(lease.key)",
+        "        lease.stamps = self._table.get(Lease, lease.key).stamps",
+        (Promise.STORE_FENCED,),
+        seed=6,
+    ),
+    "a provider call needs a live lease": Mutation(
+        "core/clock.py",
+        "self.keep_alive() if self.keep_alive else math.inf",
+        "math.inf",
+        (Promise.PROVIDER_FENCED,),
+        seed=38,
+    ),
+    "a batch is marked in flight": Mutation(
+        "sync/delivery.py",
+        """self._recorder.mark_in_doubt(guarded.allowed)
+            cursor.in_flight = len(guarded.allowed)
+            # This one write also stores the outcome of the batch before, and moves the position past it.
+            self._leased.checkpoint()""",
+        "self._leased.checkpoint(); self._recorder.mark_in_doubt(guarded.allowed)",
+        (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
+        seed=17,
+    ),
+    "each batch is stored before the next": Mutation(
+        "sync/delivery.py",
+        "self._leased.checkpoint()\n            self._write(",
+        "self._write(",
+        (Promise.ONE_BATCH_RESENT,),
+        seed=231,
+    ),
+    "the position waits at a failure": Mutation(
+        "sync/open_sync.py",
+        "if scope not in self.cursor.waiting_scopes:",
+        "if True:",
+        (Promise.POSITION_WAITS,),
+        seed=1,
+    ),
+    "a failure keeps no value": Mutation(
+        "sync/steps/record.py",
+        "digest = record.digest.hex()",
+        "digest = str(record.values)",
+        (Promise.NO_VALUE_KEPT,),
+        seed=1,
+    ),
+    "a pause stops the next batch": Mutation(
+        "sync/delivery.py", "self._leased.stop_if_paused()", "pass", (Promise.PAUSE_STOPS,), seed=1
+    ),
+    "an unfinished run is resumed": Mutation(
+        "jobs/worker.py",
+        "if not is_plan(work):",
+        "if not (is_plan(work) or owed.started):",
+        (Promise.RUN_FINISHED,),
+        seed=24,
+    ),
+    "a half-applied plan is resumed": Mutation(
+        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=0
+    ),
+    "large removals wait for a person": Mutation(
+        "sync/removals.py",
+        "return recent + count <= min(GUARD_COUNT, GUARD_SHARE * (size + recent))",
+        "return True",
+        (Promise.REMOVALS_GUARDED,),
+        seed=0,
+    ),
+    "a sync deletes only what it created": Mutation(
+        "sync/steps/decide.py",
+        "known.created and not contact.opted_out",
+        "not contact.opted_out",
+        (Promise.ONLY_MISSING_REMOVED,),
+        seed=14,
+    ),
+    "an erased person is skipped": Mutation(
+        "sync/steps/decide.py", "if record.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=17
+    ),
+    "a contact deleted in Brevo stays deleted": Mutation(
+        "sync/steps/decide.py",
+        "if was_deleted(record.known) and not",
+        "if False and not",
+        (Promise.BREVO_EDITS_KEPT,),
+        seed=10,
+    ),
+    "a contact taken off the list stays off": Mutation(
+        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=8
+    ),
+    "an opt-out's address is not changed": Mutation(
+        "sync/steps/decide.py",
+        '(contact.opted_out or record.consent == "withdrawn")',
+        "False",
+        (Promise.OPT_OUT_KEPT,),
+        seed=5,
+    ),
+    "an opt-out is not deleted": Mutation(
+        "sync/steps/decide.py",
+        "known.created and not contact.opted_out",
+        "known.created",
+        (Promise.OPT_OUT_KEPT,),
+        seed=10,
+    ),
+    "a withdrawal is sent": Mutation(
+        "connectors/brevo/contact_writer.py",
+        '"emailBlacklisted": write.blocklist,',
+        "",
+        (Promise.WITHDRAWAL_ARRIVES,),
+        seed=4,
+    ),
+    "an import is read back and repaired": Mutation(
+        "connectors/brevo/contact_writer.py",
+        "elif rest := _rest_of(write, contact):",
+        "elif rest := None:",
+        (Promise.CONVERGES,),
+        seed=9,
+    ),
+    "a plan is written once": Mutation(
+        "sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()", (Promise.PLAN_WRITTEN_ONCE,), seed=0
+    ),
+    "an apply writes only what was planned": Mutation(
+        "sync/apply.py", "planned.digest == digests[record.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=1
+    ),
+    "a plan is refused once its cursor has moved": Mutation(
+        "sync/apply.py",
+        "if (plan.cursor_version, plan.floor) != (sync.cursor.version, sync.cursor.floor):",
+        "if False:",
+        (Promise.STALE_PLAN_REFUSED,),
+        seed=1,
+    ),
+    "a plan expires": Mutation(
+        "sync/apply.py",
+        "sync.runtime.now() >= plan.expires_at",
+        "False",
+        (Promise.EXPIRED_PLAN_REFUSED,),
+        seed=3,
+    ),
+    "a write needs approval": Mutation(
+        "proposals/repository.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=0
+    ),
+    "the approved digest is checked again": Mutation(
+        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=0
+    ),
+    "only the queue's head is sent": Mutation(
+        "proposals/queues.py", "header.entries[0]", "header.entries[-1]", (Promise.WRITES_IN_ORDER,), seed=0
+    ),
+    "a send in doubt is not repeated": Mutation(
+        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=1
+    ),
+    "a repeated email keeps its key": Mutation(
+        "proposals/applier.py",
+        "proposal.first_claim, proposal.steps_done",
+        "self._clock.now()",
+        (Promise.SENT_ONCE,),
+        seed=17,
+    ),
+}
