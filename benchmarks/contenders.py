@@ -13,6 +13,7 @@ PROGRAMS = Path(__file__).with_name("programs")
 ENVIRONMENTS = Path(__file__).parents[1] / ".tools"
 FIELDS = ("id", "email", "first_name", "last_name", "phone", "city", "total_spent", "total_orders")
 PEERS = {"drt": ["drt-core[postgres]==1.2.1"], "dlt": ["dlt[sql_database]==1.31.0", "psycopg2-binary"]}
+RELEASE = "eadfff1"
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "DRT_TELEMETRY": "0", "RUNTIME__DLTHUB_TELEMETRY": "false"}
 
 
@@ -32,6 +33,16 @@ def install_peers() -> None:
         )
 
 
+def install_release() -> None:
+    """With the versions of its own lock file."""
+    folder = ENVIRONMENTS / "bench-release"
+    folder.mkdir(parents=True, exist_ok=True)
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ENVIRONMENTS.parent, capture_output=True, check=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    sync = [os.environ.get("UV", "uv"), "sync", "--quiet", "--locked", "--no-dev", "--python", sys.executable]
+    subprocess.run(sync, cwd=folder, env=os.environ | {"VIRTUAL_ENV": str(folder / ".venv")}, check=True)
+
+
 class Contender:
     def __init__(self, name: str, folder: Path, dsn: str, sink_url: str) -> None:
         self.name, self._folder, self._dsn, self._sink_url = name, folder / name, dsn, sink_url
@@ -47,6 +58,7 @@ class Contender:
     def run(self, *arguments: str) -> Timing:
         commands: dict[str, list[str | Path]] = {
             "syncward": [Path(sys.executable).with_name("syncward"), *(arguments or ("run", "customers"))],
+            "release": [ENVIRONMENTS / "bench-release/.venv/bin/syncward", "run", "customers"],
             "floor": [sys.executable, PROGRAMS / "floor.py"],
             "drt": [ENVIRONMENTS / "bench-drt/bin/drt", "run"],
             "dlt": [ENVIRONMENTS / "bench-dlt/bin/python", PROGRAMS / "dlt_pipeline.py"],
@@ -64,7 +76,7 @@ class Contender:
         return Timing(*map(float, ran.stdout.split()))
 
     def _files(self) -> dict[str, str]:
-        if self.name == "syncward":
+        if self.name in ("syncward", "release"):
             mapping = "\n".join(f'{field} = "{field}"' for field in FIELDS)
             return {"syncward.toml": _SYNCWARD.format(sink_url=self._sink_url, mapping=mapping)}
         if self.name != "drt":

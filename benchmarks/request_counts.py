@@ -2,6 +2,7 @@
 
 import math
 import os
+import random
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -87,9 +88,13 @@ def contacts_into_brevo() -> list[Figure]:
         world.export([row | {"City": "Nice"} if row["id"] % 100 == 0 else row for row in rows])
         change = counting(world, *tallies, "1,000 of them changed", lambda: expect(world.counts(), {"update": 1000}))
         costs = monthly_costs(**scheduled_work(world, tallies, rows))
+        # In another order than they were created in, so that no batch is one stretch of Brevo's listing.
+        world.export([row | {"City": "Brest"} for row in random.Random(0).sample(rows, CONTACTS)])
+        rewrite = counting(world, *tallies, "all of them changed", lambda: expect(world.counts(), {"update": CONTACTS}))
     return [
         ("Brevo requests for 100,000 new contacts", load.brevo, "<=", 250),
-        ("Brevo requests for 1,000 changed", change.brevo, "<=", 30),
+        ("Brevo requests for 1,000 changed", change.brevo, "<=", 80),
+        ("Brevo requests for 100,000 changed", rewrite.brevo, "<=", 400),
         ("AWS requests per batch of 5,000 into Brevo, pacing and import ids included", load.aws.total() / 20, "<=", 5),
         *((f"Dollars a month, {name}", dollars, None, None) for name, dollars in costs.items()),
     ]

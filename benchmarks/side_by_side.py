@@ -45,11 +45,10 @@ WORK = {
 
 
 class Bench:
-    def __init__(
-        self, folder: Path, dsn: str, database: psycopg.Connection[Any], sink_url: str, bodies: list[bytes]
-    ) -> None:
-        self.database, self._bodies = database, bodies
-        self.contenders = {name: Contender(name, folder, dsn, sink_url) for name in ("syncward", "drt", "dlt", "floor")}
+    def __init__(self, contenders: list[Contender], database: psycopg.Connection[Any], bodies: list[bytes]) -> None:
+        self.contenders = {contender.name: contender for contender in contenders}
+        self.database = database
+        self._bodies = bodies
 
     def received(self) -> list[tuple[Any, ...]]:
         records = [tuple(map(record.get, FIELDS)) for body in self._bodies for record in orjson.loads(body)["records"]]
@@ -69,7 +68,7 @@ class Bench:
 
 
 @contextmanager
-def bench() -> Iterator[Bench]:
+def bench(names: tuple[str, ...] = ("syncward", "drt", "dlt", "floor")) -> Iterator[Bench]:
     bodies: list[bytes] = []
 
     def sink(request: httpx.Request) -> httpx.Response:
@@ -82,7 +81,7 @@ def bench() -> Iterator[Bench]:
         psycopg.connect(dsn, autocommit=True) as database,
         serve(sink) as url,
     ):
-        yield Bench(Path(folder), dsn, database, url + "/", bodies)
+        yield Bench([Contender(name, Path(folder), dsn, url + "/") for name in names], database, bodies)
 
 
 def measure(rounds: int) -> tuple[dict[Run, float], dict[Run, float], dict[Run, int]]:

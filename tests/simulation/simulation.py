@@ -42,7 +42,6 @@ class Simulation:
         self.guard_share = chance.choice((0.1, 0.25))
         self.gaps_met = set()
         self.config_of = {}  # By process: the settings that it read, and when.
-        self.tool_of = {}  # By process: the last that it called.
         self._known_gaps = known_gaps
         self._skew = chance.choice((0, 5))
         self._slice_seconds = chance.choice((3, 5, 30, FULL_SLICE_SECONDS))
@@ -92,7 +91,6 @@ class Simulation:
 
     def call(self, tool, **arguments):
         """The tool's result, or None if it refused."""
-        self.tool_of[self.loop.current] = tool
         return internals.call_tool(self.services(), tool, arguments).get("result")
 
     def tick(self):

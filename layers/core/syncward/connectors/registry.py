@@ -3,9 +3,12 @@
 import re
 from functools import cache
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from syncward.connectors.connector import Connector
 from syncward.core.errors import Refusal
+
+if TYPE_CHECKING:
+    from syncward.connectors.connector import Connector
 
 ENTRY_POINT_GROUP = "syncward.connectors"
 
@@ -25,8 +28,10 @@ def connector_types() -> list[str]:
     return [*BUILT_IN, *installed()]
 
 
-def find_connector(name: str) -> type[Connector] | None:
+def find_connector(name: str) -> "type[Connector] | None":
     """Installed packages are searched only for a name that is not built in, since the search slows a cold start."""
+    from syncward.connectors.connector import Connector  # Listing the tools' names must not load pydantic.
+
     if not _USABLE_NAME.fullmatch(name):
         return None
     target = BUILT_IN.get(name) or installed().get(name)

@@ -1,6 +1,9 @@
 """A ledger entry, and the table of transitions by which alone its state changes."""
 
+from collections.abc import Mapping
 from enum import Enum, IntEnum
+from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 NO_ADDRESS = bytes(8)
@@ -125,9 +128,21 @@ class IllegalTransition(Exception):
     """A bug in the engine. The run stops, and its cursor stays at the last checkpoint."""
 
 
-def outcome(transition: Transition, state: int, presence: int) -> tuple[int, int]:
-    """The state and presence that the transition leads to."""
+class _Outcomes(dict[bytes, tuple[int, int]]):
+    def __init__(self, transition: Transition) -> None:
+        self._transition = transition
+
+    def __missing__(self, standing: bytes) -> tuple[int, int]:
+        raise IllegalTransition(f"{self._transition.name} from {State(standing[0]).name}")
+
+
+@cache
+def outcomes_of(transition: Transition) -> Mapping[bytes, tuple[int, int]]:
+    """By the two bytes of a state and a presence, the state and presence that the transition leads to."""
     rule = transition.rule
-    if state not in rule.sources:
-        raise IllegalTransition(f"{transition.name} from {State(state).name}")
-    return (state if rule.state is None else rule.state), (presence if rule.presence is None else rule.presence)
+    outcomes = _Outcomes(transition)
+    for state, presence in product(rule.sources, Presence):
+        new_state = state if rule.state is None else rule.state
+        new_presence = presence if rule.presence is None else rule.presence
+        outcomes[bytes([state, presence])] = int(new_state), int(new_presence)
+    return outcomes

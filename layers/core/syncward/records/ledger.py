@@ -6,7 +6,7 @@ Later rows replace earlier ones, so merging segments is joining them.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property
 
 from syncward.core.clock import DAY
 from syncward.core.digests import Digests
@@ -22,15 +22,16 @@ from syncward.records.entries import (
     Presence,
     State,
     Transition,
-    outcome,
+    outcomes_of,
 )
 from syncward.records.packed import PackedRows, rows_of
-from syncward.records.rows import CREATED, LISTED, PRESENCE_AT, ROW, SCOPE, STATE_AT, TEXT_ID, VALUES
+from syncward.records.rows import CREATED, LISTED, PRESENCE_AT, ROW, SCOPE, STANDING, STATE_AT, TEXT_ID, VALUES
 from syncward.records.segments import Extras, Undelivered, fetch_segment, row_count, store_segment
 
 LARGEST_KEPT_SEGMENT = 256_000  # In bytes. A larger one is fetched again on the rare occasion that it is merged.
 
 _NUMERIC_ID = re.compile(r"[1-9][0-9]{0,18}")
+_NO_STANDING = bytes([State.NEW, Presence.PRESENT])
 _STATES = list(State)
 _PRESENCES = list(Presence)
 
@@ -65,10 +66,10 @@ class Ledger:
 
     def differing(self, keys: Sequence[bytes], digests: Sequence[bytes], scope: bytes) -> dict[int, Entry | None]:
         """By their place in the page, the entries of those records that are not settled with this very digest."""
-        recent, packed = self._recent.get, self._rows.get
+        recent = self._recent.get
         differing: dict[int, Entry | None] = {}
-        for number, key in enumerate(keys):
-            row = recent(key) or packed(key)
+        for number, packed in enumerate(self._rows.get_all(keys)):
+            row = recent(keys[number], packed)
             if not row or not row[STATE_AT]:
                 differing[number] = None
                 continue
@@ -79,13 +80,17 @@ class Ledger:
 
     def move(self, transition: Transition, entries: Iterable[Entry]) -> int:
         """Store the entries, in the state that the transition leads to. Returns how many that changed."""
-        outcome_from = cache(partial(outcome, transition))
+        outcomes = outcomes_of(transition)
         keeps_digest = transition.rule.keeps_digest
-        recent, packed, pack = self._recent, self._rows.get, ROW.pack
+        recent, new_rows, pack = self._recent, self._new_rows, ROW.pack
+        # A write may begin from any state, so a first load is spared a search for each record.
+        begins_write = transition in (Transition.BEGIN_CREATE, Transition.BEGIN_UPDATE)
         changed = 0
         for key, values, address, destination_id, scope, created, listed, _, _ in entries:
-            stored = recent.get(key) or packed(key)
-            state, presence = outcome_from(stored[STATE_AT], stored[PRESENCE_AT]) if stored else outcome_from(0, 0)
+            stored = recent.get(key)
+            if not (stored or begins_write):
+                stored = self._rows.get(key)
+            state, presence = outcomes[stored[STANDING] if stored else _NO_STANDING]
             number, facts = self._store_id(key, destination_id) if destination_id else (0, 0)
             if created:
                 facts |= CREATED
@@ -94,7 +99,7 @@ class Ledger:
             row = pack(key, values if keeps_digest else NO_VALUES, address, number, scope, state, presence, facts)
             if row == stored:
                 continue
-            recent[key] = self._new_rows[key] = row
+            recent[key] = new_rows[key] = row
             changed += 1
             if self._claims:
                 self._claims.add(row)

@@ -10,6 +10,7 @@ from syncward.records.entries import NO_VALUES, Presence, State
 ROW = struct.Struct("<8s8s8sQ4sBBH")
 VALUES = slice(8, 16)
 SCOPE = slice(32, 36)
+STANDING = slice(36, 38)  # The state and the presence.
 STATE_AT = 36
 PRESENCE_AT = 37
 

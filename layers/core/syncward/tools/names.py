@@ -7,7 +7,6 @@ from typing import Any
 
 import orjson
 
-from syncward.connectors.connector import ConnectorWithActions
 from syncward.connectors.registry import find_connector, installed
 from syncward.core.callers import Scope
 from syncward.core.errors import Refusal
@@ -50,6 +49,8 @@ def is_provider_tool(name: str) -> bool:
 
 
 def provider_tools(connector_type: str) -> list[str]:
+    from syncward.connectors.connector import ConnectorWithActions
+
     connector = find_connector(connector_type)
     if not (connector and issubclass(connector, ConnectorWithActions)):
         return []

@@ -90,5 +90,5 @@ def timestamp(moment: float) -> str:
 
 
 def just_after(moment: float) -> str:
-    """Brevo's filters include their boundary, and its times have milliseconds."""
-    return timestamp(moment + 0.0015)
+    """Brevo's filters include their boundary, and the time that it showed may have been rounded to a millisecond."""
+    return timestamp(moment + 0.0025)

@@ -1,6 +1,6 @@
 """Confirm: hold a write's result against what was decided. Accepted is not delivered. Every function is pure."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from syncward.connectors.destinations import Found, Write, WriteResult
 from syncward.core.errors import BadValue
@@ -8,24 +8,25 @@ from syncward.sync.steps.decide import narrow
 from syncward.sync.values import BLOCKLISTED, JOINS_LIST, Decision, Rules, changes_in
 
 
-class Confirmed(NamedTuple):
-    # "record": it has ended, well or not. "write": what is left of it is sent. "look_up": it is decided again.
-    next_step: Literal["record", "write", "look_up"]
-    decision: Decision
+# The decision as it now stands, and its next step:
+# - "record": it has ended, well or not.
+# - "write": what is left of it is sent.
+# - "look_up": it is decided again.
+Confirmed = tuple[Literal["record", "write", "look_up"], Decision]
 
 
 def confirm(decision: Decision, result: WriteResult, rules: Rules) -> Confirmed:
     if result.status == "conflict":
-        return Confirmed("look_up", decision)
+        return "look_up", decision
     if result.found:
         decision = _with_found(decision, result.found)
     if result.status == "refused":
         return _after_refusal(decision, result.problem or BadValue("refused"), rules)
     if result.status == "accepted":
-        return Confirmed("record", decision._replace(accepted=True))
+        return "record", decision._replace(accepted=True)
     if result.found:
-        return Confirmed("record", _check_values(decision, result.found, rules))
-    return Confirmed("record", decision)
+        return "record", _check_values(decision, result.found, rules)
+    return "record", decision
 
 
 def _with_found(decision: Decision, found: Found) -> Decision:
@@ -44,7 +45,7 @@ def _after_refusal(decision: Decision, problem: BadValue, rules: Rules) -> Confi
         write = write._replace(values=_unstored_values(write, write.found))
         decision = decision._replace(write=write)
     has_more = write is not None and bool(changes_in(write) or write.leave)
-    return Confirmed("write" if has_more else "record", decision)
+    return "write" if has_more else "record", decision
 
 
 def _check_values(decision: Decision, found: Found, rules: Rules) -> Decision:

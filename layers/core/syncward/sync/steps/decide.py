@@ -7,6 +7,8 @@ from syncward.core.errors import BadValue
 from syncward.records.entries import NO_ADDRESS, Entry, State, Transition
 from syncward.sync.values import Candidate, Decision, Op, Rules, changes_in
 
+_CONFIRM = Transition.CONFIRM  # Reading an enum's member is slow, and every record of a load needs this one.
+
 
 def decide(record: Candidate, found: Found | None, rules: Rules) -> Decision:
     if record.erased:
@@ -55,7 +57,7 @@ def _upsert(record: Candidate, found: Found | None, rules: Rules) -> Decision:
         op = "insert"
     if op == "unchanged":
         return Decision(op, record, entry, Transition.MATCH_PART if record.waiting else Transition.MATCH)
-    transition = Transition.CONFIRM_PART if record.waiting else Transition.CONFIRM
+    transition = Transition.CONFIRM_PART if record.waiting else _CONFIRM
     return Decision(op, record, entry, transition, Write(record.key, values, found))
 
 

@@ -30,7 +30,8 @@ class Recorder:
         """Before they are sent. True if the ledger did not say so already."""
         people = self._sync.rules.people
         creates, updates, new_addresses = list[Entry](), list[Entry](), list[Entry]()
-        for op, record, entry, _, write, *_ in decisions:
+        for decision in decisions:
+            op, record, entry, write = decision.op, decision.record, decision.entry, decision.write
             # With a problem only a withdrawal is sent, which is safe to repeat and gives no claim on the contact.
             if record.problem or op == "delete" or not (entry and write):
                 continue
