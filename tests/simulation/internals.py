@@ -12,10 +12,10 @@ from unittest.mock import patch
 import orjson
 
 import syncward
+from syncward.config import Config
 from syncward.connectors.brevo import contact_writer, directory
 from syncward.connectors.files.locations import Folder, Version
 from syncward.core.clock import Budget
-from syncward.config import Config
 from syncward.core.errors import Refusal, StoreUnavailable
 from syncward.core.logs import logger
 from syncward.core.models import parse

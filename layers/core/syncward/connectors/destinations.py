@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from syncward.core.errors import BadValue
+from syncward.core.immutable import Immutable
 
 if TYPE_CHECKING:
     from syncward.core.definition import FieldType
@@ -48,7 +49,7 @@ class Found(NamedTuple):
         return self.blocklisted or self.blocklisted_otherwise or bool(self.unsubscribed_lists)
 
 
-class Write(NamedTuple):
+class Write(Immutable, frozen=True):
     """One record's change. Nothing here can lift an opt-out."""
 
     token: bytes  # Tells it from the other writes of its batch. It means nothing to a connector.

@@ -6,6 +6,8 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
+from syncward.core.immutable import Immutable
+
 NO_ADDRESS = bytes(8)
 NO_VALUES = bytes(8)  # No record has this digest, so the record is looked at whenever it is read.
 
@@ -60,7 +62,7 @@ IN_DOUBT = frozenset({State.CREATING, State.UPDATING, State.UNVERIFIED, State.RE
 SETTLED = frozenset({State.DELIVERED, State.ABSENT})
 
 
-class Entry(NamedTuple):
+class Entry(Immutable, frozen=True, order=True):
     """What a sync knows of one record. It holds keyed digests, and no value."""
 
     key: bytes

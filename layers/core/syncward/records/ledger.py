@@ -33,6 +33,7 @@ LARGEST_KEPT_SEGMENT = 256_000  # In bytes. A larger one is fetched again on the
 _NUMERIC_ID = re.compile(r"[1-9][0-9]{0,18}")
 _NO_STANDING = bytes([State.NEW, Presence.PRESENT])
 _STATES = list(State)
+_IS_IN_DOUBT = [state in IN_DOUBT for state in State]
 _PRESENCES = list(Presence)
 
 
@@ -66,10 +67,11 @@ class Ledger:
 
     def differing(self, keys: Sequence[bytes], digests: Sequence[bytes], scope: bytes) -> dict[int, Entry | None]:
         """By their place in the page, the entries of those records that are not settled with this very digest."""
-        recent = self._recent.get
+        rows = list(map(self._recent.get, keys, self._rows.get_all(keys)))
         differing: dict[int, Entry | None] = {}
-        for number, packed in enumerate(self._rows.get_all(keys)):
-            row = recent(keys[number], packed)
+        if not any(rows):
+            return dict.fromkeys(range(len(keys)))
+        for number, row in enumerate(rows):
             if not row or not row[STATE_AT]:
                 differing[number] = None
                 continue
@@ -82,27 +84,29 @@ class Ledger:
         """Store the entries, in the state that the transition leads to. Returns how many that changed."""
         outcomes = outcomes_of(transition)
         keeps_digest = transition.rule.keeps_digest
-        recent, new_rows, pack = self._recent, self._new_rows, ROW.pack
+        recent, new_rows, claims, pack = self._recent, self._new_rows, self._claims, ROW.pack
         # A write may begin from any state, so a first load is spared a search for each record.
         begins_write = transition in (Transition.BEGIN_CREATE, Transition.BEGIN_UPDATE)
         changed = 0
-        for key, values, address, destination_id, scope, created, listed, _, _ in entries:
+        for entry in entries:
+            key = entry.key
             stored = recent.get(key)
             if not (stored or begins_write):
                 stored = self._rows.get(key)
             state, presence = outcomes[stored[STANDING] if stored else _NO_STANDING]
-            number, facts = self._store_id(key, destination_id) if destination_id else (0, 0)
-            if created:
+            number, facts = self._store_id(key, entry.destination_id) if entry.destination_id else (0, 0)
+            if entry.created:
                 facts |= CREATED
-            if listed:
+            if entry.listed:
                 facts |= LISTED
-            row = pack(key, values if keeps_digest else NO_VALUES, address, number, scope, state, presence, facts)
+            values = entry.values if keeps_digest else NO_VALUES
+            row = pack(key, values, entry.address, number, entry.scope, state, presence, facts)
             if row == stored:
                 continue
             recent[key] = new_rows[key] = row
             changed += 1
-            if self._claims:
-                self._claims.add(row)
+            if claims:
+                claims.add(row)
         return changed
 
     def forget(self, keys: Iterable[bytes]) -> None:
@@ -155,8 +159,9 @@ class Ledger:
         contents[kept:] = [_Content(row_count(rows) + len(extras.undelivered), kept_rows, extras)]
         self._new_rows = {}
         self._new_extras = Extras()
-        packed.put_all([row for row in self._recent.values() if row[STATE_AT] not in IN_DOUBT])
-        self._recent = {key: row for key, row in self._recent.items() if row[STATE_AT] in IN_DOUBT}
+        in_doubt = {key: row for key, row in self._recent.items() if _IS_IN_DOUBT[row[STATE_AT]]}
+        packed.put_all([row for row in self._recent.values() if not _IS_IN_DOUBT[row[STATE_AT]]])
+        self._recent = in_doubt
 
     def sweep(self) -> None:
         """Once a day, delete the segments that were already out of use at the sweep before. Needs the lease."""

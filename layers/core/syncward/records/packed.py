@@ -23,14 +23,16 @@ class PackedRows:
             at = bucket.find(key, at + 1)
         return None if at < 0 else bytes(bucket[at : at + self._width])
 
-    def get_all(self, keys: Iterable[bytes]) -> Iterator[bytes | None]:
+    def get_all(self, keys: Iterable[bytes]) -> list[bytes | None]:
         width, buckets = self._width, self._buckets
+        rows: list[bytes | None] = []
         for key in keys:
             bucket = buckets[(key[0] << 5) ^ key[1]]
             at = bucket.find(key)
             while at > 0 and at % width:
                 at = bucket.find(key, at + 1)
-            yield None if at < 0 else bytes(bucket[at : at + width])
+            rows.append(None if at < 0 else bytes(bucket[at : at + width]))
+        return rows
 
     def put(self, row: bytes) -> None:
         self.put_all((row,))

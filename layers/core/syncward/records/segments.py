@@ -18,6 +18,7 @@ from syncward.records.rows import FORMAT_1_ROW, ROW, from_format_1
 from syncward.records.table import FORMAT, require_known_format
 
 _MAGIC = b"SWLG"
+_CHECKSUM_BYTES = 16
 _HEADER = struct.Struct("<4sHI")
 
 
@@ -51,7 +52,7 @@ def store_segment(platform: Platform, folder: str, rows: Sequence[Bytes], extras
     """The rows are passed on in their pieces, so that a large ledger is never in memory twice."""
     parts = [_HEADER.pack(_MAGIC, FORMAT, row_count(rows)), *rows, orjson.dumps(extras, default=list)]
     name = platform.new_id("seg")
-    checksum = hashlib.sha256()
+    checksum = hashlib.blake2b(digest_size=_CHECKSUM_BYTES)
     for part in parts:
         checksum.update(part)
     platform.blobs.put(f"{folder}/{name}", *parts)
@@ -61,7 +62,7 @@ def store_segment(platform: Platform, folder: str, rows: Sequence[Bytes], extras
 def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[Bytes, Extras]:
     """Segments are never rewritten, so one of format 1 is upgraded each time it is read, until it is merged."""
     blob = platform.blobs.get(f"{folder}/{segment.name}")
-    if blob is None or hashlib.sha256(blob).hexdigest() != segment.checksum:
+    if blob is None or not _is_whole(blob, segment):
         raise Refusal(
             "ledger_damaged",
             f"Ledger segment {folder}/{segment.name} is {'missing' if blob is None else 'damaged'}, so the sync has "
@@ -78,3 +79,10 @@ def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[By
         stored = {"undelivered": stored, "sealed_ids": {}}
     undelivered = {key: Undelivered(*fields) if fields else None for key, fields in stored["undelivered"].items()}
     return rows, Extras(undelivered, stored["sealed_ids"])
+
+
+def _is_whole(blob: bytes, segment: Segment) -> bool:
+    # Format 1 used SHA-256, which is longer, and half as fast on a processor that has no instructions for it.
+    is_format_1 = len(segment.checksum) > 2 * _CHECKSUM_BYTES
+    checksum = hashlib.sha256(blob) if is_format_1 else hashlib.blake2b(blob, digest_size=_CHECKSUM_BYTES)
+    return checksum.hexdigest() == segment.checksum

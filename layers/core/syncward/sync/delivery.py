@@ -3,6 +3,8 @@
 Records are gathered into batches, and each batch is stored as in doubt before it is sent. So a crash costs one batch.
 """
 
+from operator import attrgetter
+
 from syncward.core.bookmarks import Bookmark
 from syncward.core.errors import BadValue, OutOfTime
 from syncward.sync.leased_sync import LeasedSync
@@ -51,7 +53,7 @@ class Delivery:
             candidates = candidates[size:]
         if not self._batch:
             self._gathering_since = self._sync.runtime.now()
-        self._batch.update({record.key: record for record in candidates})
+        self._batch.update(zip(map(attrgetter("key"), candidates), candidates, strict=True))
         self._bookmark = page.bookmark or self._bookmark
         if len(self._batch) in (0, size) or self._has_gathered_too_long():
             self.flush()
@@ -133,7 +135,7 @@ class Delivery:
         if not decisions:
             return []
         ledger = self._sync.ledger
-        records = [one.record._replace(known=ledger.get(one.record.key), replaces=None) for one in decisions]
+        records = [one.record.replace(known=ledger.get(one.record.key), replaces=None) for one in decisions]
         writes = self._decide(records)
         if self._recorder.mark_in_doubt(writes):
             self._leased.checkpoint()
@@ -145,4 +147,4 @@ class Delivery:
 
 
 def _given_up(decision: Decision) -> Decision:
-    return decision._replace(op="failed", record=decision.record._replace(problem=BadValue("refused")))
+    return decision.replace(op="failed", record=decision.record.replace(problem=BadValue("refused")))

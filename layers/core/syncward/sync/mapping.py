@@ -5,6 +5,8 @@ This runs on every record, so it works on whole columns, and leaves types and va
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -83,9 +85,9 @@ class Mapping:
         key_texts, keyless = self._key_texts(scope, page, columns, problems)
         consents = self._consents(columns)
         encoded = self._encode(mapped, consents)
-        if max(map(len, encoded), default=0) > MAX_VALUE_CHARACTERS:
-            self._find_oversized(mapped, problems)
         joined = b"".join(encoded)
+        if len(joined) > MAX_VALUE_CHARACTERS and max(map(len, encoded)) > MAX_VALUE_CHARACTERS:
+            self._find_oversized(mapped, problems)
         return MappedPage(
             scope=scope,
             keys=self._digests.short(self.keyed_by, map(str.encode, key_texts)),
@@ -148,9 +150,9 @@ class Mapping:
         digested = [mapped[at] for at in self._digest_order]
         if consents:
             digested.append(consents)
-        dumps, options = orjson.dumps, orjson.OPT_SORT_KEYS
+        encoded = map(orjson.dumps, zip(*digested, strict=True), repeat(str), repeat(orjson.OPT_SORT_KEYS))
         # The slice frees the kilobytes of spare room that orjson leaves in each result.
-        return [dumps(values, str, options)[1:] for values in zip(*digested, strict=True)]
+        return list(map(itemgetter(slice(1, None)), encoded))
 
     def _find_oversized(self, mapped: list[Sequence[Any]], problems: dict[int, BadValue]) -> None:
         for name, column in zip(self._names, mapped, strict=True):

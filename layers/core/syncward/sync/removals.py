@@ -102,7 +102,7 @@ class Removals:
         ledger.forget(entry.key for entry in missing.gone if entry.state is State.ABSENT)
         for moved, scope, locator in missing.moved:
             if current := ledger.get(moved.key):
-                ledger.move(Transition.RELOCATE, [current._replace(scope=self._sync.scopes[scope])])
+                ledger.move(Transition.RELOCATE, [current.replace(scope=self._sync.scopes[scope])])
                 self._leased.recorder.defer(scope, moved.key, locator, "other_file")
 
     def _hold(self, entries: list[Entry], size: int) -> None:
@@ -132,7 +132,7 @@ class Removals:
             cursor.removals = [(at, count) for at, count in cursor.removals if at > now - DAY]
             cursor.removals.append((now, sum(entry.state is not State.REMOVING for entry in batch)))
             # No longer listed, so that one who returns to the source joins the list again.
-            sync.ledger.move(Transition.BEGIN_REMOVAL, [entry._replace(listed=False) for entry in batch])
+            sync.ledger.move(Transition.BEGIN_REMOVAL, [entry.replace(listed=False) for entry in batch])
             self._delivery.send([self._candidate(entry) for entry in batch])
 
     def _candidate(self, entry: Entry) -> Candidate:

@@ -1,10 +1,11 @@
 """What the steps hand to each other. None of it is changed once it is made."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from syncward.connectors.destinations import Found, Write
 from syncward.core.errors import BadValue
+from syncward.core.immutable import Immutable
 from syncward.records.entries import NO_ADDRESS, Entry, Transition
 
 Consent = Literal["subscribed", "withdrawn", "unasked"]
@@ -25,7 +26,7 @@ class Rules:
     droppable: frozenset[str] = frozenset()
 
 
-class Candidate(NamedTuple):
+class Candidate(Immutable, frozen=True):
     """A record that the ledger alone could not settle, with its values converted."""
 
     key: bytes
@@ -50,7 +51,7 @@ class Candidate(NamedTuple):
     waiting: tuple[str, ...] = ()  # Fields that the destination cannot take yet.
 
 
-class Decision(NamedTuple):
+class Decision(Immutable, frozen=True):
     """What is to become of one record."""
 
     op: Op

@@ -175,7 +175,7 @@ def _rest_of(write: Write, contact: Found) -> Write | None:
     leave = [list_id for list_id in write.leave if list_id in contact.lists]
     if not (values or join or leave):
         return None
-    return write._replace(values=values, found=contact, join=join, leave=leave)
+    return write.replace(values=values, found=contact, join=join, leave=leave)
 
 
 def _row(address: str, write: Write) -> Row:

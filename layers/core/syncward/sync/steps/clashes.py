@@ -29,5 +29,5 @@ def without_clashes(
                 decision = narrow(decision, BadValue(reason, field), sync.rules)
             taken.add((field, value))
         if decision.write and not (changes_in(decision.write) or decision.op == "delete"):
-            decision = decision._replace(op="unchanged", transition=Transition.MATCH, write=None)
+            decision = decision.replace(op="unchanged", transition=Transition.MATCH, write=None)
         yield decision

@@ -106,12 +106,12 @@ def _is_supplied_by_earlier_scope(sync: OpenSync, scope: str, record: Candidate)
 def _leave_out(sync: OpenSync, record: Candidate, reason: str) -> Decision | Candidate:
     known = record.known
     if record.consent == "withdrawn" and known and known.destination_id and known.values != WITHDRAWAL_ONLY:
-        return record._replace(digest=WITHDRAWAL_ONLY, address=known.address, purpose="left_out")
+        return record.replace(digest=WITHDRAWAL_ONLY, address=known.address, purpose="left_out")
     if len(sync.scopes) == 1:
         return Decision("skipped", record, skipped_because=reason)
     # The ledger must show that this file has the record, or an older file would supply it.
     if known:
-        return Decision("skipped", record, known._replace(scope=record.scope), Transition.RELOCATE, None, reason)
+        return Decision("skipped", record, known.replace(scope=record.scope), Transition.RELOCATE, None, reason)
     entry = Entry(record.key, NO_VALUES, NO_ADDRESS, None, record.scope)
     return Decision("skipped", record, entry, Transition.SKIP_ABSENT, None, reason)
 
@@ -137,7 +137,7 @@ def _is_settled(known: Entry) -> bool:
 
 
 def _leave_as_it_is(sync: OpenSync, record: Candidate, known: Entry) -> Decision | None:
-    entry = known._replace(scope=record.scope)
+    entry = known.replace(scope=record.scope)
     if known.state is not State.DELETED:
         return Decision("unchanged", record, entry, Transition.RELOCATE)
     if sync.definition.recreate:

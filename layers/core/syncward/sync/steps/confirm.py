@@ -7,7 +7,6 @@ from syncward.core.errors import BadValue
 from syncward.sync.steps.decide import narrow
 from syncward.sync.values import BLOCKLISTED, JOINS_LIST, Decision, Rules, changes_in
 
-
 # The decision as it now stands, and its next step:
 # - "record": it has ended, well or not.
 # - "write": what is left of it is sent.
@@ -23,7 +22,7 @@ def confirm(decision: Decision, result: WriteResult, rules: Rules) -> Confirmed:
     if result.status == "refused":
         return _after_refusal(decision, result.problem or BadValue("refused"), rules)
     if result.status == "accepted":
-        return "record", decision._replace(accepted=True)
+        return "record", decision.replace(accepted=True)
     if result.found:
         return "record", _check_values(decision, result.found, rules)
     return "record", decision
@@ -34,16 +33,16 @@ def _with_found(decision: Decision, found: Found) -> Decision:
     assert decision.entry and decision.write
     if found.id is None or found.id == decision.entry.destination_id:
         return decision
-    entry = decision.entry._replace(destination_id=found.id)
-    return decision._replace(entry=entry, write=decision.write._replace(found=found))
+    entry = decision.entry.replace(destination_id=found.id)
+    return decision.replace(entry=entry, write=decision.write.replace(found=found))
 
 
 def _after_refusal(decision: Decision, problem: BadValue, rules: Rules) -> Confirmed:
     decision = narrow(decision, problem, rules)
     write = decision.write
     if write and rules.people and write.found:
-        write = write._replace(values=_unstored_values(write, write.found))
-        decision = decision._replace(write=write)
+        write = write.replace(values=_unstored_values(write, write.found))
+        decision = decision.replace(write=write)
     has_more = write is not None and bool(changes_in(write) or write.leave)
     return "write" if has_more else "record", decision
 
@@ -61,8 +60,8 @@ def _check_values(decision: Decision, found: Found, rules: Rules) -> Decision:
     problems = [BadValue("value_not_stored", name) for name in lost]
     dropped = [problem for problem in problems if rules.people and problem.field in rules.droppable]
     failure = next((problem for problem in problems if problem not in dropped), None)
-    record = record._replace(problem=record.problem or failure, dropped=(*record.dropped, *dropped))
-    return decision._replace(record=record)
+    record = record.replace(problem=record.problem or failure, dropped=(*record.dropped, *dropped))
+    return decision.replace(record=record)
 
 
 def _unstored_values(write: Write, found: Found) -> dict[str, object]:

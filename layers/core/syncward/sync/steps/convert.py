@@ -1,7 +1,9 @@
 """Convert: give the changed records' values the types that the destination declares. This is the slow step."""
 
 import re
+from collections.abc import Collection
 from functools import cached_property, partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from syncward.connectors.conversion import Converter, converter
@@ -10,7 +12,7 @@ from syncward.core.definition import FieldRule
 from syncward.core.digests import Digests
 from syncward.core.errors import BadValue, Refusal, invalid, suggest
 from syncward.core.values import is_blank, to_text
-from syncward.records.entries import NO_ADDRESS
+from syncward.records.entries import NO_ADDRESS, Entry
 from syncward.sync.catalog import Sync
 from syncward.sync.mapping import MappedPage
 from syncward.sync.steps.compare import Compared
@@ -42,23 +44,18 @@ class Conversion:
 
     def convert(self, page: MappedPage, compared: Compared, scope: bytes) -> tuple[list[Candidate], list[Decision]]:
         """The records that go on, and those that have failed here."""
-        candidates: list[Candidate] = []
+        plain, others = self._split(page, compared)
+        candidates = self._as_they_are(page, plain, scope)
         failures: list[Decision] = []
-        can_pass = bool(compared.changed) and self._passes_through and not compared.to_reconcile
-        names, problems = self._names, page.problems
-        for row, known in compared.changed.items():
-            # A row with no blank needs no work if no field has a type. Its JSON is the quickest place to look.
-            if can_pass and row not in problems and not (page.has_blanks and _BLANK.search(page.encoded[row])):
-                values = dict(zip(names, page.rows[row]))  # noqa: B905 (the keyword costs a third of the call)
-                candidates.append(
-                    Candidate(page.keys[row], page.digests[row], page.locators[row], scope, known, values)
-                )
-                continue
+        for row in others:
             record = self._candidate(page, row, compared, scope)
-            if record.problem and not _goes_on_regardless(record, row_is_sound=row not in problems):
+            if record.problem and not _goes_on_regardless(record, row_is_sound=row not in page.problems):
                 failures.append(Decision("failed", record))
             else:
                 candidates.append(record)
+        if plain and others:
+            order = {page.keys[row]: row for row in compared.changed}
+            candidates.sort(key=lambda record: order[record.key])
         return candidates, failures
 
     def convert_row(self, row: tuple[Any, ...]) -> Converted:
@@ -96,6 +93,25 @@ class Conversion:
             if name not in specs:
                 raise self._no_such_field(name, specs)
         return [FieldConversion(name, rule, specs[name], _converter(rule, specs[name])) for name, rule in rules.items()]
+
+    def _split(self, page: MappedPage, compared: Compared) -> tuple[dict[int, Entry | None], Collection[int]]:
+        """The rows that need no converting, and the rest. If no field has a type, only a blank or a problem does."""
+        changed = compared.changed
+        if not changed or not self._passes_through:
+            return {}, changed
+        if not (page.has_blanks or page.problems):
+            return changed, ()
+        # A row's JSON is the quickest place to look for a blank.
+        others = dict.fromkeys(row for row in changed if row in page.problems or _BLANK.search(page.encoded[row]))
+        return {row: known for row, known in changed.items() if row not in others}, others
+
+    def _as_they_are(self, page: MappedPage, rows: dict[int, Entry | None], scope: bytes) -> list[Candidate]:
+        """A column at a time, since every record of a large load may come this way."""
+        keys = map(page.keys.__getitem__, rows)
+        digests = map(page.digests.__getitem__, rows)
+        locators = map(page.locators.__getitem__, rows)
+        values = map(dict, map(zip, repeat(self._names), map(page.rows.__getitem__, rows)))
+        return list(map(Candidate, keys, digests, locators, repeat(scope), rows.values(), values))
 
     def _candidate(self, page: MappedPage, row: int, compared: Compared, scope: bytes) -> Candidate:
         values, problem, dropped = self.convert_row(page.rows[row])

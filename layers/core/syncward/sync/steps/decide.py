@@ -29,13 +29,13 @@ def narrow(decision: Decision, problem: BadValue, rules: Rules) -> Decision:
     if write.delete:  # Taking them off the list is the next best thing.
         return _unlink(record, write.found, rules)
     if problem.field in rules.droppable and problem.field in write.values:
-        record = record._replace(values=_without(record.values, problem.field), dropped=(*record.dropped, problem))
-        write = write._replace(values=_without(write.values, problem.field))
-        return decision._replace(record=record, write=write)
-    record = record._replace(problem=problem)
+        record = record.replace(values=_without(record.values, problem.field), dropped=(*record.dropped, problem))
+        write = write.replace(values=_without(write.values, problem.field))
+        return decision.replace(record=record, write=write)
+    record = record.replace(problem=problem)
     if write.blocklist and write.values:
-        return decision._replace(record=record, write=Write(write.token, {}, write.found, blocklist=True))
-    return decision._replace(op="failed", record=record, write=None)
+        return decision.replace(record=record, write=Write(write.token, {}, write.found, blocklist=True))
+    return decision.replace(op="failed", record=record, write=None)
 
 
 def _upsert(record: Candidate, found: Found | None, rules: Rules) -> Decision:
@@ -65,7 +65,7 @@ def _create_or_skip(record: Candidate, rules: Rules) -> Decision:
     if record.problem:
         if record.consent != "unasked" or record.problem.field == ADDRESS_FIELD:
             return Decision("failed", record)
-        record = record._replace(problem=None)  # Nothing would be written, whatever its values.
+        record = record.replace(problem=None)  # Nothing would be written, whatever its values.
     if was_deleted(record.known) and not (rules.recreate and record.consent == "subscribed"):
         # Whoever deleted the contact may have been honouring a request.
         return _skip(record, "removed_at_destination", Transition.FIND_DELETED, record.address)
@@ -92,7 +92,7 @@ def _update(record: Candidate, contact: Found, rules: Rules) -> Decision:
     values = _differences(record, known, contact, rules)
     if ADDRESS_FIELD in values and (contact.opted_out or record.consent == "withdrawn"):
         # A new address would subscribe them again.
-        record = record._replace(problem=record.problem or BadValue("opted_out", ADDRESS_FIELD))
+        record = record.replace(problem=record.problem or BadValue("opted_out", ADDRESS_FIELD))
     was_listed = rules.list_id in contact.lists or bool(known and known.listed)
     join = [rules.list_id] if rules.list_id and not was_listed and _may_join(record, contact) else []
     blocklist = record.consent == "withdrawn" and not contact.blocklisted
@@ -110,7 +110,7 @@ def _update(record: Candidate, contact: Found, rules: Rules) -> Decision:
         return _match(record, entry)
     edited = tuple(changes_in(write)) if record.purpose == "reconcile" else ()
     if edited and not rules.repair:
-        return Decision("unchanged", record, entry._replace(listed=was_listed), Transition.MATCH, edited=edited)
+        return Decision("unchanged", record, entry.replace(listed=was_listed), Transition.MATCH, edited=edited)
     return Decision("update", record, entry, Transition.CONFIRM, write, edited=edited)
 
 
@@ -137,7 +137,7 @@ def _match(record: Candidate, entry: Entry) -> Decision:
         return Decision("failed", record)
     # After a crash, a contact counts as ours only if it is exactly what we were about to create.
     if record.known and record.known.state is State.CREATING:
-        entry = entry._replace(created=True)
+        entry = entry.replace(created=True)
     return Decision("unchanged", record, entry, Transition.MATCH)
 
 
@@ -156,7 +156,7 @@ def _unlink(record: Candidate, contact: Found | None, rules: Rules) -> Decision:
     if not contact and (not known.destination_id or (rules.delete_missing and known.created)):
         return Decision("delete", record, known, Transition.FORGET)
     # With no contact the id is still kept, to show that someone else deleted it if the record comes back.
-    entry = known._replace(destination_id=contact.id) if contact else known
+    entry = known.replace(destination_id=contact.id) if contact else known
     write = None
     if contact and rules.list_id and rules.list_id in contact.lists:
         write = Write(record.key, {}, contact, leave=[rules.list_id])

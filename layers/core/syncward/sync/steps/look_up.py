@@ -39,7 +39,7 @@ class LookUp:
             addresses += map(self._sync.runtime.digests.address, texts)
         for address in addresses:
             if address in erased:
-                return record._replace(erased=True, address=address, problem=None)
+                return record.replace(erased=True, address=address, problem=None)
         return record
 
     def _look_up_records(self, records: list[Candidate]) -> LookedUp:
@@ -53,7 +53,7 @@ class LookUp:
                 continue
             found = None if _lacks_only_a_field(record) else next(answers)
             fields = tuple(next(waiting))
-            yield (record._replace(waiting=fields) if fields else record), found
+            yield (record.replace(waiting=fields) if fields else record), found
 
     def _look_up_people(self, records: list[Candidate]) -> LookedUp:
         claims: dict[bytes | str, bytes] = {}  # The addresses and ids that this batch takes, each with its record.
@@ -100,9 +100,9 @@ def _claim(record: Candidate, claim: bytes | str, owner: Entry | None, claims: d
     rival = owner if owner and owner.key != record.key else None
     is_taken = rival is not None and rival.presence is Presence.PRESENT
     if is_taken or claims.setdefault(claim, record.key) != record.key:
-        return record._replace(problem=BadValue("duplicate_address", ADDRESS_FIELD))
+        return record.replace(problem=BadValue("duplicate_address", ADDRESS_FIELD))
     if rival:
-        return record._replace(replaces=rival.key, known=record.known or rival)
+        return record.replace(replaces=rival.key, known=record.known or rival)
     return record
 
 

@@ -57,7 +57,7 @@ class Recorder:
         moves: defaultdict[Transition, list[Entry]] = defaultdict(list)
         ops: list[str] = []
         for decision in decisions:
-            op, record, entry, transition, write, _, edited, accepted = decision
+            op, record, entry, transition = decision.op, decision.record, decision.entry, decision.transition
             if record.problem:
                 self._fail(scope, decision, record.problem)
                 continue
@@ -70,9 +70,9 @@ class Recorder:
                 continue
             if undelivered and record.key in undelivered:
                 self._clear_undelivered(record.key)
-            if record.dropped or edited or accepted or record.purpose == "left_out":
+            if record.dropped or decision.edited or decision.accepted or record.purpose == "left_out":
                 self._notice_all(scope, decision)
-            ops.append(op if write else _op_without_write(decision))
+            ops.append(op if decision.write else _op_without_write(decision))
         for transition, entries in moves.items():
             if transition is Transition.FORGET:
                 ledger.forget(entry.key for entry in entries)
@@ -121,9 +121,9 @@ class Recorder:
         if not (stored and stored.state is State.CREATING and was_insert):
             return
         if entry.destination_id:  # The contact was made, and then a value was refused.
-            ledger.move(Transition.BEGIN_UPDATE, [entry._replace(listed=False)])
+            ledger.move(Transition.BEGIN_UPDATE, [entry.replace(listed=False)])
         elif was_deleted(record.known):
-            ledger.move(Transition.FIND_DELETED, [stored._replace(values=NO_VALUES)])
+            ledger.move(Transition.FIND_DELETED, [stored.replace(values=NO_VALUES)])
         else:
             ledger.forget([record.key])
 
@@ -178,8 +178,8 @@ class Recorder:
 def _before_confirmation(entry: Entry, known: Entry | None) -> Entry:
     """A creation, a new address and a place on the list count only once they are confirmed."""
     if known and entry.destination_id and known.destination_id == entry.destination_id:
-        return entry._replace(address=known.address, listed=known.listed)
-    return entry._replace(created=False, listed=False)
+        return entry.replace(address=known.address, listed=known.listed)
+    return entry.replace(created=False, listed=False)
 
 
 def _op_without_write(decision: Decision) -> str:
