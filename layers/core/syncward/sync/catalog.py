@@ -30,6 +30,15 @@ class Sync:
         return self._validated.definition
 
     @property
+    def shown(self) -> SyncDefinition:
+        """As written, but with the connectors' settings as they are read: `list_id = "2"` is the number 2."""
+        try:
+            read = self.definition
+        except Refusal:  # A definition that no longer works is still listed.
+            return self.written
+        return self.written.model_copy(update={"source": read.source, "destination": read.destination})
+
+    @property
     def source(self) -> SourceSettings:
         return self._validated.source
 

@@ -40,8 +40,8 @@ def syncs_list(call: Call, arguments: Input) -> Output:
             listed.append(
                 {
                     "name": sync.name,
-                    "source": sync.written.source.model_dump(exclude_none=True, exclude={"query"}),
-                    "destination": sync.written.destination.model_dump(exclude_none=True),
+                    "source": sync.shown.source.model_dump(exclude_none=True, exclude={"query"}),
+                    "destination": sync.shown.destination.model_dump(exclude_none=True),
                     "schedule": sync.written.schedule,
                     "defined_by": "operator" if sync.by_operator else "agent",
                     "health": health_of(sync.written, control, lease, now),

@@ -34,8 +34,8 @@ def syncs_propose(call: Call, arguments: Input) -> Proposed:
         reaches_name = call.caller.may_use_sync(arguments.sync, replaced.connections if replaced else connections)
         if not (reaches_name and all(map(call.caller.may_use_connection, connections))):
             raise out_of_reach()
-        draft_sync(services.config, arguments.sync, action.definition)
-        content = {"definition": action.definition.written()}
+        drafted = draft_sync(services.config, arguments.sync, action.definition)
+        content = {"definition": drafted.shown.written()}
     else:
         connections = services.syncs.get(arguments.sync, call.caller).connections
         if isinstance(action, ReleaseLease) and action.generation is None:

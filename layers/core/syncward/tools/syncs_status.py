@@ -64,7 +64,7 @@ def syncs_status(call: Call, arguments: Input) -> Output:
     return Output(
         sync=sync.name,
         health=health,
-        definition=sync.written.written(),
+        definition=sync.shown.written(),
         cursors=[
             CursorView(
                 scope=scope,
