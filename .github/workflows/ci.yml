@@ -18,6 +18,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+          fetch-depth: 0  # The upgrade test installs the release from the history.
       - uses: actions/setup-node@v4
         with:
           node-version: 22
