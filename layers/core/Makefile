@@ -15,6 +15,7 @@ build-Layer:
 		--requirements "$(REQUIREMENTS)"
 	cp -R "$(ROOT)/layers/core/syncward" "$(SITE)/syncward"
 	cd "$(SITE)" && rm -rf .lock syncward/cli syncward/sandbox syncward/__main__.py
+	cd "$(SITE)" && rm -rf syncward/contract_tests syncward/connectors/testing.py
 	# Of the programs, only the code runner's interpreter is needed.
 	find "$(SITE)/bin" -type f ! -name monty -delete
 	find "$(SITE)" -name __pycache__ -prune -exec rm -rf {} +

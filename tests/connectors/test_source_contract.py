@@ -1,21 +1,18 @@
+import os
+
 import httpx
 import pytest
 
-from tests.support.endpoint import Endpoint
-from tests.support.shopify import open_shop
-from tests.support.source_contract import SourceContract
+from syncward.connectors.testing import FakeSource, SourceSuite
+from syncward.sandbox.shopify import ShopifySimulator
 
 
-def configure(world, source, name):
-    Endpoint(world)
-    sync = {"source": source, "destination": {"connection": "hook"}, "key": "id"}
-    world.config["syncs"]["customers"] = sync | {"fields": {"id": "id", "name": name}}
+class Export(FakeSource):
+    settings = {"path": "customers.csv"}
 
-
-class Export:
-    def __init__(self, world):
-        self._world, self._names = world, {}
-        configure(world, {"connection": "exports", "path": "customers.csv"}, "Name")
+    def __init__(self, folder, clock):
+        self.connection = {"type": "files", "url": str(folder)}
+        self._path, self._clock, self._names = folder / "customers.csv", clock, {}
 
     def add(self, name):
         key = str(len(self._names) + 1)
@@ -24,22 +21,32 @@ class Export:
 
     def rename(self, key, name):
         self._names[key] = name
-        self._world.export([{"id": key, "Name": name} for key, name in self._names.items() if name])
+        self._path.write_text("id,name\n" + "".join(f"{key},{name}\n" for key, name in self._names.items() if name))
+        self._clock.advance(1)
+        os.utime(self._path, (self._clock.now(), self._clock.now()))
 
     def remove(self, key):
         self.rename(key, None)
 
     def go_down(self):
-        (self._world.exports / "customers.csv").unlink()
+        self._path.unlink()
 
 
-class Customers:
-    def __init__(self, world, monkeypatch):
-        self._world, self._shopify = world, open_shop(world, monkeypatch)
-        configure(world, {"connection": "shop", "object": "customers"}, "firstName")
+class Customers(FakeSource):
+    connection = {"type": "shopify", "url": "https://shop.test", "access_token": "env:SHOPIFY_TOKEN"}
+    settings = {"object": "customers"}
+    name_field = "firstName"
+
+    def __init__(self, clock):
+        self._shopify = ShopifySimulator(now=clock.now)
+        self.secrets = {"env:SHOPIFY_TOKEN": self._shopify.access_token}
+        self._is_down = False
+
+    def handle(self, request):
+        return httpx.Response(503) if self._is_down else self._shopify.handle(request)
 
     def add(self, name):
-        return self._shopify.add_customer(None, firstName=name, age=3600)
+        return str(self._shopify.add_customer(None, firstName=name, age=3600))
 
     def rename(self, key, name):
         self._shopify.edit(int(key), firstName=name)
@@ -48,16 +55,16 @@ class Customers:
         self._shopify.delete(int(key))
 
     def go_down(self):
-        self._world.hosts["shop.test"] = lambda request: httpx.Response(503)
+        self._is_down = True
 
 
-class TestFiles(SourceContract):
+class TestFiles(SourceSuite):
     @pytest.fixture
-    def system(self, world):
-        return Export(world)
+    def fake(self, tmp_path, clock):
+        return Export(tmp_path, clock)
 
 
-class TestShopify(SourceContract):
+class TestShopify(SourceSuite):
     @pytest.fixture
-    def system(self, world, monkeypatch):
-        return Customers(world, monkeypatch)
+    def fake(self, clock):
+        return Customers(clock)

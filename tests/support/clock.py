@@ -1,20 +1,3 @@
-"""A clock that moves only when it is told to, or slept on."""
+from syncward.contract_tests.clock import START, VirtualClock
 
-import threading
-
-START = 1_800_000_000.0  # 2027-01-15T08:00:00Z
-
-
-class VirtualClock:
-    def __init__(self, start=START):
-        self._now = start
-        self._lock = threading.Lock()
-
-    def now(self):
-        return self._now
-
-    def sleep(self, seconds):
-        with self._lock:
-            self._now += max(0, seconds)
-
-    advance = sleep
+__all__ = ["START", "VirtualClock"]
