@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from syncward.core.errors import BadValue
+from syncward.core.errors import BadValue, invalid
 from syncward.core.immutable import Immutable
 
 if TYPE_CHECKING:
@@ -121,5 +121,5 @@ class Destination(ABC):
         return None
 
     def everyone(self) -> Iterator[Found]:
-        """Every contact. Only a destination of people needs it, to find one whose creation was cut short."""
-        return iter(())
+        """Every contact. A destination of people must have it, to find one whose creation was cut short."""
+        raise invalid("destination: its connector takes people, but cannot list them. Ask its author to add that.")
