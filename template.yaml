@@ -562,7 +562,7 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
-                      [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry, erasure]
+                      [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry, erasure, people]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*

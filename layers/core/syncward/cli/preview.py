@@ -1,6 +1,9 @@
 """`syncward preview`: what a whole run would do."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -8,7 +11,14 @@ from syncward.cli.console import Exit, print_json, say
 from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, SyncName, open_installation
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.cli.reports import print_problems, print_sample, progress, tally_line
-from syncward.core.errors import Refusal
+from syncward.cli.run import HOLDS
+from syncward.cli.spreadsheets import row_writer
+from syncward.core.errors import Refusal, invalid
+
+if TYPE_CHECKING:
+    from syncward.sync.changes import Change
+
+_EFFECTS = ("list_joins", "blocklistings", "list_exits", "address_changes", "deletes", "list_removals")
 
 
 def preview(
@@ -17,16 +27,19 @@ def preview(
     config: ConfigFile = DEFAULT_CONFIG,
     state: StateFolder = DEFAULT_STATE,
     stack: StackName = None,
+    csv_file: Annotated[
+        Path | None, typer.Option("--csv", metavar="FILE", help="Also write every change, a row for each field.")
+    ] = None,
 ) -> None:
-    """Show what a whole run would do, and write nothing. Exits 3 if records would fail or removals would wait."""
+    """Show what a whole run would do, and write nothing. Exits 3 if records would fail or changes would wait."""
     from syncward.core.clock import Budget
     from syncward.sync.preview import preview_run
     from syncward.tools.sync_views import problem_of
 
     services = open_installation(config, state, stack).services()
     chosen = services.syncs.get(sync)
-    with progress(sync, done=False) as show:
-        found = preview_run(services.runtime(Budget(services.clock)), chosen, show)
+    with progress(sync, done=False) as show, _listing_changes(csv_file) as on_change:
+        found = preview_run(services.runtime(Budget(services.clock)), chosen, show, on_change)
     summary, cursor, unit = found.summary, found.cursor, chosen.locator_name
     if summary.error_code or not cursor:
         raise Refusal(summary.error_code or "internal_error", summary.error or "")
@@ -34,8 +47,9 @@ def preview(
         "sync": sync,
         "counts": summary.counts.model_dump(),
         **{effect: dict(found.fields[effect]) for effect in ("fills", "overwrites", "clears")},
-        **{effect: found.effects[effect] for effect in ("list_joins", "blocklistings", "deletes", "list_removals")},
-        "held_removals": cursor.held_removals.count if cursor.held_removals else 0,
+        **{effect: summary.effects[effect] for effect in _EFFECTS},
+        **dict.fromkeys(HOLDS, 0),
+        **{f"held_{kind}": hold.count for kind, hold in cursor.all_holds.items()},
         "skipped_because": dict(summary.skipped_because),
         "failures": [problem_of(services.digests, one, unit).model_dump() for one in cursor.failures[: cursor.failed]],
         "findings": [problem_of(services.digests, one, unit).model_dump() for one in summary.findings],
@@ -43,7 +57,24 @@ def preview(
         "samples": found.samples,
     }
     print_json(report) if as_json else _print(report)
-    raise typer.Exit(Exit.WAITING if summary.counts.failed or report["held_removals"] else Exit.OK)
+    raise typer.Exit(Exit.WAITING if summary.counts.failed or cursor.has_holds else Exit.OK)
+
+
+@contextmanager
+def _listing_changes(path: Path | None) -> Iterator["Callable[[Change], object] | None"]:
+    from syncward.core.values import to_text
+
+    if not path:
+        yield None
+        return
+    try:
+        file = path.open("x", encoding="utf-8-sig", newline="")  # Never over a file, which might be the source.
+    except OSError as error:
+        raise invalid(f"--csv: cannot create {path}: {error.strerror}. Choose another name.") from None
+    with file:
+        write_row = row_writer(file)
+        write_row(("op", "line_or_id", "address", "field", "from", "to", "waits_for_a_person"))
+        yield lambda change: write_row(map(to_text, change))
 
 
 def _print(report: dict[str, Any]) -> None:
@@ -63,9 +94,13 @@ def _print(report: dict[str, Any]) -> None:
         ),
         ("List joins", report["list_joins"], "", "green"),
         ("Blocklistings", report["blocklistings"], "", "red"),
+        ("List exits", report["list_exits"], "their records no longer say yes", "yellow"),
+        ("New addresses", report["address_changes"], "", "red"),
         ("Deletes", report["deletes"], "any who opted out are only taken off the list", "red"),
         ("List removals", report["list_removals"], "", "red"),
         ("Held removals", report["held_removals"], "past the guard, so a person would be asked", "red"),
+        ("Held opt-outs", report["held_blocklistings"], "past the guard, so a person would be asked", "red"),
+        ("Held addresses", report["held_address_changes"], "past the guard, so a person would be asked", "red"),
         ("Unchanged", counts["unchanged"], "", None),
         ("Skips", counts["skipped"], tally_line(report["skipped_because"]), None),
         ("Failures", counts["failed"], "", "red"),

@@ -44,9 +44,11 @@ def tally_line(reasons: Mapping[str, int]) -> str:
 
 
 def print_run(status: dict[str, Any], run: dict[str, Any]) -> None:
-    troubled = run["outcome"] != "complete" or run["counts"]["failed"]
+    troubled = run["outcome"] != "complete" or run["counts"]["failed"] or status["health"] == "held"
     say(f"{status['sync']}: {run_line(run)}", "bold yellow" if troubled else "bold green")
     print_unconfirmed(status)
+    if effects := {name: count for name, count in run.get("effects", {}).items() if name != "list_joins"}:
+        say(f"  Among them: {tally_line(effects)}")
     if skipped := run.get("skipped_because"):
         say(f"  Skipped: {tally_line(skipped)}")
     if accepted := run.get("accepted"):

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from syncward.wiring.local import LocalInstallation
 
 POLL_SECONDS = 2
+HOLDS = ("held_removals", "held_blocklistings", "held_address_changes")
 
 
 def run(
@@ -40,10 +41,10 @@ def run(
         status, interrupted = _run_here(open_local(config, state), sync, limit, reconcile)
     last = status["runs"][0]
     if as_json:
-        print_json(last | {key: status.get(key) for key in ("sync", "failures", "held_removals", "next")})
+        print_json(last | {key: status.get(key) for key in ("sync", "failures", *HOLDS, "next")})
     else:
         print_run(status, last)
-    waits = last["outcome"] != "complete" or last["counts"]["failed"] or status["failed"] or status.get("held_removals")
+    waits = last["outcome"] != "complete" or last["counts"]["failed"] or status["failed"] or any(map(status.get, HOLDS))
     code = Exit.REFUSED if last.get("error") else Exit.WAITING if waits or last.get("removals_wait") else Exit.OK
     raise typer.Exit(Exit.INTERRUPTED if interrupted else code)
 

@@ -1,6 +1,5 @@
 """`syncward status`: syncs and waiting proposals at a glance, and failures as CSV."""
 
-import csv
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,8 +10,8 @@ from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, ope
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.cli.reports import next_step_of, print_problems, print_unconfirmed, run_line
 from syncward.cli.run import status_of
+from syncward.cli.spreadsheets import row_writer
 from syncward.core.errors import invalid
-from syncward.core.text import visible
 
 if TYPE_CHECKING:
     from syncward.services import Services
@@ -104,8 +103,8 @@ def _export_failures(services: "Services", names: list[str]) -> None:
     from syncward.records.cursor import Cursor
     from syncward.records.ledger import Ledger
 
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerow(("sync", "scope", "line_or_id", "field", "reason", "state", "advice"))
+    write_row = row_writer(sys.stdout)
+    write_row(("sync", "scope", "line_or_id", "field", "reason", "state", "advice"))
     for name in names:
         cursor = services.table.get(Cursor, name)
         for record in Ledger(services.platform, services.digests, cursor).undelivered.values() if cursor else ():
@@ -118,10 +117,4 @@ def _export_failures(services: "Services", names: list[str]) -> None:
                     record.reason,
                     record.state,
                 )
-                writer.writerow([*map(_as_text_cell, cells), REASONS.get(record.reason, "")])
-
-
-def _as_text_cell(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    text = visible(text)
-    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@\uff1d\uff0b\uff0d\uff20") else text
+                write_row([*cells, REASONS.get(record.reason, "")])

@@ -45,6 +45,11 @@ class DestinationSettings(Strict):
         """The id of the list that subscribers join."""
         return None
 
+    @property
+    def sms_field(self) -> str | None:
+        """The field whose number gets marketing SMS. A destination that names one must carry out `blocklist_sms`."""
+        return None
+
 
 class Connector(Strict):
     """An instance is one `[connections.NAME]` table. Every process loads its class, so it imports little."""

@@ -42,11 +42,12 @@ class Found(NamedTuple):
     lists: Sequence[str] = ()
     unsubscribed_lists: Sequence[str] = ()
     blocklisted: bool = False  # For email.
+    blocklisted_sms: bool = False
     blocklisted_otherwise: bool = False  # For any other channel.
 
     @property
     def opted_out(self) -> bool:
-        return self.blocklisted or self.blocklisted_otherwise or bool(self.unsubscribed_lists)
+        return self.blocklisted or self.blocklisted_sms or self.blocklisted_otherwise or bool(self.unsubscribed_lists)
 
 
 class Write(Immutable, frozen=True):
@@ -60,7 +61,12 @@ class Write(Immutable, frozen=True):
     join: Sequence[str] = ()
     leave: Sequence[str] = ()
     blocklist: bool = False
+    blocklist_sms: bool = False
     delete: bool = False
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.values or self.join or self.leave or self.blocklist or self.blocklist_sms or self.delete)
 
 
 class WriteResult(NamedTuple):

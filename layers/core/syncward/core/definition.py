@@ -109,12 +109,21 @@ class ConsentRule(Strict):
     field: str
     subscribed: list[Scalar] = Field(min_length=1)
     withdrawn: list[Scalar] = []
+    suppress: bool = Field(False, description="Store a withdrawn address that has no contact as a blocklisted one")
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
         if set(map(comparable, self.subscribed)) & set(map(comparable, self.withdrawn)):
             raise ValueError("a value cannot be in both `subscribed` and `withdrawn`")
         return self
+
+
+class GuardLimits(Strict):
+    """How many removals, blocklistings or new addresses a day may bring before they wait for a person."""
+
+    share: float = Field(0.1, ge=0, le=1, description="Of the sync's records")
+    most: int = Field(1000, ge=0)
+    floor: int = Field(10, ge=0, description="So many blocklistings or new addresses never wait")
 
 
 class Reconciliation(Strict):
@@ -127,6 +136,7 @@ class SyncDefinition(Strict):
     destination: Side
     key: str = Field("", description="The source field that identifies a record")
     consent: ConsentRule | None = Field(None, description='Contacts only: a rule, or "assume"')
+    sms_consent: ConsentRule | None = Field(None, description="Contacts only: who may be sent SMS")
     fields: dict[str, FieldRule] = Field({}, max_length=200, description="Destination field: source field, or a rule")
     filter: list[Condition] = Field([], max_length=50)
     schedule: Cron | None = None
@@ -139,6 +149,7 @@ class SyncDefinition(Strict):
     on_failure: Literal["hold", "set_aside"] = "hold"
     on_missing: Literal["keep", "unlink", "delete"] = "keep"
     recreate: bool = Field(False, description="Create again a contact that someone deleted at the destination")
+    guard: GuardLimits = Field(default_factory=GuardLimits, description="An agent may only tighten it")
     reconcile: Reconciliation = Field(default_factory=Reconciliation)
 
     @field_validator("consent", mode="before")

@@ -25,6 +25,9 @@ REASONS = {
     "address_taken": "Another contact already has the new address. Merge the two at the destination.",
     "phone_taken": 'Another contact has this number. Correct it, or set `on_invalid = "drop"` on the field.',
     "opted_out": "The contact opted out, and a new address would subscribe them again. Set the record aside.",
+    "address_withdrawn": "Someone at the old or the new address has said no in another record. Settle that first.",
+    "stays_blocklisted": "The record says yes, but the contact is blocklisted. Only they can sign up again.",
+    "subscribed_again": "The record says no, but the contact is no longer blocklisted. They may have signed up anew.",
     "value_not_stored": "The destination accepted the value but did not keep it. Check the field's type there.",
     "refused": "The destination refused the record. Compare it with `syncs_explain`, and correct it in the source.",
     "changed_since_plan": "The record changed after the dry run. The next run or plan takes it.",
@@ -42,5 +45,7 @@ SKIPS = {
     "set_aside": "It failed and was set aside. It is tried again when it changes.",
     "in_newer_file": "A newer file has the same key.",
     "removed_at_destination": "Someone deleted its contact, and `recreate` is off.",
+    "withdrawn_elsewhere": "Another record with this address has said no.",
+    "held": "Its new address waits for a person, or was rejected, so nothing of it is written.",
     "erased": "This person asked to be erased.",
 }

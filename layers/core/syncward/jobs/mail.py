@@ -35,6 +35,9 @@ def _send_health_mail(services: Services) -> None:
         if health not in (control.reported_health, "paused"):
             mail_lease.keep_alive()
             _report(services, control, leases.get(sync.name), health)
+        if control.notice:
+            mail_lease.keep_alive()
+            _pass_on_notice(services, control.key, control.notice)
     mail_lease.release()
 
 
@@ -46,6 +49,20 @@ def _report(services: Services, control: Control, lease: Lease | None, health: H
         ["Its last run delivered every record." if health == "ok" else for_a_person(step, control.key)],
         footer="You hear again when this changes. `syncward status` shows every sync.",
     )
+    if _tell_operators(services, letter):
+        update_control(services.table, control.key, lambda stored: setattr(stored, "reported_health", health))
+
+
+def _pass_on_notice(services: Services, name: str, notice: str) -> None:
+    letter = mail.Letter(
+        f"Many people have left the list of {name}", [notice], footer="You hear this once a day at most."
+    )
+    if _tell_operators(services, letter):
+        update_control(services.table, name, lambda stored: setattr(stored, "notice", None))
+
+
+def _tell_operators(services: Services, letter: mail.Letter) -> bool:
+    """True if it reached one of them."""
     reached = False
     for operator in services.config.operators or services.config.approvers:
         try:
@@ -53,5 +70,4 @@ def _report(services: Services, control: Control, lease: Lease | None, health: H
             reached = True
         except MailError as error:
             log("mail_failed", cause=str(error))
-    if reached:
-        update_control(services.table, control.key, lambda stored: setattr(stored, "reported_health", health))
+    return reached

@@ -38,6 +38,7 @@ def _health_jobs(services: Services, syncs: list[tuple[Sync, Control]], leases: 
     now = services.clock.now()
     changed = any(
         health_of(sync.written, control, leases.get(sync.name), now) not in (control.reported_health, "paused")
+        or control.notice
         for sync, control in syncs
     )
     has_readers = services.config.operators or services.config.approvers

@@ -12,7 +12,7 @@ from syncward.proposals.applier import Applier, Report, Work
 from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.erasure import Tally, erase_inputs
 from syncward.proposals.repository import POLICY
-from syncward.records.control import REMOVALS, request_run
+from syncward.records.control import REMOVALS, RUN, request_run
 from syncward.records.proposal import Proposal
 from syncward.services import Services
 
@@ -110,8 +110,8 @@ def apply_queue(services: Services, queue: str, budget: Budget, by: str, up_to: 
 
     report = Applier(services.proposals, executor, budget, by).apply(queue, up_to)
     for turn, (proposal, response) in enumerate(report.applied):
-        if proposal.kind == "sync" and proposal.action == "remove":
-            request_run(services.table, proposal.target, by, REMOVALS)
+        if proposal.is_from_guard:
+            request_run(services.table, proposal.target, by, REMOVALS if proposal.action == "remove" else RUN)
         elif (write := writes.get(proposal.key)) and write.steps() > 1:
             report.applied[turn] = proposal, write.combined(response)
     if report.stop and report.stop.responses:

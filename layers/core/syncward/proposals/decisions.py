@@ -78,6 +78,6 @@ def decide(proposals: Proposals, config: Config, proposal_id: str, decision: Dec
 
 def _sends_on_approval(config: Config, proposal: Proposal) -> bool:
     if proposal.kind == "sync":
-        return proposal.action == "remove"  # No agent asked for it, so none would come back to apply it.
+        return proposal.is_from_guard  # No agent asked for it, so none would come back to apply it.
     connection = config.connections.get(proposal.target)
     return isinstance(connection, ConnectorWithActions) and connection.apply_on_approval

@@ -15,6 +15,12 @@ MAX_ITEMS = 10
 _LEASE = "~approval-mail"
 _LEASE_SECONDS = 2 * MINUTE
 
+_GUARD_QUESTIONS = {
+    "remove": ("removals", "More records left its source than is usual."),
+    "blocklist": ("blocklistings", "More people said no in its source than is usual. They are off its list meanwhile."),
+    "readdress": ("new addresses", "More addresses changed in its source than is usual."),
+}
+
 EntriesByQueue = dict[str, list[QueueEntry]]
 
 
@@ -147,6 +153,7 @@ def _mailing_times(queues: EntriesByQueue) -> set[float]:
 def _describe(proposal: Proposal) -> tuple[str, str]:
     if proposal.status == "unknown":
         return f"Was {proposal.action} on {proposal.target} sent?", "Its answer was lost. Later writes wait for you."
-    if proposal.action == "remove":
-        return f"Approve removals by the sync {proposal.target}?", "More records left its source than is usual."
+    if proposal.is_from_guard:
+        changes, cause = _GUARD_QUESTIONS[proposal.action]
+        return f"Approve {changes} by the sync {proposal.target}?", cause
     return f"Approve {proposal.action} on {proposal.target}?", f"Asked for by {proposal.by}."

@@ -12,6 +12,7 @@ from syncward.core.errors import Refusal, invalid
 from syncward.proposals.queues import Queues, Writes
 from syncward.records.proposal import (
     NEEDS_A_PERSON,
+    NEVER,
     OPEN,
     Event,
     IdempotencyKey,
@@ -50,12 +51,13 @@ class Draft:
     idempotency_key: str | None = None
     depends_on: list[str] = field(default_factory=list)
     not_after: float | None = None
+    expires: bool = True
 
     @property
     def queue(self) -> str:
-        # A pause must not wait behind something that a person has yet to decide.
-        if self.action == "pause":
-            return f"pause:{self.target}"
+        # None of these may wait behind something that a person has yet to decide, or hold anything else up.
+        if self.kind == "sync" and self.action in ("pause", "blocklist", "readdress"):
+            return f"{self.action}:{self.target}"
         return f"{self.kind}:{self.target}"
 
 
@@ -187,7 +189,7 @@ class Proposals:
 
     def _new_proposal(self, draft: Draft, digest: str) -> Proposal:
         now = self.table.clock.now()
-        expires_at = now + LIFETIME_SECONDS
+        expires_at = now + LIFETIME_SECONDS if draft.expires else NEVER
         if draft.not_after is not None:
             expires_at = min(expires_at, draft.not_after)
         proposal = Proposal(

@@ -34,6 +34,7 @@ class Control(Record):
     ticked_at: float | None = None
     scheduled_since: float | None = None
     reported_health: str = "ok"
+    notice: str | None = None  # For the operators, until it has been mailed.
 
     @classmethod
     def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:

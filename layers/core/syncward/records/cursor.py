@@ -20,7 +20,9 @@ class Segment(Part):
     checksum: str
 
 
-class HeldRemovals(Part):
+class Hold(Part):
+    """Changes of one kind that are past the guard, and the proposal that asks a person about them."""
+
     proposal_id: str
     count: int
 
@@ -39,6 +41,9 @@ class Cursor(Record):
     keyed_by: str = ""
     credential: str = ""
     account: str = ""
+    source_identity: str = ""  # Format 1 had none.
+    source_tag: str = ""  # Marks this source's rows in the memory of people.
+    list_id: str | None = None
 
     scopes: dict[str, ScopeState] = {}
     scan: Scan | None = None  # The kind of full scan that is under way.
@@ -51,14 +56,28 @@ class Cursor(Record):
     failed: int = 0
     set_aside: int = 0
     deferred: int = 0
-    waiting_scopes: list[str] = []  # Those that have a failed or deferred record.
+    waiting_scopes: list[str] = []  # Those that have a record that failed, was deferred or waits at the guard.
     failures: list[Finding] = []  # The first few; the ledger has them all.
 
     removals: list[tuple[float, int]] = []  # When and how many, for the last day.
-    held_removals: HeldRemovals | None = None
+    held_removals: Hold | None = None
+    # The same two for blocklistings and new addresses, by kind.
+    day_counts: dict[str, list[tuple[float, int]]] = {}
+    holds: dict[str, Hold] = {}
+    guarded: int = 0  # Records with a change that the guard has counted and that is not sent.
+    size: int = 0  # Of the ledger, after the last complete pass. A guard's share is a share of this.
+    exits_reported_at: float = 0
 
     swept_at: float = 0
     segments_at_sweep: list[str] = []
+
+    @property
+    def all_holds(self) -> dict[str, Hold]:
+        return {"removals": self.held_removals} | self.holds if self.held_removals else self.holds
+
+    @property
+    def has_holds(self) -> bool:
+        return bool(self.all_holds)
 
     @classmethod
     def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from syncward.core.immutable import Immutable
 
 NO_ADDRESS = bytes(8)
 NO_VALUES = bytes(8)  # No record has this digest, so the record is looked at whenever it is read.
+NO_NUMBER = bytes(4)
+UNKNOWN_NUMBER = b"\xff" * 4  # Format 1 did not record which SMS number it had written.
 
 
 class State(IntEnum):
@@ -72,6 +74,8 @@ class Entry(Immutable, frozen=True, order=True):
     scope: bytes
     created: bool = False  # This sync made the contact.
     listed: bool = False  # This sync has seen the contact on its list, and will not put it there again.
+    added: bool = False  # This sync put it there, and takes it off if the record stops saying yes.
+    number: bytes = NO_NUMBER  # A digest of the SMS number that this sync wrote.
     # A transition sets these two. What a caller passes to it is ignored.
     state: State = State.NEW
     presence: Presence = Presence.PRESENT
@@ -107,6 +111,7 @@ class Transition(Enum):
     SKIP_ABSENT = Rule("There is no contact, and none is to be made", ANY, State.ABSENT, _PRESENT)
     SKIP_BASELINE = Rule("It is older than the start", frozenset({State.NEW, State.BASELINE}), State.BASELINE, _PRESENT)
     FIND_DELETED = Rule("Its contact is gone, or the person was erased", ANY, State.DELETED, _PRESENT)
+    AMEND = Rule("Only its list or its number changed, for want of consent", ANY_ENTRY, None, None, False)
     RELOCATE = Rule("Another file now supplies it", ANY_ENTRY, None, None)
     DISTRUST = Rule("A resync was approved", _WRITTEN, State.UNVERIFIED, None, keeps_digest=False)
     RECHECK = Rule("A resync, for one with no contact", frozenset({State.ABSENT, State.DELETED}), None, None, False)

@@ -38,6 +38,7 @@ class RunSummary(Part):
     ended_at: float = 0
     outcome: Literal["complete", "unfinished", "error"] = "complete"
     counts: Counts = Counts()
+    effects: Counter[str] = Counter()  # What the writes did to people, beyond their fields.
     skipped_because: Counter[str] = Counter()
     noticed: Counter[str] = Counter()  # Dropped fields, and what a reconciliation found, by reason.
     findings: list[Finding] = []  # The first few of those.

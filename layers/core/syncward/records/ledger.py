@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from syncward.core.clock import DAY
 from syncward.core.digests import Digests
 from syncward.platform.ports import Bytes, Platform
 from syncward.records.claims import ClaimIndex
@@ -25,8 +24,16 @@ from syncward.records.entries import (
     outcomes_of,
 )
 from syncward.records.packed import PackedRows, rows_of
-from syncward.records.rows import CREATED, LISTED, PRESENCE_AT, ROW, SCOPE, STANDING, STATE_AT, TEXT_ID, VALUES
-from syncward.records.segments import Extras, Undelivered, fetch_segment, row_count, store_segment
+from syncward.records.rows import ADDED, CREATED, LISTED, PRESENCE_AT, ROW, SCOPE, STANDING, STATE_AT, TEXT_ID, VALUES
+from syncward.records.segments import (
+    Extras,
+    GuardedChange,
+    Undelivered,
+    fetch_segment,
+    row_count,
+    store_segment,
+    sweep_segments,
+)
 
 LARGEST_KEPT_SEGMENT = 256_000  # In bytes. A larger one is fetched again on the rare occasion that it is merged.
 
@@ -39,7 +46,7 @@ _PRESENCES = list(Presence)
 
 @dataclass
 class _Content:
-    weight: int  # Rows and undelivered records.
+    weight: int  # Rows, undelivered records and guarded ones.
     rows: Bytes | None
     extras: Extras
 
@@ -64,6 +71,10 @@ class Ledger:
 
     def __iter__(self) -> Iterator[Entry]:
         return (self._entry(row) for row in self._packed_rows() if row[STATE_AT])
+
+    def size(self) -> int:
+        states = b"".join(bucket[STATE_AT :: ROW.size] for bucket in self._packed_rows().buckets())
+        return len(states) - states.count(State.NEW)
 
     def differing(self, keys: Sequence[bytes], digests: Sequence[bytes], scope: bytes) -> dict[int, Entry | None]:
         """By their place in the page, the entries of those records that are not settled with this very digest."""
@@ -94,13 +105,15 @@ class Ledger:
             if not (stored or begins_write):
                 stored = self._rows.get(key)
             state, presence = outcomes[stored[STANDING] if stored else _NO_STANDING]
-            number, facts = self._store_id(key, entry.destination_id) if entry.destination_id else (0, 0)
+            id_number, facts = self._store_id(key, entry.destination_id) if entry.destination_id else (0, 0)
             if entry.created:
                 facts |= CREATED
             if entry.listed:
                 facts |= LISTED
+            if entry.added:
+                facts |= ADDED
             values = entry.values if keeps_digest else NO_VALUES
-            row = pack(key, values, entry.address, number, entry.scope, state, presence, facts)
+            row = pack(key, values, entry.address, id_number, entry.scope, state, presence, entry.number, facts)
             if row == stored:
                 continue
             recent[key] = new_rows[key] = row
@@ -135,9 +148,28 @@ class Ledger:
         else:
             del self.undelivered[key]
 
+    @cached_property
+    def guarded(self) -> dict[bytes, tuple[GuardedChange, ...]]:
+        merged = {key: changes for content in self._contents for key, changes in content.extras.guarded.items()}
+        return {bytes.fromhex(key): changes for key, changes in merged.items() if changes}
+
+    def get_guarded(self, key: bytes, kind: str, address: str) -> GuardedChange | None:
+        return next((one for one in self.guarded.get(key, ()) if (one.kind, one.address) == (kind, address)), None)
+
+    def set_guarded(self, key: bytes, kind: str, address: str, change: GuardedChange | None) -> None:
+        earlier = self.get_guarded(key, kind, address)
+        if earlier == change:
+            return
+        changes = tuple(one for one in self.guarded.pop(key, ()) if one != earlier)
+        if change:
+            changes += (change,)
+        if changes:
+            self.guarded[key] = changes
+        self._new_extras.guarded[key.hex()] = changes
+
     @property
     def unflushed(self) -> int:
-        return len(self._new_rows) + len(self._new_extras.undelivered)
+        return len(self._new_rows) + len(self._new_extras)
 
     def flush(self) -> None:
         """Store the changes as one new segment, and name it in the cursor. They count once the cursor is saved.
@@ -156,7 +188,7 @@ class Ledger:
         segment = store_segment(self._platform, self._folder, rows, extras)
         self._cursor.segments = [*self._cursor.segments[:kept], segment]
         kept_rows = b"".join(rows) if segment.size <= LARGEST_KEPT_SEGMENT else None
-        contents[kept:] = [_Content(row_count(rows) + len(extras.undelivered), kept_rows, extras)]
+        contents[kept:] = [_Content(row_count(rows) + len(extras), kept_rows, extras)]
         self._new_rows = {}
         self._new_extras = Extras()
         in_doubt = {key: row for key, row in self._recent.items() if _IS_IN_DOUBT[row[STATE_AT]]}
@@ -164,26 +196,28 @@ class Ledger:
         self._recent = in_doubt
 
     def sweep(self) -> None:
-        """Once a day, delete the segments that were already out of use at the sweep before. Needs the lease."""
-        cursor, now = self._cursor, self._platform.clock.now()
-        if now - cursor.swept_at < DAY:
-            return
-        in_use = [segment.name for segment in cursor.segments]
-        spared = {*in_use, *cursor.segments_at_sweep}
-        made_before = f"seg_{int(cursor.swept_at * 1000):011x}"  # Names sort by the time they were made.
-        stored = [name.rpartition("/")[2] for name in self._platform.blobs.names(self._folder)]
-        unused = [name for name in stored if name < made_before and name not in spared]
-        self._platform.blobs.delete([f"{self._folder}/{name}" for name in unused])
-        cursor.swept_at = now
-        cursor.segments_at_sweep = in_use
+        """Needs the lease."""
+        sweep_segments(self._platform, self._folder, self._cursor)
 
     def _entry(self, row: bytes) -> Entry:
-        key, values, address, number, scope, state, presence, facts = ROW.unpack(row)
-        destination_id = str(number) if number else None
+        key, values, address, id_number, scope, state, presence, number, facts = ROW.unpack(row)
+        destination_id = str(id_number) if id_number else None
         if facts & TEXT_ID:
             destination_id = self._digests.unseal(self._sealed_ids[key.hex()])
-        created, listed = bool(facts & CREATED), bool(facts & LISTED)
-        return Entry(key, values, address, destination_id, scope, created, listed, _STATES[state], _PRESENCES[presence])
+        created, listed, added = bool(facts & CREATED), bool(facts & LISTED), bool(facts & ADDED)
+        return Entry(
+            key,
+            values,
+            address,
+            destination_id,
+            scope,
+            created,
+            listed,
+            added,
+            number,
+            _STATES[state],
+            _PRESENCES[presence],
+        )
 
     def _store_id(self, key: bytes, destination_id: str) -> tuple[int, int]:
         """What stands for the id in its row, and the fact that says so. Text is sealed, as it may be an address."""
@@ -224,7 +258,7 @@ class Ledger:
 
     def _fetch(self, segment: Segment) -> _Content:
         rows, extras = fetch_segment(self._platform, self._folder, segment)
-        return _Content(row_count([rows]) + len(extras.undelivered), rows, extras)
+        return _Content(row_count([rows]) + len(extras), rows, extras)
 
     def _merged(self, kept: int) -> tuple[list[Bytes], Extras]:
         """The segments after the first `kept`, and the changes."""
@@ -248,7 +282,8 @@ class Ledger:
             row = packed.get(bytes.fromhex(key))
             if not (row and ROW.unpack(row)[-1] & TEXT_ID):
                 del self._sealed_ids[key]
-        return rows, Extras({key.hex(): found for key, found in self.undelivered.items()}, dict(self._sealed_ids))
+        guarded = {key.hex(): changes for key, changes in self.guarded.items()}
+        return rows, Extras({key.hex(): one for key, one in self.undelivered.items()}, dict(self._sealed_ids), guarded)
 
     def _claimants(self, claim: bytes) -> Iterator[Entry]:
         """Every entry that has had this address or id since the ledger was loaded."""

@@ -12,8 +12,9 @@ from syncward.platform.ports import Bytes
 class PackedRows:
     """Each row starts with its key. Rows are spread over 8,192 byte arrays by it, and found with one `find`."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, key_bytes: int = SHORT_BYTES) -> None:
         self._width = width
+        self._key_bytes = key_bytes
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
 
     def get(self, key: bytes) -> bytes | None:
@@ -34,13 +35,23 @@ class PackedRows:
             rows.append(None if at < 0 else bytes(bucket[at : at + width]))
         return rows
 
+    def starting_with(self, prefix: bytes) -> list[bytes]:
+        bucket = self._buckets[(prefix[0] << 5) ^ prefix[1]]
+        rows = []
+        at = bucket.find(prefix)
+        while at >= 0:
+            if not at % self._width:
+                rows.append(bytes(bucket[at : at + self._width]))
+            at = bucket.find(prefix, at + 1)
+        return rows
+
     def put(self, row: bytes) -> None:
         self.put_all((row,))
 
     def put_all(self, rows: Iterable[bytes]) -> None:
-        width, buckets = self._width, self._buckets
+        width, key_bytes, buckets = self._width, self._key_bytes, self._buckets
         for row in rows:
-            key = row[:SHORT_BYTES]
+            key = row[:key_bytes]
             bucket = buckets[(key[0] << 5) ^ key[1]]
             at = bucket.find(key)
             while at > 0 and at % width:

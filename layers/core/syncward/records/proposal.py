@@ -9,6 +9,9 @@ Status = Literal["pending", "approved", "rejected", "cancelled", "expired", "app
 OPEN: tuple[Status, ...] = ("pending", "approved", "applying", "unknown")
 NEEDS_A_PERSON: tuple[Status, ...] = ("pending", "unknown")
 MAX_EVENTS = 500
+NEVER = 253_370_764_800.0  # The deadline of a proposal that does not expire: the year 9999.
+# What a run asks when changes are past a guard. No agent can propose these.
+GUARD_ACTIONS = ("remove", "blocklist", "readdress")
 
 
 class Event(Part):
@@ -52,6 +55,14 @@ class Proposal(Record):
         if len(self.history) < MAX_EVENTS or not is_retry:
             self.history = [*self.history, event]
         self.status = status or self.status
+
+    @property
+    def is_from_guard(self) -> bool:
+        return self.kind == "sync" and self.action in GUARD_ACTIONS
+
+    @property
+    def expires(self) -> bool:
+        return self.expires_at < NEVER
 
     def status_at(self, now: float) -> Status:
         """A proposal past its deadline counts as expired, even before the scheduler has stored that."""

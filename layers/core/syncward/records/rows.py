@@ -4,10 +4,11 @@ import struct
 from functools import cache
 
 from syncward.platform.ports import Bytes
-from syncward.records.entries import NO_VALUES, Presence, State
+from syncward.records.entries import NO_ADDRESS, NO_NUMBER, NO_VALUES, UNKNOWN_NUMBER, Presence, State
 
-# Digests of the key, the values and the address; the destination's id; a digest of the scope; state, presence, facts.
-ROW = struct.Struct("<8s8s8sQ4sBBH")
+# Digests of the key, the values and the address; the destination's id; a digest of the scope; the state and the
+# presence; a digest of the SMS number; facts.
+ROW = struct.Struct("<8s8s8sQ4sBB4sB")
 VALUES = slice(8, 16)
 SCOPE = slice(32, 36)
 STANDING = slice(36, 38)  # The state and the presence.
@@ -18,8 +19,9 @@ PRESENCE_AT = 37
 CREATED = 1
 LISTED = 2
 TEXT_ID = 4  # The id is not a number. The row has a digest of it, and the segment has its text.
+ADDED = 8
 
-# Format 1 had sixteen bits of flags in place of the last three fields.
+# Format 1 had sixteen bits of flags in place of the last four fields.
 FORMAT_1_ROW = struct.Struct("<8s8s8sQ4sH")
 _FORMAT_1_FLAGS = (
     "in_doubt",
@@ -59,9 +61,9 @@ def from_format_1(rows: Bytes) -> bytearray:
     upgraded = bytearray()
     for key, values, address, destination_id, scope, flags in FORMAT_1_ROW.iter_unpack(rows):
         state, presence, facts, keeps_digest = _meaning_of(flags)
-        upgraded += ROW.pack(
-            key, values if keeps_digest else NO_VALUES, address, destination_id, scope, state, presence, facts
-        )
+        digest = values if keeps_digest else NO_VALUES
+        number = NO_NUMBER if address == NO_ADDRESS else UNKNOWN_NUMBER
+        upgraded += ROW.pack(key, digest, address, destination_id, scope, state, presence, number, facts)
     return upgraded
 
 
@@ -71,6 +73,8 @@ def _meaning_of(flags: int) -> tuple[State, Presence, int, bool]:
     state = next((state for name, state in _FORMAT_1_STATES.items() if name in names), State.DELIVERED)
     presence = next((presence for name, presence in _FORMAT_1_PRESENCES.items() if name in names), Presence.PRESENT)
     facts = (CREATED if "created" in names else 0) | (LISTED if "listed" in names else 0)
+    if {"created", "listed"} <= names:  # Anyone else may have been on the list before the sync came.
+        facts |= ADDED
     # A resync put every entry in doubt, but never made a record of the baseline due.
     keeps_digest = "in_doubt" not in names or state is State.BASELINE
     return state, presence, facts, keeps_digest

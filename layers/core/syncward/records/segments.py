@@ -1,16 +1,18 @@
 """A ledger segment as stored: a header (magic, format, row count), fixed-width rows, then JSON.
 
-The JSON has what does not fit in a row: the records that are not delivered, and ids that are not numbers.
+The JSON has what does not fit in a row: the records that are not delivered, the changes that a guard has counted, and
+ids that are not numbers.
 """
 
 import hashlib
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import orjson
 
+from syncward.core.clock import DAY
 from syncward.core.errors import Refusal
 from syncward.platform.ports import Bytes, Platform
 from syncward.records.cursor import Segment
@@ -33,15 +35,44 @@ class Undelivered(NamedTuple):
     values: str  # The digest that failed, to tell when the record changes.
 
 
+# - "waiting": its pass has not been counted yet.
+# - "held": a person has been asked.
+# - "allowed": it may be sent.
+# - "rejected": a person said no. That stands for as long as the record asks for this very change.
+GuardState = Literal["waiting", "held", "allowed", "rejected"]
+
+
+class GuardedChange(NamedTuple):
+    """A blocklisting or a new address that has not been sent, and where to read its record again."""
+
+    kind: str
+    address: str  # The hex of a digest: of the address to blocklist, or of the new one.
+    state: GuardState
+    scope: str
+    locator: str
+
+
+class Swept(Protocol):
+    segments: list[Segment]
+    swept_at: float
+    segments_at_sweep: list[str]
+
+
 @dataclass
 class Extras:
-    """Both by the hex of a record's key. None takes back what an earlier segment said."""
+    """Each by the hex of a record's key. None, or no changes, takes back what an earlier segment said."""
 
     undelivered: dict[str, Undelivered | None] = field(default_factory=dict)
     sealed_ids: dict[str, str] = field(default_factory=dict)
+    guarded: dict[str, tuple[GuardedChange, ...]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.undelivered) + len(self.guarded)
 
     def __or__(self, later: "Extras") -> "Extras":
-        return Extras(self.undelivered | later.undelivered, self.sealed_ids | later.sealed_ids)
+        return Extras(
+            self.undelivered | later.undelivered, self.sealed_ids | later.sealed_ids, self.guarded | later.guarded
+        )
 
 
 def row_count(rows: Sequence[Bytes]) -> int:
@@ -51,6 +82,10 @@ def row_count(rows: Sequence[Bytes]) -> int:
 def store_segment(platform: Platform, folder: str, rows: Sequence[Bytes], extras: Extras) -> Segment:
     """The rows are passed on in their pieces, so that a large ledger is never in memory twice."""
     parts = [_HEADER.pack(_MAGIC, FORMAT, row_count(rows)), *rows, orjson.dumps(extras, default=list)]
+    return store_blob(platform, folder, parts)
+
+
+def store_blob(platform: Platform, folder: str, parts: Sequence[Bytes]) -> Segment:
     name = platform.new_id("seg")
     checksum = hashlib.blake2b(digest_size=_CHECKSUM_BYTES)
     for part in parts:
@@ -59,8 +94,7 @@ def store_segment(platform: Platform, folder: str, rows: Sequence[Bytes], extras
     return Segment(name=name, size=sum(map(len, parts)), checksum=checksum.hexdigest())
 
 
-def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[Bytes, Extras]:
-    """Segments are never rewritten, so one of format 1 is upgraded each time it is read, until it is merged."""
+def fetch_blob(platform: Platform, folder: str, segment: Segment) -> bytes:
     blob = platform.blobs.get(f"{folder}/{segment.name}")
     if blob is None or not _is_whole(blob, segment):
         raise Refusal(
@@ -69,6 +103,12 @@ def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[By
             'stopped. Restore it from a backup, or rebuild the ledger: syncs_propose with action "resync" and input '
             '{"rebuild": true}.',
         )
+    return blob
+
+
+def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[Bytes, Extras]:
+    """Segments are never rewritten, so one of format 1 is upgraded each time it is read, until it is merged."""
+    blob = fetch_blob(platform, folder, segment)
     _, version, count = _HEADER.unpack_from(blob)
     require_known_format(version, "ledger")
     end = _HEADER.size + count * (FORMAT_1_ROW if version == 1 else ROW).size
@@ -76,9 +116,25 @@ def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[By
     stored = orjson.loads(blob[end:])
     if version == 1:
         rows = from_format_1(rows)
-        stored = {"undelivered": stored, "sealed_ids": {}}
+        stored = {"undelivered": stored, "sealed_ids": {}, "guarded": {}}
     undelivered = {key: Undelivered(*fields) if fields else None for key, fields in stored["undelivered"].items()}
-    return rows, Extras(undelivered, stored["sealed_ids"])
+    guarded = {key: tuple(map(GuardedChange._make, changes)) for key, changes in stored["guarded"].items()}
+    return rows, Extras(undelivered, stored["sealed_ids"], guarded)
+
+
+def sweep_segments(platform: Platform, folder: str, holder: Swept) -> None:
+    """Once a day, delete the segments that were already out of use at the sweep before."""
+    now = platform.clock.now()
+    if now - holder.swept_at < DAY:
+        return
+    in_use = [segment.name for segment in holder.segments]
+    spared = {*in_use, *holder.segments_at_sweep}
+    made_before = f"seg_{int(holder.swept_at * 1000):011x}"  # Names sort by the time they were made.
+    stored = [name.rpartition("/")[2] for name in platform.blobs.names(folder)]
+    unused = [name for name in stored if name < made_before and name not in spared]
+    platform.blobs.delete([f"{folder}/{name}" for name in unused])
+    holder.swept_at = now
+    holder.segments_at_sweep = in_use
 
 
 def _is_whole(blob: bytes, segment: Segment) -> bool:

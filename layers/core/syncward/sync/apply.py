@@ -12,11 +12,12 @@ from syncward.runtime import Runtime
 from syncward.sync import window
 from syncward.sync.catalog import Sync
 from syncward.sync.delivery import Delivery
+from syncward.sync.holds import Holds
 from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.removals import Removals
 from syncward.sync.steps.guard import Guard
-from syncward.sync.values import Candidate, Decision
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, Candidate, Decision
 
 ENDED = ("applied", "superseded")
 _PLAN_AGAIN = "Nothing was written. Make a new plan with syncs_dryRun."
@@ -87,17 +88,27 @@ class _Application:
         plan.status = "applying"
         plan.checked = True
         leased.plan = plan
-        delivery = Delivery(leased, self._pipeline, Guard(self._was_planned))
+        guard = Guard(self._sync, self._was_planned)
+        delivery = Delivery(leased, self._pipeline, guard)
         delivery.wait_for_interrupted_batch()
         for page in pages:
-            delivery.add(self._as_planned(page))
-        delivery.flush()
+            delivery.add(self._as_planned(page), ends_pass=page is pages[-1])
+        if self._sync.takes_people:
+            self._settle_guard(delivery, guard)
         # What an earlier attempt wrote now reads as unchanged.
         leased.summary.counts.unchanged = max(0, leased.summary.counts.unchanged - written_earlier)
         for gone in self._retried_keys() - window.digests_in(pages).keys():
             self._sync.ledger.set_undelivered(gone, None)
         self._remove_as_planned()
         plan.deferred = len(leased.recorder.deferred)
+
+    def _settle_guard(self, delivery: Delivery, guard: Guard) -> None:
+        """A plan counts as a pass of its own. The day's totals still count every plan together."""
+        holds = Holds(self._leased, guard)
+        for kind in (ADDRESS_CHANGES, BLOCKLISTINGS):
+            keys = holds.settle(kind) & self._planned.keys()
+            delivery.send_again(self.plan.scope, keys & self._sync.guarded_in(self.plan.scope).keys(), self._as_planned)
+        holds.report_list_exits()
 
     def _carry_over_counts(self) -> int:
         """Returns how many records the earlier attempts wrote."""
@@ -108,6 +119,7 @@ class _Application:
         summary.counts.update = earlier.counts.update
         summary.counts.delete = earlier.counts.delete
         summary.accepted = earlier.accepted
+        summary.effects = earlier.effects
         return earlier.counts.insert + earlier.counts.update
 
     def _remove_as_planned(self) -> None:
@@ -119,8 +131,9 @@ class _Application:
         sync.end_scan_if_complete()
         if plan.counts.delete:
             sync.cursor.removals_due = True
-        delivery = Delivery(self._leased, self._pipeline, Guard())
+        delivery = Delivery(self._leased, self._pipeline, Guard(sync))
         Removals(self._leased, delivery, planned=set(rows_of(plan.removals, SHORT_BYTES))).settle()
+        sync.end_pass()
 
     def _retried_keys(self) -> set[bytes]:
         return set(rows_of(self.plan.retried, SHORT_BYTES))

@@ -4,15 +4,16 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from syncward.config import Config
 from syncward.core.bookmarks import Bookmark
 from syncward.core.definition import Start, SyncDefinition
+from syncward.core.errors import BadValue, invalid
 from syncward.core.models import Strict
-from syncward.core.values import to_moment
+from syncward.core.values import to_email, to_moment
 from syncward.records.control import update_control
 from syncward.records.cursor import ScopeState
 from syncward.records.entries import Transition
@@ -20,6 +21,13 @@ from syncward.records.lease import OwnedLease, break_lease
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync, Syncs, draft_sync
 from syncward.sync.leased_sync import LeasedSync
+
+
+def _checked_address(text: str) -> str:
+    try:
+        return to_email(text)
+    except BadValue:
+        raise ValueError("is not an email address") from None
 
 
 @dataclass(frozen=True)
@@ -138,7 +146,7 @@ class Resync(SyncAction):
     risk = "high"
     warning = (
         "Edits made at the destination to mapped fields are overwritten. With `rebuild`, the sync also forgets "
-        "which contacts it created, and creates again those that someone deleted."
+        "which contacts it created and put on its list, and puts back on the list those that someone took off it."
     )
 
     rebuild: bool = Field(False, description="Throw the ledger away; for one that is damaged")
@@ -151,6 +159,8 @@ class Resync(SyncAction):
             sync = leased.sync
             if self.rebuild:
                 sync.forget_everything()
+                if sync.takes_people and sync.cursor.source_tag:
+                    sync.people.discard_what_is_damaged()
             for transition in (Transition.DISTRUST, Transition.RECHECK):
                 sync.ledger.move(transition, (entry for entry in sync.ledger if entry.state in transition.rule.sources))
             sync.start_scan("full")
@@ -177,10 +187,38 @@ class SetAside(SyncAction):
             chosen = [key for key, record in failed.items() if not wanted or record.locator in wanted]
             for key in chosen:
                 ledger.set_undelivered(key, failed[key]._replace(state="set_aside"))
-            still_held = len(chosen) < len(failed) or leased.sync.cursor.held_removals
+            still_held = len(chosen) < len(failed) or leased.sync.cursor.has_holds
             if leased.lease.record.attention == "held" and not still_held:
                 leased.lease.record.attention = None
         return {"set_aside": len(chosen)}
+
+
+class AllowAgain(SyncAction):
+    """Let syncs create and list an address that was withdrawn in some record, or deleted at the destination."""
+
+    action = "allow_again"
+    risk = "high"
+    warning = (
+        "Approve only if this person has asked for mail since. It counts for every sync into the same account. "
+        "It lifts no blocklisting."
+    )
+
+    email: Annotated[str, AfterValidator(_checked_address)]
+
+    def summary(self, name: str) -> str:
+        return f"Let {name} add {self.email} again"
+
+    def carry_out(self, target: Target) -> Any:
+        address = target.runtime.digests.address(self.email)
+        with target.leased() as leased:
+            sync = leased.sync
+            if not sync.takes_people:
+                raise invalid("allow_again: only a sync to contacts has this action.")
+            if address in sync.erased:
+                raise invalid("allow_again: this person was erased on request, and that never ends.")
+            sync.align(target.runtime.now())
+            sync.people.allow_again(address)
+            sync.start_scan("full")
 
 
 class ReleaseLease(SyncAction):
@@ -219,5 +257,44 @@ class Remove(SyncAction):
         return None  # The run that follows finds this applied, and removes those that are still missing.
 
 
-_ACTIONS: tuple[type[SyncAction], ...] = (Define, Pause, Resume, Rewind, Resync, SetAside, ReleaseLease, Remove)
+class _GuardQuestion(SyncAction):
+    """Proposed by a run, never by an agent. The run that follows sends what the source still asks for."""
+
+    risk = "high"
+
+    count: int
+    out_of: int
+    records: str
+
+    def carry_out(self, target: Target) -> Any:
+        return None
+
+
+class Blocklist(_GuardQuestion):
+    action = "blocklist"
+    warning = (
+        "No sync can undo a blocklisting, and a broken consent column looks just like this. Check the source before "
+        "you approve. Whatever you decide, these people are off the sync's list for as long as their records say no. "
+        "If the source is corrected they join it again, which can start the list's automations."
+    )
+
+    def summary(self, name: str) -> str:
+        return f"Let {name} blocklist {self.count:,} of its {self.out_of:,} contacts, whose records now say no"
+
+
+class Readdress(_GuardQuestion):
+    action = "readdress"
+    warning = (
+        "Each contact keeps its history and its lists under the new address. Another shop's export with the same ids "
+        "looks just like this. Check the source before you approve."
+    )
+
+    def summary(self, name: str) -> str:
+        return f"Let {name} change the address of {self.count:,} of its {self.out_of:,} contacts"
+
+
+_ACTIONS: tuple[type[SyncAction], ...] = (
+    *(Define, Pause, Resume, Rewind, Resync, SetAside, AllowAgain, ReleaseLease),
+    *(Remove, Blocklist, Readdress),
+)
 SYNC_ACTIONS = {action.action: action for action in _ACTIONS}

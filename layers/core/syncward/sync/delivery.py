@@ -3,6 +3,8 @@
 Records are gathered into batches, and each batch is stored as in doubt before it is sent. So a crash costs one batch.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from operator import attrgetter
 
 from syncward.core.bookmarks import Bookmark
@@ -11,8 +13,10 @@ from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.steps.confirm import confirm
 from syncward.sync.steps.guard import Guard
+from syncward.sync.steps.look_up import overtaken
+from syncward.sync.steps.mark import mark_in_doubt
 from syncward.sync.steps.write import Group, RealWriter, Writer, sending_order
-from syncward.sync.values import Candidate, Decision
+from syncward.sync.values import LIST_EXITS, Candidate, Decision, effects_of
 
 LONGEST_GATHERING_SECONDS = 60
 MAX_UNSAVED = 25_000
@@ -28,7 +32,8 @@ class Delivery:
         self._guard = guard
         self._writer = writer or RealWriter()
         self._scope = ""
-        self._batch: dict[bytes, Candidate] = {}  # By key, since a source may give a record twice in one pass.
+        self._batch: dict[bytes, Candidate] = {}  # By token, since a source may give a record twice in one pass.
+        self._token_of = attrgetter("token" if leased.sync.takes_people else "key")
         self._bookmark: Bookmark | None = None  # Where reading stands once the batch is through.
         self._gathering_since = 0.0
 
@@ -41,43 +46,49 @@ class Delivery:
             cursor.in_flight = 0
             cursor.job = None
 
-    def add(self, page: Prepared) -> None:
+    def add(self, page: Prepared, *, ends_pass: bool = False) -> None:
         scope, candidates, size = page.mapped.scope, page.candidates, self._sync.batch_size
         self._leased.summary.counts.unchanged += page.unchanged
         if scope != self._scope or len(self._batch) + len(candidates) > size:
             self.flush()
         self._scope = scope
+        if page.mapped.keys and self._sync.ledger.guarded:
+            self._guard.read_again(scope, page.keys_looked_at)
         self._recorder.record(scope, page.settled)
         while len(candidates) > size:
             self.send(candidates[:size])
             candidates = candidates[size:]
         if not self._batch:
             self._gathering_since = self._sync.runtime.now()
-        self._batch.update(zip(map(attrgetter("key"), candidates), candidates, strict=True))
+        self._batch.update(zip(map(self._token_of, candidates), candidates, strict=True))
         self._bookmark = page.bookmark or self._bookmark
-        if len(self._batch) in (0, size) or self._has_gathered_too_long():
-            self.flush()
+        if ends_pass or len(self._batch) in (0, size) or self._has_gathered_too_long():
+            self.flush(ends_pass=ends_pass)
         if self._sync.ledger.unflushed > MAX_UNSAVED:  # Records that need no write still fill the ledger.
             self._leased.checkpoint()
 
-    def flush(self) -> None:
+    def flush(self, *, ends_pass: bool = False) -> None:
         batch = list(self._batch.values())
         self._batch = {}
         if batch:
-            self.send(batch)
+            self.send(batch, ends_pass=ends_pass)
+        self._guard.drop_what_was_not_repeated()
         if self._bookmark:
             self._sync.read_up_to(self._scope, self._bookmark)
             self._bookmark = None
 
-    def send(self, batch: list[Candidate]) -> None:
-        """Take one batch down the rest of the line."""
+    def send(self, batch: list[Candidate], *, ends_pass: bool = False) -> None:
+        """Take one batch down the rest of the line. In the last one of a pass, a guard that is not passed lets go."""
         self._leased.stop_if_paused()
-        guarded = self._guard.check(self._decide(batch))
+        if self._sync.takes_people:
+            self._sync.people.flush_withdrawals()  # Before the lookup, so that no other sync creates them after it.
+        guarded = self._guard.check(self._scope, self._decide(batch), ends_pass=ends_pass)
+        self._recorder.record(self._scope, guarded.waiting)
         for decision in guarded.unplanned:
             self._recorder.defer(self._scope, decision.record.key, decision.record.locator, "changed_since_plan")
         if guarded.allowed:
             cursor = self._sync.cursor
-            self._recorder.mark_in_doubt(guarded.allowed)
+            mark_in_doubt(self._sync, guarded.allowed)
             cursor.in_flight = len(guarded.allowed)
             # This one write also stores the outcome of the batch before, and moves the position past it.
             self._leased.checkpoint()
@@ -86,6 +97,19 @@ class Delivery:
             cursor.job = None
         if guarded.limit_reached:
             raise OutOfTime
+
+    def send_again(self, scope: str, keys: set[bytes], narrow: Callable[[Prepared], Prepared] | None = None) -> None:
+        """Read records that are undelivered or guarded from the source once more. Those that it lacks are dropped."""
+        sync = self._sync
+        gone = set(keys)
+        for page in sync.fetch_noted(scope, keys):
+            sync.runtime.budget.check()
+            prepared = self._pipeline.prepare(scope, replace(page, bookmark=None), only=keys)
+            gone.difference_update(prepared.mapped.keys)
+            self.add(narrow(prepared) if narrow else prepared)
+        self.flush()
+        for key in gone:
+            sync.drop_notes(scope, key)
 
     def _has_gathered_too_long(self) -> bool:
         """A batch that waits for more records must still have the time to be sent."""
@@ -108,7 +132,12 @@ class Delivery:
         if not attempts_left:
             self._recorder.record(self._scope, list(map(_given_up, decisions)))
             return
-        for group in sending_order(decisions) if self._sync.rules.people else [Group(decisions)]:
+        groups = [Group(decisions)]
+        if self._sync.takes_people:
+            # Those who swapped addresses have now swapped contacts in the ledger, and are compared with the new one.
+            swapped = self._decide_again([decision for decision in decisions if decision.record.exchange])
+            groups = list(sending_order([one for one in decisions if not one.record.exchange] + swapped))
+        for group in groups:
             ready = self._decide_again(group.decisions) if group.needs_last_look else group.decisions
             narrowed, conflicts = self._write_once(ready)
             if again := narrowed + self._decide_again(conflicts):
@@ -119,27 +148,44 @@ class Delivery:
         by_next_step: dict[str, list[Decision]] = {"record": [], "write": [], "look_up": []}
         if not decisions:
             return [], []
-        by_key = {decision.record.key: decision for decision in decisions}
+        by_token = {decision.write.token: decision for decision in decisions if decision.write}
         rules = self._sync.rules
         try:
             for write, result in self._writer.write(self._sync.destination, decisions, self._remember_job):
-                next_step, decision = confirm(by_key.pop(write.token), result, rules)
+                next_step, decision = confirm(by_token.pop(write.token), result, rules)
                 by_next_step[next_step].append(decision)
         finally:
-            self._recorder.record(self._scope, by_next_step["record"])
+            by_next_step["look_up"] += self._record_written(by_next_step["record"])
         # A write that the connector passed over in silence must not pass for delivered.
-        return by_next_step["write"], [*by_next_step["look_up"], *by_key.values()]
+        return by_next_step["write"], [*by_next_step["look_up"], *by_token.values()]
+
+    def _record_written(self, decisions: list[Decision]) -> list[Decision]:
+        """Returns those whom an erasure or a withdrawal overtook. They stay in doubt until that is undone."""
+        if not self._sync.takes_people:
+            self._recorder.record(self._scope, decisions)
+            return []
+        tokens = overtaken(self._sync, decisions)
+        self._recorder.record(self._scope, [one for one in decisions if one.record.token not in tokens])
+        # Those who leave while their blocklisting waits are counted with the blocklistings.
+        exits = [one for one in decisions if one.written and not one.waits and LIST_EXITS in effects_of(one)]
+        self._guard.add_to_day(LIST_EXITS, len(exits))
+        return [one for one in decisions if one.record.token in tokens]
 
     def _decide_again(self, decisions: list[Decision]) -> list[Decision]:
         """Start these records anew from the lookup, since the destination may no longer be as it was found."""
         if not decisions:
             return []
-        ledger = self._sync.ledger
-        records = [one.record.replace(known=ledger.get(one.record.key), replaces=None) for one in decisions]
-        writes = self._decide(records)
-        if self._recorder.mark_in_doubt(writes):
+        records = [self._afresh(decision.record) for decision in decisions]
+        writes, waiting = self._guard.count(self._scope, self._decide(records), ends_pass=False)
+        self._recorder.record(self._scope, waiting)
+        if mark_in_doubt(self._sync, writes):
             self._leased.checkpoint()
         return writes
+
+    def _afresh(self, record: Candidate) -> Candidate:
+        is_for_second_contact = record.purpose == "consent" and not record.known
+        known = None if is_for_second_contact else self._sync.ledger.get(record.key)
+        return record.replace(known=known, replaces=None, exchange=None, turn=0)
 
     def _remember_job(self, job: str) -> None:
         self._sync.cursor.job = self._sync.runtime.digests.seal(job) if job else None

@@ -8,24 +8,31 @@ from itertools import islice
 from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import HOUR
 from syncward.core.errors import OutOfTime, Refusal, unknown
+from syncward.core.text import counted
 from syncward.records.lease import Counts
 from syncward.records.plan import Plan
 from syncward.sync import window
 from syncward.sync.missing import find_missing
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.pipeline import Pipeline, Prepared
-from syncward.sync.removals import GUARD_COUNT, passes_guard
+from syncward.sync.removals import passes_guard
 from syncward.sync.samples import Sample, sample_of
-from syncward.sync.values import Candidate, Decision
+from syncward.sync.steps.guard import Guard
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, Candidate, Decision, effects_of
 
 PLAN_SECONDS = HOUR
 SAMPLES_OF_EACH = 3
 FAILURES_SHOWN = 10
+MAX_REMOVALS = 1000  # More would not fit in a plan.
+
+_GUARDED = {BLOCKLISTINGS: "blocklistings", ADDRESS_CHANGES: "new addresses"}
 
 
 @dataclass
 class DryRun:
     plan: Plan
+    effects: Counter[str] = field(default_factory=Counter)
+    held: dict[str, int] = field(default_factory=dict)  # By kind, what a guard would keep for a person.
     skipped_because: Counter[str] = field(default_factory=Counter)
     samples: list[Sample] = field(default_factory=list)
     failures: list[Candidate] = field(default_factory=list)
@@ -62,7 +69,7 @@ class _DryRunner:
         pages, retried = self._read(scope, start)
         pages, decisions = self._decide(pages)
         last = [page.bookmark for page in pages if page.bookmark][-1]
-        counts = Counter(decision.counted_as for decision in decisions)
+        counts = Counter(decision.counted_as for decision in decisions if decision.counted_as)
         counts["unchanged"] += sum(page.unchanged for page in pages)
         others_wait = any(sync.begin(other) for other in sync.scopes if other != scope)
         plan = Plan(
@@ -88,6 +95,8 @@ class _DryRunner:
         )
         result = DryRun(plan, warnings=sync.source.warnings())
         self._describe(result, decisions)
+        if sync.takes_people:
+            self._foresee_guard(result, pages, decisions)
         if not plan.more and sync.definition.on_missing != "keep" and sync.cursor.segments:
             self._plan_removals(result)
         return result
@@ -153,6 +162,22 @@ class _DryRunner:
                 for decision in [one for one in decisions if one.op == op][:SAMPLES_OF_EACH]:
                     result.samples.append(sample_of(self._sync, decision))
 
+    def _foresee_guard(self, result: DryRun, pages: list[Prepared], decisions: list[Decision]) -> None:
+        """With the real guard, on a cursor and a ledger that are never stored."""
+        scope, guard = result.plan.scope, Guard(self._sync)
+        writes = [decision for decision in decisions if decision.write]
+        result.effects.update(effect for decision in writes for effect in effects_of(decision))
+        for page in pages:
+            guard.read_again(scope, page.keys_looked_at)
+        guard.count(scope, writes, ends_pass=True)
+        if count := result.effects[BLOCKLISTINGS]:
+            result.warnings.append(f"It blocklists {counted(count, 'contact')}. No sync can undo that.")
+        for kind, name in _GUARDED.items():
+            waiting = guard.in_state(kind, ("waiting", "held"))
+            if waiting and (kind in self._sync.cursor.holds or not guard.release_if_few(kind, ("waiting",))):
+                result.held[kind] = len(waiting)
+                result.warnings.append(f"{len(waiting):,} {name} are past the guard, and will wait for a person.")
+
     def _plan_removals(self, result: DryRun) -> None:
         sync, plan = self._sync, result.plan
         try:
@@ -164,9 +189,12 @@ class _DryRunner:
             result.warnings.append(missing.obstacle)
             return
         plan.counts.delete = len(missing.removable)
+        deletes = sum(entry.created for entry in missing.removable) if sync.rules.delete_missing else 0
+        result.effects += Counter(deletes=deletes, list_removals=len(missing.removable) - deletes)
         if missing.removable and (
             sync.cursor.held_removals or not passes_guard(sync, plan.counts.delete, missing.size)
         ):
+            result.held["removals"] = plan.counts.delete
             result.warnings.append(f"{plan.counts.delete:,} removals are past the guard, and will wait for a person.")
         else:
-            plan.removals = b"".join(entry.key for entry in missing.removable[:GUARD_COUNT])
+            plan.removals = b"".join(entry.key for entry in missing.removable[:MAX_REMOVALS])

@@ -2,23 +2,30 @@
 
 from typing import Any
 
-from syncward.connectors.destinations import Lookup
+from syncward.connectors.destinations import ADDRESS_FIELD, Lookup
 from syncward.connectors.sources import Page
-from syncward.core.errors import OutOfTime, Refusal
+from syncward.core.errors import OutOfTime, Refusal, invalid
 from syncward.core.reasons import REASONS, SKIPS
+from syncward.records.people import Channel
+from syncward.sync.catalog import Sync
 from syncward.sync.open_sync import OpenSync
+from syncward.sync.other_syncs import OtherSyncs
 from syncward.sync.pipeline import Pipeline
 from syncward.sync.samples import find_one, problem_at
-from syncward.sync.values import BLOCKLISTED, JOINS_LIST, Decision
+from syncward.sync.values import BLOCKLISTED, BLOCKLISTINGS, JOINS_LIST, NO_KEY, Decision
 
 
-def explain(sync: OpenSync, key: str) -> dict[str, Any]:
+def explain(sync: OpenSync, key: str | None = None, address: str | None = None) -> dict[str, Any]:
+    """The record with that key, or the first with that address."""
+    if address is not None and not sync.takes_people:
+        raise invalid("email: only a sync to contacts knows its records by address. Pass `key`.")
     try:
         sync.align(sync.runtime.now())
         for scope in sync.scopes:
-            if page := _find(sync, scope, sync.mapping.key_text(key)):
+            page = _find_by_address(sync, scope, address) if address else _find(sync, scope, sync.mapping.key_text(key))
+            if page:
                 return _explain(sync, scope, page)
-        return _explain_missing(sync, key)
+        return _explain_missing_address(sync, address) if address else _explain_missing(sync, key)
     except OutOfTime:
         raise Refusal("out_of_time", "The source is too large or too slow to find one record in a call.") from None
     finally:
@@ -26,15 +33,27 @@ def explain(sync: OpenSync, key: str) -> dict[str, Any]:
 
 
 def _find(sync: OpenSync, scope: str, key: str) -> Page | None:
-    """A page with that one record."""
     by_id = sync.sync.locator_name == "id"
     for page in sync.source.fetch(scope, [key]) if by_id else sync.source.everything(scope):
         for row, values in enumerate(page.rows):
             if sync.mapping.key_text(values[0]) == key:
-                problems = {0: page.problems[row]} if row in page.problems else {}
-                deleted = {0} if row in page.deleted else set()
-                return Page([values], [page.locators[row]], None, problems, deleted)
+                return _alone(page, row)
     return None
+
+
+def _find_by_address(sync: OpenSync, scope: str, address: str) -> Page | None:
+    for page in sync.source.everything(scope):
+        sync.runtime.budget.check()
+        for row, values in enumerate(sync.mapping.map(scope, page).rows):
+            if values[sync.mapping.address_at or 0] == address:
+                return _alone(page, row)
+    return None
+
+
+def _alone(page: Page, row: int) -> Page:
+    problems = {0: page.problems[row]} if row in page.problems else {}
+    deleted = {0} if row in page.deleted else set()
+    return Page([page.rows[row]], [page.locators[row]], None, problems, deleted)
 
 
 def _explain(sync: OpenSync, scope: str, page: Page) -> dict[str, Any]:
@@ -43,10 +62,11 @@ def _explain(sync: OpenSync, scope: str, page: Page) -> dict[str, Any]:
     decision = next(iter([*prepared.settled, *pipeline.decide(prepared.candidates)]), None)
     key = prepared.mapped.keys[0]
     where = f"{sync.sync.locator_name} {page.locators[0]}"
-    mapped = pipeline.conversion.convert_row(prepared.mapped.rows[0]).values
+    mapped = pipeline.conversion.convert_allowed(prepared.mapped, 0).values
     current = _at_destination(sync, key, mapped)
     differs = [name for name, value in mapped.items() if current is not None and current.get(name) != value]
-    problems = (decision.record.problem, *decision.record.dropped) if decision else ()
+    why_not = _why_guarded(sync, key) or _why_not_delivered(sync, key, decision)
+    problems = (decision.record.problem, *decision.record.dropped, *decision.notices) if decision else ()
     return {
         "scope": scope,
         "at": where,
@@ -54,10 +74,34 @@ def _explain(sync: OpenSync, scope: str, page: Page) -> dict[str, Any]:
         "mapped": mapped,
         "destination": current,
         "differs": differs,
-        "op": decision.counted_as if decision else "unchanged",
+        "op": (decision and decision.counted_as) or "unchanged",
         "problems": [problem_at(where, problem) for problem in problems if problem],
-        "why": _why_not_delivered(sync, key, decision) or _why_delivered(sync, current, differs),
+        "why": why_not or _why_delivered(sync, mapped, current, differs),
+        **_other_syncs(sync, key, mapped.get(ADDRESS_FIELD)),
     }
+
+
+def _other_syncs(sync: OpenSync, key: bytes, address: str | None) -> dict[str, list[Sync]]:
+    """Those that have the same contact, and those in whose source someone at this address has said no."""
+    if not sync.takes_people:
+        return {}
+    others, known = OtherSyncs(sync), sync.ledger.get(key)
+    contact = find_one(sync, Lookup(known.destination_id if known else None, {ADDRESS_FIELD: address}))
+    sources = sync.people.withdrawn_by(sync.runtime.digests.address(address or ""), Channel.EMAIL)
+    return {
+        "also_in": [holder.sync for holder in others.holders_of(contact.id)] if contact and contact.id else [],
+        "withdrawn_in": others.reading(sources),
+    }
+
+
+def _why_guarded(sync: OpenSync, key: bytes) -> str | None:
+    for change in sync.ledger.guarded.get(key, ()):
+        what = "blocklisting" if change.kind == BLOCKLISTINGS else "new address"
+        if change.state == "rejected":
+            return f"A person rejected its {what}. That stands until the record changes it."
+        if change.state == "held":
+            return f"Its {what} is past the guard, and waits for a person. syncs_status names the proposal."
+    return None
 
 
 def _why_not_delivered(sync: OpenSync, key: bytes, decision: Decision | None) -> str | None:
@@ -73,7 +117,9 @@ def _why_not_delivered(sync: OpenSync, key: bytes, decision: Decision | None) ->
     return None
 
 
-def _why_delivered(sync: OpenSync, current: dict[str, Any] | None, differs: list[str]) -> str:
+def _why_delivered(sync: OpenSync, mapped: dict[str, Any], current: dict[str, Any] | None, differs: list[str]) -> str:
+    if sync.takes_people and sync.runtime.digests.address(mapped.get(ADDRESS_FIELD, "")) in sync.erased:
+        return f"It is skipped. {SKIPS['erased']}"
     if current is None and sync.rules.people:
         return f"It was delivered, and has not changed in the source. {REASONS['removed_at_destination']}"
     if differs:
@@ -84,7 +130,20 @@ def _why_delivered(sync: OpenSync, current: dict[str, Any] | None, differs: list
     return "It is delivered, and has not changed in the source since."
 
 
-def _explain_missing(sync: OpenSync, key: str) -> dict[str, Any]:
+def _explain_missing_address(sync: OpenSync, address: str) -> dict[str, Any]:
+    digest = sync.runtime.digests.address(address)
+    known = sync.ledger.owner_of_address(digest)
+    why = "No record of the source has this address."
+    if digest in sync.erased:
+        why += f" {SKIPS['erased']}"
+    elif known:
+        why += f' One had, and was synced. `on_missing` is "{sync.definition.on_missing}".'
+    key = known.key if known else NO_KEY
+    found = _at_destination(sync, key, {ADDRESS_FIELD: address})
+    return {"destination": found, "differs": [], "op": "missing", "why": why, **_other_syncs(sync, key, address)}
+
+
+def _explain_missing(sync: OpenSync, key: str | None) -> dict[str, Any]:
     digest = sync.mapping.key_digest(key)
     if not sync.ledger.get(digest):
         raise Refusal("not_found", f"No record has that value in {sync.definition.key!r}, in the source or the ledger.")

@@ -75,9 +75,12 @@ def next_step_at_rest(health: Health, control: Control, lease: Lease | None, cur
 
 
 def _step_for_held(cursor: Cursor | None) -> str | None:
-    if cursor and cursor.held_removals:
-        held = cursor.held_removals
-        return f"{held.count:,} removals wait for a person, as {held.proposal_id}. Other changes still flow."
+    if cursor and cursor.has_holds:
+        steps = [
+            f"{hold.count:,} {kind.replace('_', ' ')} wait for a person, as {hold.proposal_id}."
+            for kind, hold in cursor.all_holds.items()
+        ]
+        return f"{' '.join(steps)} Other changes still flow."
     if cursor and cursor.failed:
         return (
             f"{cursor.failed:,} record(s) failed; the rest still flow. Correct them in the source and call syncs_run, "

@@ -54,6 +54,7 @@ class LeasedSync:
     def checkpoint(self) -> None:
         """Move ledger, position and plan in one write, if the lease is still ours."""
         cursor, ledger = self.sync.cursor, self.sync.ledger
+        self.sync.flush_people()  # First, so that the position never passes a withdrawal that is not remembered.
         if ledger.unflushed:
             self._count_undelivered()
             ledger.flush()
@@ -142,7 +143,7 @@ class LeasedSync:
         due_at = 0.0
         if summary.outcome == "complete":
             lease.last_complete_at = summary.ended_at
-            lease.attention = "held" if cursor.failed or cursor.held_removals else None
+            lease.attention = "held" if cursor.failed or cursor.has_holds else None
         elif summary.outcome == "error" and summary.error_code != "sync_paused":
             lease.attention = "failed"
             earlier_errors = next((n for n, run in enumerate(lease.runs) if run.outcome != "error"), len(lease.runs))
@@ -189,7 +190,11 @@ class LeasedSync:
         cursor.failed = states["failed"]
         cursor.set_aside = states["set_aside"]
         cursor.deferred = states["deferred"]
-        cursor.waiting_scopes = sorted({record.scope for record in records if record.state != "set_aside"})
+        guarded = self.sync.ledger.guarded
+        cursor.guarded = len(guarded)
+        waiting = {record.scope for record in records if record.state != "set_aside"}
+        waiting.update(one.scope for changes in guarded.values() for one in changes if one.state != "rejected")
+        cursor.waiting_scopes = sorted(waiting)
         failed = [record for record in records if record.state == "failed"]
         set_aside = [record for record in records if record.state == "set_aside"]
         cursor.failures = [

@@ -3,7 +3,7 @@
 This runs on every record, so it works on whole columns, and leaves types and validation to `convert`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from operator import itemgetter
@@ -13,11 +13,12 @@ import orjson
 
 from syncward.connectors.destinations import ADDRESS_FIELD
 from syncward.connectors.sources import Page
-from syncward.core.definition import FieldRule, SyncDefinition
+from syncward.core.definition import ConsentRule, FieldRule, SyncDefinition
 from syncward.core.digests import Digests
 from syncward.core.errors import BadValue
 from syncward.core.values import comparable, is_blank, to_text
-from syncward.sync.values import Consent
+from syncward.records.people import Channel
+from syncward.sync.values import NO_KEY, Consent
 
 MAX_VALUE_CHARACTERS = 100_000
 
@@ -36,7 +37,9 @@ class MappedPage:
     locators: Sequence[object]
     rows: list[tuple[Any, ...]]  # A value for each destination field.
     consents: Sequence[Consent] | None
+    sms_consents: Sequence[Consent] | None
     problems: dict[int, BadValue]
+    unreadable: Container[int]  # Rows that the source itself found fault with. Their values prove nothing.
     left_out: dict[int, str]  # Why: "deleted", "filtered" or "no_address".
     keyless: set[int]  # Rows that cannot be told apart by key. Theirs is made from where they are.
     baseline: bool
@@ -46,21 +49,28 @@ class MappedPage:
     def consent_of(self, row: int) -> Consent:
         return self.consents[row] if self.consents else "subscribed"
 
+    def sms_consent_of(self, row: int) -> Consent:
+        return self.sms_consents[row] if self.sms_consents else "subscribed"
+
+    def states_consent(self, channel: Channel) -> bool:
+        """False if everyone is only assumed to have said yes."""
+        return bool(self.consents if channel is Channel.EMAIL else self.sms_consents)
+
+    def withdrawal_key(self, row: int) -> bytes:
+        return NO_KEY if row in self.keyless else self.keys[row]
+
 
 class Mapping:
-    def __init__(self, definition: SyncDefinition, digests: Digests, *, people: bool) -> None:
+    def __init__(self, definition: SyncDefinition, digests: Digests, key_salt: str, *, people: bool) -> None:
         self._definition = definition
         self._digests = digests
         self._rules = definition.fields
         self._names = list(self._rules)
         self.address_at = self._names.index(ADDRESS_FIELD) if people else None
-        self.source_fields = _fields_read_by(definition)
+        self.source_fields = fields_read_by(definition)
         self._tests = [(condition.field, condition.compile()) for condition in definition.filter]
-        self._keyed_by_address = people and self._rules[ADDRESS_FIELD].sources == [definition.key]
-        source = definition.source
-        # The same id in another system is another person, and must not inherit this one's contact.
-        origin = [source.connection, source.setting("table"), source.setting("object"), definition.key]
-        self.keyed_by = digests.of("key", origin if people else [])
+        self._keyed_by_address = people and is_keyed_by_address(definition)
+        self.keyed_by = key_salt
         conversions = {name: rule.model_dump(include=_CONVERSION_SETTINGS) for name, rule in self._rules.items()}
         self._values_salt = digests.of("values", conversions)
         # The order in which fields are written down must not change a record's digest.
@@ -83,8 +93,9 @@ class Mapping:
         problems = dict(page.problems)
         left_out = self._left_out(page, columns, mapped, problems)
         key_texts, keyless = self._key_texts(scope, page, columns, problems)
-        consents = self._consents(columns)
-        encoded = self._encode(mapped, consents)
+        consents = _consents(self._definition.consent, columns)
+        sms_consents = _consents(self._definition.sms_consent, columns)
+        encoded = self._encode(mapped, consents, sms_consents)
         joined = b"".join(encoded)
         if len(joined) > MAX_VALUE_CHARACTERS and max(map(len, encoded)) > MAX_VALUE_CHARACTERS:
             self._find_oversized(mapped, problems)
@@ -95,7 +106,9 @@ class Mapping:
             locators=page.locators,
             rows=list(zip(*mapped, strict=True)),
             consents=consents,
+            sms_consents=sms_consents,
             problems=problems,
+            unreadable=page.problems,
             left_out=left_out,
             keyless=keyless,
             baseline=page.baseline,
@@ -138,18 +151,9 @@ class Mapping:
             texts[row] = f"\0{scope}\0{page.locators[row]}"
         return texts, keyless
 
-    def _consents(self, columns: Columns) -> list[Consent] | None:
-        rule = self._definition.consent
-        if not rule or not rule.field:
-            return None
-        meanings: dict[str, Consent] = dict.fromkeys(map(comparable, rule.subscribed), "subscribed")
-        meanings |= dict.fromkeys(map(comparable, rule.withdrawn), "withdrawn")
-        return [meanings.get(comparable(value), "unasked") for value in columns[rule.field]]
-
-    def _encode(self, mapped: list[Sequence[Any]], consents: list[Consent] | None) -> list[bytes]:
+    def _encode(self, mapped: list[Sequence[Any]], *consents: list[Consent] | None) -> list[bytes]:
         digested = [mapped[at] for at in self._digest_order]
-        if consents:
-            digested.append(consents)
+        digested += filter(None, consents)
         encoded = map(orjson.dumps, zip(*digested, strict=True), repeat(str), repeat(orjson.OPT_SORT_KEYS))
         # The slice frees the kilobytes of spare room that orjson leaves in each result.
         return list(map(itemgetter(slice(1, None)), encoded))
@@ -161,14 +165,25 @@ class Mapping:
                     problems.setdefault(row, BadValue("value_too_long", name))
 
 
-def _fields_read_by(definition: SyncDefinition) -> list[str]:
+def fields_read_by(definition: SyncDefinition) -> list[str]:
     """The key comes first."""
     fields = [definition.key]
     fields += (source for rule in definition.fields.values() for source in rule.sources)
-    if definition.consent and definition.consent.field:
-        fields.append(definition.consent.field)
+    fields += (rule.field for rule in (definition.consent, definition.sms_consent) if rule and rule.field)
     fields += (condition.field for condition in definition.filter)
     return list(dict.fromkeys(fields))
+
+
+def is_keyed_by_address(definition: SyncDefinition) -> bool:
+    return definition.fields[ADDRESS_FIELD].sources == [definition.key]
+
+
+def _consents(rule: ConsentRule | None, columns: Columns) -> list[Consent] | None:
+    if not rule or not rule.field:
+        return None
+    meanings: dict[str, Consent] = dict.fromkeys(map(comparable, rule.subscribed), "subscribed")
+    meanings |= dict.fromkeys(map(comparable, rule.withdrawn), "withdrawn")
+    return [meanings.get(comparable(value), "unasked") for value in columns[rule.field]]
 
 
 def _map_field(rule: FieldRule, columns: Columns, count: int) -> Sequence[Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterator
 from functools import cached_property
-from typing import Any
 
 from syncward.connectors.destinations import Destination
 from syncward.connectors.sources import Page, Source
@@ -10,12 +9,15 @@ from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import HOUR
 from syncward.core.values import to_moment
 from syncward.records.cursor import Cursor, Scan, ScopeState
-from syncward.records.entries import Presence, State, Transition
+from syncward.records.entries import NO_ADDRESS, NO_NUMBER, Presence, State, Transition
+from syncward.records.erasures import Erasures
 from syncward.records.ledger import Ledger
-from syncward.records.segments import Undelivered
+from syncward.records.people import People
+from syncward.records.segments import GuardedChange, Undelivered
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync
-from syncward.sync.mapping import Mapping
+from syncward.sync.identity import Identity
+from syncward.sync.mapping import Mapping, fields_read_by, is_keyed_by_address
 from syncward.sync.values import Rules
 
 
@@ -30,13 +32,18 @@ class OpenSync:
         self.is_new = stored is None
         self.cursor = stored or Cursor(key=sync.name, started_at=runtime.now())
         self.ledger = Ledger(runtime.platform, runtime.digests, self.cursor)
+        self.takes_people = sync.destination.takes_people
+        self.records_read = 0
+        self._erasures = Erasures(runtime.table)
 
     @cached_property
     def source(self) -> Source:
         settings = self.sync.source
         connection = self.sync.config.connections[settings.connection]
         context = self.runtime.context_for(settings.connection, connection, self.sync.name)
-        return connection.open_source(context, settings, self.mapping.source_fields)
+        source = connection.open_source(context, settings, fields_read_by(self.definition))
+        source.keys_are_addresses = self.takes_people and is_keyed_by_address(self.definition)
+        return source
 
     @cached_property
     def destination(self) -> Destination:
@@ -47,14 +54,44 @@ class OpenSync:
 
     @cached_property
     def mapping(self) -> Mapping:
-        return Mapping(self.definition, self.runtime.digests, people=self.sync.destination.takes_people)
+        key_salt = self._identity.key_salt(self.cursor, self._source_identity)
+        return Mapping(self.definition, self.runtime.digests, key_salt, people=self.takes_people)
+
+    @cached_property
+    def people(self) -> People:
+        """For a sync that has been aligned."""
+        return People(self.runtime.table, self.cursor.destination, bytes.fromhex(self.cursor.source_tag))
+
+    @cached_property
+    def erased(self) -> set[bytes]:
+        return self._erasures.current()
+
+    def refresh_erased(self) -> set[bytes]:
+        self.erased = self._erasures.current()
+        return self.erased
+
+    def flush_people(self) -> None:
+        if "people" in self.__dict__:
+            self.people.flush()
+
+    @property
+    def guard_base(self) -> int:
+        """What a guard's share is a share of. A bad file cannot raise it by bringing more records."""
+        return self.cursor.size or max(self.records_read, self.ledger.size())
+
+    def end_pass(self) -> None:
+        if self.takes_people and self.records_read and not self.cursor.holds:
+            self.cursor.size = self.ledger.size()
 
     @cached_property
     def rules(self) -> Rules:
         definition, fields = self.definition, self.definition.fields
-        people = self.sync.destination.takes_people
+        people = self.takes_people
         return Rules(
             people=people,
+            digest_number=self._digest_number,
+            sms_field=self.sync.destination.sms_field,
+            suppress=bool(definition.consent and definition.consent.suppress),
             finds_everything=self.destination.lookups == "exact",
             list_id=self.sync.destination.mailing_list,
             recreate=definition.recreate,
@@ -78,8 +115,7 @@ class OpenSync:
 
     @property
     def definition_digest(self) -> str:
-        settings = self.definition.model_dump(mode="json", exclude_defaults=True)
-        return self.runtime.digests.of(settings, self._location_of("source"), self._location_of("destination"))
+        return self._identity.definition()
 
     def close(self) -> None:
         if "source" in self.__dict__:
@@ -105,35 +141,31 @@ class OpenSync:
 
     def align(self, now: float) -> None:
         """Drop what the cursor knows that is not true of today's definition, and start a full scan if one is due."""
-        cursor, definition, digests = self.cursor, self.definition, self.runtime.digests
+        cursor, identity = self.cursor, self._identity
         self.set_floor(now)
-        written = definition.model_dump(mode="json", exclude_defaults=True)
-        written["source"].pop("lookback_seconds", None)  # It changes how far a pass reads, and not what is read.
-        source = digests.of(written["source"], self._location_of("source"), definition.key)
-        destination = digests.of(written["destination"], self._location_of("destination"))
-        mapping = digests.of([written.get(name) for name in ("fields", "filter", "consent", "on_missing", "recreate")])
-        if self._account_changed():
-            cursor.in_flight = 0  # The other account knows nothing of that batch.
-            cursor.job = None
-            self.forget_everything()
-        elif cursor.destination not in ("", destination):
-            cursor.job = None  # It may be the job of another kind of destination.
-            self.forget_everything()
-        if cursor.keyed_by not in ("", self.mapping.keyed_by):
+        keyed_by = self.mapping.keyed_by
+        is_format_1 = bool(cursor.keyed_by) and not cursor.source_identity
+        self._align_destination(is_format_1)
+        is_other_source = cursor.source_identity not in ("", self._source_identity)
+        if is_other_source or cursor.source != identity.source_settings():
+            cursor.scopes = {}
+            self._drop_all_notes(of_guard=cursor.keyed_by != keyed_by)
+            self.start_scan("full")
+        if cursor.keyed_by not in ("", keyed_by):
             # Each contact goes to whichever new key brings its address.
             present = [entry for entry in self.ledger if entry.presence is Presence.PRESENT]
             self.ledger.move(Transition.GO_MISSING, present)
-        if cursor.source != source:
-            cursor.scopes = {}
-            for key in list(self.ledger.undelivered):
-                self.ledger.set_undelivered(key, None)
-        scan_due = not cursor.scan and now - cursor.scanned_at >= definition.full_scan_hours * HOUR
-        if scan_due or cursor.source != source or cursor.mapping != mapping:
+        scan_due = not cursor.scan and now - cursor.scanned_at >= self.definition.full_scan_hours * HOUR
+        source_tag = identity.source_tag(keyed_by, self._source_identity)
+        if scan_due or cursor.mapping != identity.mapping() or (self.takes_people and cursor.source_tag != source_tag):
             self.start_scan("full")
-        cursor.source = source
-        cursor.destination = destination
-        cursor.mapping = mapping
-        cursor.keyed_by = self.mapping.keyed_by
+        cursor.source_tag = source_tag
+        if is_format_1 and self.takes_people:
+            self._remember_format_1_contacts(keys_still_count=cursor.keyed_by == keyed_by)
+        cursor.source = identity.source_settings()
+        cursor.source_identity = self._source_identity
+        cursor.mapping = identity.mapping()
+        cursor.keyed_by = keyed_by
 
     def start_scan(self, kind: Scan) -> None:
         if self.cursor.scan != "reconcile":  # Which is a full scan too.
@@ -152,7 +184,7 @@ class OpenSync:
         cursor.version += 1
         cursor.segments = []
         cursor.scopes = {}
-        cursor.failed = cursor.set_aside = cursor.deferred = 0
+        cursor.failed = cursor.set_aside = cursor.deferred = cursor.guarded = cursor.size = 0
         cursor.failures = []
         cursor.waiting_scopes = []
         cursor.removals = []
@@ -175,32 +207,98 @@ class OpenSync:
     def add_undelivered(self, key: bytes, record: Undelivered) -> None:
         """Unless it is set aside, the position waits for it."""
         self.ledger.set_undelivered(key, record)
-        if record.state != "set_aside" and record.scope not in self.cursor.waiting_scopes:
-            self.cursor.waiting_scopes.append(record.scope)
+        if record.state != "set_aside":
+            self.keep_position_in(record.scope)
 
     def undelivered_in(self, scope: str) -> dict[bytes, Undelivered]:
         return {key: record for key, record in self.ledger.undelivered.items() if record.scope == scope}
 
-    def fetch_undelivered(self, scope: str, keys: Container[bytes]) -> Iterator[Page]:
-        """The source's current values for those records."""
-        sealed = [record.locator for key, record in self.undelivered_in(scope).items() if key in keys]
+    def keep_position_in(self, scope: str) -> None:
+        if scope not in self.cursor.waiting_scopes:
+            self.cursor.waiting_scopes.append(scope)
+
+    def guarded_in(self, scope: str) -> dict[bytes, GuardedChange]:
+        return {key: one for key, changes in self.ledger.guarded.items() for one in changes if one.scope == scope}
+
+    def fetch_noted(self, scope: str, keys: Container[bytes]) -> Iterator[Page]:
+        """The source's current values for those undelivered or guarded records."""
+        sealed = [one.locator for key, one in self.undelivered_in(scope).items() if key in keys]
+        sealed += (one.locator for key, one in self.guarded_in(scope).items() if key in keys)
         locators = list(dict.fromkeys(map(self.runtime.digests.unseal, sealed)))
         return self.source.fetch(scope, locators) if locators else iter(())
+
+    def drop_notes(self, scope: str, key: bytes) -> None:
+        """For a record that the scope no longer has."""
+        undelivered = self.ledger.undelivered.get(key)
+        if undelivered and undelivered.scope == scope:
+            self.ledger.set_undelivered(key, None)
+        for change in self.ledger.guarded.get(key, ()):
+            if change.scope == scope:
+                self.ledger.set_guarded(key, change.kind, change.address, None)
 
     def _ahead(self, scope: str) -> Bookmark | None:
         state = self.cursor.scopes.get(scope)
         return state.ahead if state else None
 
+    def _align_destination(self, is_format_1: bool) -> None:
+        """Only another account or another kind of record starts an empty ledger."""
+        cursor, identity, list_id = self.cursor, self._identity, self.sync.destination.mailing_list
+        is_other_account = self._account_changed()
+        destination = identity.destination(cursor.account)
+        is_same = cursor.destination in ("", destination)
+        is_same_list = cursor.list_id == list_id or not cursor.destination
+        if is_format_1:
+            is_same_list = cursor.destination == identity.format_1_destination()
+            is_same = is_same_list or (self.takes_people and identity.had_people(cursor))
+        if is_other_account or not is_same:
+            cursor.job = None  # It may be the job of another kind of destination.
+            if is_other_account:
+                cursor.in_flight = 0  # The other account knows nothing of that batch.
+            self.forget_everything()
+        elif self.takes_people and not is_same_list:
+            entries = [entry for entry in self.ledger if entry.destination_id]
+            self.ledger.move(Transition.AMEND, [entry.replace(listed=False, added=False) for entry in entries])
+            self.start_scan("full")
+        cursor.destination = destination
+        cursor.list_id = list_id
+
     def _account_changed(self) -> bool:
         """A new key may open another account, where the ledger's ids would be other people's."""
-        cursor, digests = self.cursor, self.runtime.digests
-        credential = digests.of("credential", self.destination.credential())
-        if credential == cursor.credential or (self.runtime.read_only and not cursor.account):
+        cursor = self.cursor
+        credential = self.runtime.digests.of("credential", self.destination.credential())
+        has_no_use = self.runtime.read_only and not (cursor.account or self.takes_people)
+        if credential == cursor.credential or has_no_use:
             return False
         earlier = cursor.account
-        cursor.account = digests.of("account", self.destination.account())
+        cursor.account = self._identity.account(self.destination)
         cursor.credential = credential
         return earlier not in ("", cursor.account)
 
-    def _location_of(self, side: str) -> dict[str, Any]:
-        return self.sync.config.connections[getattr(self.definition, side).connection].location()
+    def _drop_all_notes(self, *, of_guard: bool) -> None:
+        for key in list(self.ledger.undelivered):
+            self.ledger.set_undelivered(key, None)
+        for key, changes in list(self.ledger.guarded.items()) if of_guard else ():
+            for change in changes:
+                self.ledger.set_guarded(key, change.kind, change.address, None)
+
+    def _remember_format_1_contacts(self, *, keys_still_count: bool) -> None:
+        """Format 1 knew only from each sync's own ledger who had had a contact."""
+        for entry in self.ledger:
+            had_contact = entry.destination_id or entry.state is State.DELETED
+            if not had_contact or entry.address == NO_ADDRESS or entry.state is State.REMOVING:
+                continue
+            if keys_still_count:
+                self.people.add_contact(entry.address, entry.key)
+            else:
+                self.people.add_contact_of_lost_key(entry.address)
+
+    @cached_property
+    def _identity(self) -> Identity:
+        return Identity(self.sync, self.runtime.digests)
+
+    @cached_property
+    def _source_identity(self) -> str:
+        return self._identity.source(self.source)
+
+    def _digest_number(self, number: object) -> bytes:
+        return self.runtime.digests.short("number", [str(number).encode()])[0][: len(NO_NUMBER)]

@@ -12,7 +12,7 @@ from syncward.sync.steps.clashes import without_clashes
 from syncward.sync.steps.compare import compare
 from syncward.sync.steps.convert import Conversion
 from syncward.sync.steps.decide import decide
-from syncward.sync.steps.look_up import LookUp
+from syncward.sync.steps.look_up import look_up
 from syncward.sync.values import Candidate, Decision
 
 
@@ -26,11 +26,14 @@ class Prepared(NamedTuple):
     unchanged: int
     only: set[bytes] | None  # The keys that were looked at, if not all.
 
+    @property
+    def keys_looked_at(self) -> list[bytes]:
+        return [key for key in self.mapped.keys if self.only is None or key in self.only]
+
 
 class Pipeline:
     def __init__(self, sync: OpenSync) -> None:
         self._sync = sync
-        self._look_up = LookUp(sync)
 
     @cached_property
     def conversion(self) -> Conversion:
@@ -38,17 +41,19 @@ class Pipeline:
 
     def prepare(self, scope: str, page: Page, only: set[bytes] | None = None) -> Prepared:
         mapped = self._sync.mapping.map(scope, page)
+        if only is None:
+            self._sync.records_read += len(mapped.keys)
         compared = compare(self._sync, mapped, only)
         candidates, failures = self.conversion.convert(mapped, compared, self._sync.scopes[scope])
         settled = compared.settled + failures
-        return Prepared(mapped, page.bookmark, compared.withdrawals + candidates, settled, compared.unchanged, only)
+        return Prepared(mapped, page.bookmark, candidates, settled, compared.unchanged, only)
 
     def decide(self, batch: list[Candidate]) -> Iterator[Decision]:
         """One decision for each, in order. The destination is asked only as far as they are read."""
         if not batch:
             return iter(())
         rules = self._sync.rules
-        decisions = (decide(record, found, rules) for record, found in self._look_up.look_up(batch))
+        decisions = (decide(record, found, rules) for record, found in look_up(self._sync, batch))
         unique = {field.name: field.spec.clash_reason for field in self.conversion.fields if field.spec.clash_reason}
         if unique and rules.people:
             return without_clashes(self._sync, unique, batch, decisions)

@@ -7,7 +7,7 @@ from syncward.connectors.batches import chunks
 from syncward.core.clock import DAY
 from syncward.core.errors import Refusal
 from syncward.proposals.repository import SYSTEM, Draft, Proposals
-from syncward.records.cursor import HeldRemovals
+from syncward.records.cursor import Hold
 from syncward.records.entries import Entry, Presence, State, Transition
 from syncward.records.proposal import OPEN
 from syncward.sync.delivery import Delivery
@@ -16,15 +16,14 @@ from syncward.sync.missing import Missing, find_missing, is_worth_finding_missin
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.values import Candidate
 
-GUARD_SHARE = 0.1
-GUARD_COUNT = 1000
 REMOVALS_PER_BATCH = 500
 
 
 def passes_guard(sync: OpenSync, count: int, size: int) -> bool:
     a_day_ago = sync.runtime.now() - DAY
     recent = sum(removed for at, removed in sync.cursor.removals if at > a_day_ago)
-    return recent + count <= min(GUARD_COUNT, GUARD_SHARE * (size + recent))
+    limits = sync.definition.guard
+    return recent + count <= min(limits.most, limits.share * (size + recent))
 
 
 class Removals:
@@ -119,7 +118,7 @@ class Removals:
         # The approval must cover these records and no others.
         sync.ledger.move(Transition.GO_MISSING, [entry for entry in sync.ledger if entry.presence is Presence.HELD])
         sync.ledger.move(Transition.HOLD_REMOVAL, entries)
-        sync.cursor.held_removals = HeldRemovals(proposal_id=proposal.key, count=len(entries))
+        sync.cursor.held_removals = Hold(proposal_id=proposal.key, count=len(entries))
 
     def _is_planned(self, entry: Entry) -> bool:
         return self._planned is None or entry.key in self._planned
@@ -133,8 +132,11 @@ class Removals:
             cursor.removals.append((now, sum(entry.state is not State.REMOVING for entry in batch)))
             # No longer listed, so that one who returns to the source joins the list again.
             sync.ledger.move(Transition.BEGIN_REMOVAL, [entry.replace(listed=False) for entry in batch])
-            self._delivery.send([self._candidate(entry) for entry in batch])
+            # Two syncs that lose one person at once must not each leave them on the list for the other's sake.
+            self._leased.checkpoint()
+            begun = (sync.ledger.get(entry.key) for entry in batch)
+            self._delivery.send([removal_of(entry) for entry in begun if entry])
 
-    def _candidate(self, entry: Entry) -> Candidate:
-        known = self._sync.ledger.get(entry.key)
-        return Candidate(entry.key, entry.values, None, entry.scope, known, {}, purpose="missing")
+
+def removal_of(entry: Entry) -> Candidate:
+    return Candidate(entry.key, entry.values, None, entry.scope, entry, {}, purpose="missing")

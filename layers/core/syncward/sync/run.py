@@ -10,11 +10,13 @@ from syncward.records.segments import Undelivered
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync
 from syncward.sync.delivery import Delivery
+from syncward.sync.holds import Holds
 from syncward.sync.leased_sync import LeasedSync
-from syncward.sync.pipeline import Pipeline, Prepared
+from syncward.sync.pipeline import Pipeline
 from syncward.sync.removals import Removals
 from syncward.sync.steps.guard import Guard
 from syncward.sync.steps.write import Writer
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS
 
 PAGE_ROWS = 1000
 
@@ -45,16 +47,24 @@ class _Run:
         self._options = options
         self._sync = leased.sync
         self._pipeline = Pipeline(leased.sync)
-        self._delivery = Delivery(leased, self._pipeline, Guard(max_writes=options.limit), options.writer)
-        self._not_met_yet: set[bytes] = set()  # Undelivered records that a complete pass should come across.
+        self._guard = Guard(leased.sync, max_writes=options.limit)
+        self._delivery = Delivery(leased, self._pipeline, self._guard, options.writer)
+        self._not_met_yet: set[bytes] = set()  # Undelivered or guarded records that a complete pass should come across.
 
     def run(self) -> None:
         sync = self._sync
         self._begin()
         self._read_all_scopes()
         self._retry(lambda key, record: record.state != "set_aside" or key in self._not_met_yet)
+        self._settle_guard(BLOCKLISTINGS)  # Opt-outs must not wait for the search for removals.
         if self._options.limit is None and Removals(self._leased, self._delivery).settle():
-            self._retry_after_removals()
+            self._retry_duplicates()
+        if self._settle_guard(ADDRESS_CHANGES):
+            self._retry_duplicates()
+        self._settle_guard(BLOCKLISTINGS)
+        if sync.takes_people:
+            Holds(self._leased, self._guard).report_list_exits()
+        sync.end_pass()
         self._leased.summary.warnings += sync.source.warnings()
         sync.ledger.sweep()
 
@@ -84,8 +94,8 @@ class _Run:
         for scope in sync.cursor.scopes.keys() - sync.scopes.keys():
             del sync.cursor.scopes[scope]
             sync.start_scan("full")  # Older files may have the records that it supplied.
-            for key in sync.undelivered_in(scope):
-                sync.ledger.set_undelivered(key, None)
+            for key in sync.undelivered_in(scope).keys() | sync.guarded_in(scope).keys():
+                sync.drop_notes(scope, key)
 
     def _read_all_scopes(self) -> None:
         sync = self._sync
@@ -106,15 +116,35 @@ class _Run:
             return False
         if start.since is None or sync.cursor.scan:
             sync.cursor.removals_due = True
-            self._not_met_yet.update(sync.undelivered_in(scope))
+            self._not_met_yet.update(sync.undelivered_in(scope), sync.guarded_in(scope))
+        is_resumed = start.until is not None and bool(start.after)
+        is_last = scope == next(reversed(sync.scopes)) and not is_resumed
         for page in sync.source.read(scope, start, min(sync.batch_size, PAGE_ROWS)):
             sync.runtime.budget.check()
-            self._deliver(self._pipeline.prepare(scope, page))
+            ends_pass = is_last and page.bookmark is not None and page.bookmark.done
+            self._delivery.add(self._pipeline.prepare(scope, page), ends_pass=ends_pass)
+            if self._options.on_progress:
+                self._options.on_progress(self._leased.summary)
         self._delivery.flush()
-        return start.until is not None and bool(start.after)
+        return is_resumed
 
-    def _retry_after_removals(self) -> None:
-        """The search for missing records may have freed addresses, and found records that moved to another file."""
+    def _settle_guard(self, kind: str) -> bool:
+        """Send the changes of that kind, or ask a person about them. True if any was sent."""
+        sync = self._sync
+        if not sync.takes_people:
+            return False
+        self._send_guarded(self._not_met_yet - self._guard.met)  # The question must not count those that have gone.
+        self._not_met_yet.clear()
+        keys = Holds(self._leased, self._guard).settle(kind)
+        self._send_guarded(keys)
+        return any(passed == kind for _, passed in self._guard.passed)
+
+    def _send_guarded(self, keys: set[bytes]) -> None:
+        for scope in self._sync.scopes if keys else ():
+            self._delivery.send_again(scope, keys & self._sync.guarded_in(scope).keys())
+
+    def _retry_duplicates(self) -> None:
+        """Removals and new addresses free addresses. The search for removals also finds records in another file."""
         undelivered = self._sync.ledger.undelivered
         duplicates = {key for key, record in undelivered.items() if record.reason == "duplicate_address"}
         self._leased.recorder.tried -= duplicates
@@ -130,17 +160,4 @@ class _Run:
         for scope in sync.scopes:
             undelivered = sync.undelivered_in(scope).items()
             keys = {key for key, record in undelivered if key not in tried and is_wanted(key, record)}
-            gone = set(keys)
-            for page in sync.fetch_undelivered(scope, keys):
-                sync.runtime.budget.check()
-                prepared = self._pipeline.prepare(scope, page, only=keys)
-                gone.difference_update(prepared.mapped.keys)
-                self._deliver(prepared)
-            self._delivery.flush()
-            for key in gone:
-                sync.ledger.set_undelivered(key, None)
-
-    def _deliver(self, page: Prepared) -> None:
-        self._delivery.add(page)
-        if self._options.on_progress:
-            self._options.on_progress(self._leased.summary)
+            self._delivery.send_again(scope, keys)

@@ -19,8 +19,8 @@ class Sample(TypedDict):
 
 
 def sample_of(sync: OpenSync, decision: Decision) -> Sample:
-    record, before = decision.record, decision.found
     assert decision.write
+    record, before = decision.record, decision.write.found
     if before is None and decision.op == "update":  # The lookup was only for the version that is to be sent.
         before = find_one(sync, Lookup(None, record.values))
     fields: dict[str, dict[str, Any]] = {}

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 from syncward.config import Config
 from syncward.connectors.connector import Connector, DestinationSettings, SourceSettings
 from syncward.connectors.destinations import ADDRESS_FIELD
-from syncward.core.definition import Side, SyncDefinition
+from syncward.core.definition import GuardLimits, Side, SyncDefinition
 from syncward.core.errors import invalid, suggest
 from syncward.core.models import parse
 
@@ -37,6 +37,7 @@ def validate(config: Config, written: SyncDefinition, *, by_agent: bool) -> Vali
         raise invalid('fields: is required. Map at least one destination field, such as email = "Email".')
     if by_agent:
         reader.check_agent_source(source)
+        _check_guard_is_not_loosened(definition.guard)
     return Validated(definition, source, destination)
 
 
@@ -73,11 +74,23 @@ def _check_people(definition: SyncDefinition, destination: DestinationSettings) 
         )
     if definition.on_missing == "unlink" and not destination.mailing_list:
         raise invalid('on_missing: "unlink" needs `destination.list_id`.')
+    if definition.sms_consent and not destination.sms_field:
+        raise invalid("sms_consent: this destination sends no SMS. Remove it.")
+    if definition.sms_consent and definition.sms_consent.suppress:
+        raise invalid("sms_consent.suppress: only `consent` has this setting. Remove it.")
+
+
+def _check_guard_is_not_loosened(guard: GuardLimits) -> None:
+    for name, default in GuardLimits():
+        if getattr(guard, name) > default:
+            raise invalid(f"guard.{name}: only the operator's configuration can raise it above {default}.")
 
 
 def _check_other_records(definition: SyncDefinition) -> None:
     only_for_people = {
         "consent": definition.consent,
+        "sms_consent": definition.sms_consent,
+        "guard": definition.guard != GuardLimits(),
         "on_missing": definition.on_missing != "keep",
         "recreate": definition.recreate,
         "reconcile": definition.reconcile.schedule,

@@ -1,15 +1,25 @@
 """What the steps hand to each other. None of it is changed once it is made."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from syncward.connectors.destinations import Found, Write
+from syncward.connectors.destinations import ADDRESS_FIELD, Found, Write
 from syncward.core.errors import BadValue
 from syncward.core.immutable import Immutable
 from syncward.records.entries import NO_ADDRESS, Entry, Transition
+from syncward.records.people import Channel
 
 Consent = Literal["subscribed", "withdrawn", "unasked"]
 Op = Literal["insert", "update", "delete", "unchanged", "skipped", "failed"]
+
+# The kinds of change that a guard counts, beside removals.
+BLOCKLISTINGS = "blocklistings"
+ADDRESS_CHANGES = "address_changes"
+LIST_EXITS = "list_exits"  # For want of consent. These are counted too, but never wait.
+
+# A row with no usable key is known only by its line, which may change. Its withdrawal is remembered under this.
+NO_KEY = bytes(8)
 
 
 @dataclass(frozen=True)
@@ -17,13 +27,26 @@ class Rules:
     """All that `decide` and `confirm` know of a sync and its destination."""
 
     people: bool  # The records are contacts: matched by address, and subject to consent.
+    digest_number: Callable[[object], bytes]
     finds_everything: bool = True  # A record that a lookup does not find is not there.
     list_id: str | None = None
+    sms_field: str | None = None
+    suppress: bool = False
     recreate: bool = False
     repair: bool = False
     delete_missing: bool = False
     fill_only: frozenset[str] = frozenset()
     droppable: frozenset[str] = frozenset()
+
+
+class History(Immutable, frozen=True):
+    """What the account's memory says of a record's person."""
+
+    address: bytes = NO_ADDRESS  # The one that their contact was delivered under.
+    deleted: bool = False  # They have had a contact, and someone deleted it.
+    withdrawn: bool = False  # In this record or in any other.
+    sms_withdrawn: bool = False
+    sent: frozenset[Channel] = frozenset()  # This record's withdrawals that are not to be sent again.
 
 
 class Candidate(Immutable, frozen=True):
@@ -35,20 +58,46 @@ class Candidate(Immutable, frozen=True):
     scope: bytes
     known: Entry | None
     values: dict[str, Any]  # None clears a field.
-    consent: Consent = "subscribed"
-    address: bytes = NO_ADDRESS
-    # With a problem the record fails. There may still be a write: a withdrawal goes through whatever else is wrong.
+    # With a problem the record fails. There may still be a write: what only takes away is sent regardless.
     problem: BadValue | None = None
     dropped: tuple[BadValue, ...] = ()
     # Why it is on the line, if not because it changed:
     # - "reconcile": every field is to be compared with the destination.
-    # - "left_out": the sync no longer takes it, and only its withdrawal is sent.
+    # - "consent": only its consent counts. Its row was left out or has failed, or it stands for a second contact.
     # - "missing": it has left the source, and is to be removed.
-    purpose: Literal["change", "reconcile", "left_out", "missing"] = "change"
-    # The lookup adds these.
-    erased: bool = False
+    purpose: Literal["change", "reconcile", "consent", "missing"] = "change"
+
+    # For people.
+    address: bytes = NO_ADDRESS
+    consent: Consent = "subscribed"
+    sms_consent: Consent = "subscribed"
+    number: object = None  # Their SMS number. It is among the values only if they subscribed.
+    withdrawal_key: bytes = NO_KEY
+
+    # The lookup adds the rest.
+    erased: bytes | None = None  # The address under which the person was erased.
+    history: History = History()
     replaces: bytes | None = None  # The key of a record that has left the source, whose contact this one takes over.
+    turn: int = 0  # How many records must give their address up, one after another, before it can have its new one.
+    exchange: Entry | None = None  # It has swapped addresses with others, and takes this one's contact.
+    other_lists: tuple[str | None, ...] = ()  # For each other sync that has its contact, the list that it fills.
     waiting: tuple[str, ...] = ()  # Fields that the destination cannot take yet.
+
+    @property
+    def token(self) -> bytes:
+        """Tells it from the others of its batch. One row can give a candidate for each of two contacts."""
+        if self.purpose != "consent":
+            return self.key
+        return self.key + self.address + (b"known" if self.known else b"")
+
+    @property
+    def withdrawn_channels(self) -> list[Channel]:
+        consents = ((Channel.EMAIL, self.consent), (Channel.SMS, self.sms_consent))
+        return [channel for channel, consent in consents if consent == "withdrawn"]
+
+    @property
+    def lacks_some_consent(self) -> bool:
+        return self.consent != "subscribed" or self.sms_consent != "subscribed"
 
 
 class Decision(Immutable, frozen=True):
@@ -61,27 +110,51 @@ class Decision(Immutable, frozen=True):
     transition: Transition | None = None
     write: Write | None = None
     skipped_because: str = ""
-    edited: tuple[str, ...] = ()  # Fields that a reconciliation found changed at the destination.
+    notices: tuple[BadValue, ...] = ()  # Things to report that fail nothing.
+    contact: Found | None = None  # The person's contact as it was last seen: by the lookup, or by the read-back.
+    written: bool = False  # For people: its write was confirmed. The record may still have a problem.
+    waits: bool = False  # A guard keeps all or part of it back.
     accepted: bool = False  # It was written, and the destination cannot show whether it kept it.
 
     @property
-    def found(self) -> Found | None:
-        return self.write.found if self.write else None
+    def counted_as(self) -> Op | None:
+        """None for what has no row of its own to be counted as."""
+        if self.record.problem:
+            return "failed"
+        return None if self.record.purpose == "consent" and not self.write else self.op
 
-    @property
-    def counted_as(self) -> Op:
-        return "failed" if self.record.problem else self.op
+
+def effects_of(decision: Decision) -> list[str]:
+    """What its write does to a person, beyond their fields."""
+    write, is_removal = decision.write, decision.record.purpose == "missing"
+    if not write:
+        return []
+    existed = write.found is not None and decision.op != "insert"
+    happens = {
+        "list_joins": write.join,
+        BLOCKLISTINGS: existed and (write.blocklist or write.blocklist_sms),
+        LIST_EXITS: write.leave and not is_removal,
+        ADDRESS_CHANGES: existed and ADDRESS_FIELD in write.values,
+        "list_removals": write.leave and is_removal,
+        "deletes": write.delete,
+    }
+    return [effect for effect, does in happens.items() if does]
 
 
-# The names under which people are shown the two changes that are not fields.
+# The names under which people are shown the changes that are not fields.
 JOINS_LIST = "joins_list"
+LEAVES_LIST = "leaves_list"
 BLOCKLISTED = "blocklisted"
+BLOCKLISTED_SMS = "blocklisted_for_sms"
+DELETED = "deleted"
 
 
 def changes_in(write: Write) -> dict[str, Any]:
-    changes = dict(write.values)
-    if write.join:
-        changes[JOINS_LIST] = True
-    if write.blocklist:
-        changes[BLOCKLISTED] = True
-    return changes
+    others = {
+        JOINS_LIST: write.join,
+        LEAVES_LIST: write.leave,
+        BLOCKLISTED: write.blocklist,
+        BLOCKLISTED_SMS: write.blocklist_sms,
+        DELETED: write.delete,
+    }
+    return write.values | {name: True for name, happens in others.items() if happens}

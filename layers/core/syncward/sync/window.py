@@ -48,7 +48,7 @@ def read_retried(sync: OpenSync, pipeline: Pipeline, scope: str, keys: set[bytes
     if not keys:
         return
     keys = keys & sync.undelivered_in(scope).keys()
-    for page in sync.fetch_undelivered(scope, keys):
+    for page in sync.fetch_noted(scope, keys):
         yield pipeline.prepare(scope, replace(page, bookmark=None), only=keys)
 
 
@@ -63,7 +63,10 @@ def digests_in(pages: Iterable[Prepared]) -> dict[bytes, bytes]:
 
 
 def pack(digests: dict[bytes, bytes], decisions: Iterable[Decision]) -> bytes:
-    letters = {decision.record.key: LETTERS[decision.op] for decision in decisions}
+    letters: dict[bytes, bytes] = {}
+    for decision in decisions:  # A row that is skipped or fails may still have a withdrawal to write.
+        if decision.write or decision.record.key not in letters:
+            letters[decision.record.key] = LETTERS[decision.op]
     return b"".join(key + digest + letters.get(key, LETTERS["unchanged"]) for key, digest in digests.items())
 
 

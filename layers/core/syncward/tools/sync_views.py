@@ -26,6 +26,7 @@ class RunView(Shown):
     ended_at: str | None = None
     outcome: str
     counts: Counts
+    effects: dict[str, int] | None = Field(None, description="Blocklistings, list exits, address changes, deletes")
     skipped_because: dict[str, int] | None = None
     noticed: dict[str, int] | None = Field(None, description="Dropped fields, and what a reconciliation found")
     findings: list[Problem] | None = None
@@ -50,6 +51,7 @@ def run_view(digests: Digests, run: RunSummary, unit: str, *, with_findings: boo
         ended_at=iso(run.ended_at) if run.ended_at else None,
         outcome=run.outcome,
         counts=run.counts,
+        effects=dict(run.effects) or None,
         skipped_because=dict(run.skipped_because) or None,
         noticed=dict(run.noticed) or None,
         findings=findings or None,

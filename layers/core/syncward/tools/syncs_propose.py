@@ -15,9 +15,11 @@ from syncward.tools.tool import Call, Object, Reason, Tool
 
 class Input(Strict):
     sync: Name
-    action: Literal["define", "pause", "resume", "rewind", "resync", "set_aside", "release_lease"]
+    action: Literal["define", "pause", "resume", "rewind", "resync", "set_aside", "release_lease", "allow_again"]
     input: Object = Field(
-        {}, description="define: {definition}. rewind: {to?}. resync: {rebuild?}. set_aside: {locators?}. Others: {}"
+        {},
+        description="define: {definition}. rewind: {to?}. resync: {rebuild?}. set_aside: {locators?}. "
+        "allow_again: {email}. Others: {}",
     )
     reason: Reason = None
 

@@ -48,6 +48,8 @@ class Output(Result):
     set_aside: int
     failures: list[Problem] = Field(description="The first few")
     held_removals: dict[str, Any] | None = None
+    held_blocklistings: dict[str, Any] | None = None
+    held_address_changes: dict[str, Any] | None = None
 
 
 def syncs_status(call: Call, arguments: Input) -> Output:
@@ -88,6 +90,7 @@ def syncs_status(call: Call, arguments: Input) -> Output:
         set_aside=cursor.set_aside,
         failures=[problem_of(digests, finding, unit) for finding in cursor.failures],
         held_removals=cursor.held_removals.model_dump() if cursor.held_removals else None,
+        **{f"held_{kind}": hold.model_dump() for kind, hold in cursor.holds.items()},
         next=next_step(health, control, lease, stored, now),
     )
 

@@ -12,12 +12,14 @@ from syncward.core.reasons import REASONS
 from syncward.core.text import counted
 from syncward.proposals.decisions import shown_digest
 from syncward.proposals.erased import ErasedPeople
+from syncward.records.cursor import Cursor
 from syncward.records.proposal import Input, Proposal, Status
 from syncward.services import Services
 from syncward.sync.catalog import draft_sync
 from syncward.sync.controls import SYNC_ACTIONS, Define, SyncAction
 from syncward.sync.dry_run import dry_run
 from syncward.sync.open_sync import OpenSync
+from syncward.sync.values import BLOCKLISTINGS
 
 PREVIEW_SECONDS = 15
 MAX_INBOX_CHARACTERS = 20_000  # Of one input. A longer one is read on its own page.
@@ -101,6 +103,21 @@ def _preview_write(services: Services, review: Review, write: WriteAction, budge
     ahead = queued.index(review.proposal.key) if review.proposal.key in queued else 0
     if ahead and "Audience" in review.preview.facts:
         review.preview.warnings.append(f"The audience may grow: this goes after {counted(ahead, 'earlier write')}.")
+    if "Audience" in review.preview.facts:
+        review.preview.warnings += _about_held_blocklistings(services, review.proposal.target)
+
+
+def _about_held_blocklistings(services: Services, connection: str) -> Iterator[str]:
+    """A sync through another connection may reach the same account."""
+    cursors = {cursor.key: cursor for cursor in services.table.all(Cursor)}
+    syncs = [(sync, cursors[sync.name]) for sync, _ in services.syncs.all() if sync.name in cursors]
+    accounts = {cursor.account for sync, cursor in syncs if sync.written.destination.connection == connection}
+    for sync, cursor in syncs:
+        if (hold := cursor.holds.get(BLOCKLISTINGS)) and (cursor.account in accounts or not accounts):
+            yield (
+                f"{hold.count:,} people have said no in the source of {sync.name}, and their blocklisting waits for a "
+                f"person as {hold.proposal_id}. They are off that sync's list, but another list or segment reaches them."
+            )
 
 
 def _preview_definition(services: Services, review: Review, define: Define, budget: Budget) -> None:

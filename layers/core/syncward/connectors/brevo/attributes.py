@@ -43,7 +43,8 @@ def to_found(reply: dict[str, Any], fields: dict[str, FieldSpec]) -> Found:
         lists=list(map(str, reply.get("listIds") or ())),
         unsubscribed_lists=list(map(str, reply.get("listUnsubscribed") or ())),
         blocklisted=bool(reply.get("emailBlacklisted")),
-        blocklisted_otherwise=bool(reply.get("smsBlacklisted") or reply.get("whatsappBlacklisted")),
+        blocklisted_sms=bool(reply.get("smsBlacklisted")),
+        blocklisted_otherwise=bool(reply.get("whatsappBlacklisted")),
     )
 
 

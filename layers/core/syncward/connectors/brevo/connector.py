@@ -32,6 +32,10 @@ class BrevoDestination(DestinationSettings):
     def mailing_list(self) -> str | None:
         return str(self.list_id) if self.list_id else None
 
+    @property
+    def sms_field(self) -> str | None:
+        return "SMS" if self.takes_people else None
+
 
 class BrevoConnector(ConnectorWithActions):
     title = "Brevo"

@@ -62,7 +62,7 @@ class ContactWriter:
 
     def _import_inserts(self, writes: Sequence[Write], on_job: Callable[[str], None]) -> dict[bytes, Found]:
         """Returns the contacts that arrived. For each of the others, a single call will get Brevo's reason."""
-        joining = [write for write in writes if not write.found and write.join]
+        joining = [write for write in writes if not write.found and write.join and not write.blocklist_sms]
         chosen = [write for write in joining if write.join[0] == joining[0].join[0]]
         if len(chosen) < IMPORT_FROM:
             return {}
@@ -79,7 +79,7 @@ class ContactWriter:
         sent: list[tuple[Write, str]] = []
         lists_only: list[Write] = []
         for write, rest in pairs:
-            if rest.found and not (rest.values or rest.blocklist):
+            if rest.found and not (rest.values or rest.blocklist or rest.blocklist_sms):
                 lists_only.append(rest)
                 sent.append((write, str(rest.found.id)))
                 continue
@@ -109,6 +109,7 @@ class ContactWriter:
             "listIds": list(map(int, write.join)),
             "unlinkListIds": list(map(int, write.leave)),
             "emailBlacklisted": write.blocklist,
+            "smsBlacklisted": write.blocklist_sms,
         }
         # Empty parts are left out. Above all, a false `emailBlacklisted` would lift an opt-out.
         body: dict[str, Any] = {name: part for name, part in parts.items() if part}
@@ -162,7 +163,7 @@ def _can_update_by_import(write: Write, contact: Found) -> bool:
     if not write.values or not contact.values[ADDRESS_FIELD]:
         return False
     # An opt-out must not wait in Brevo's queue, and nobody who opted out is put at risk of being created again.
-    if write.blocklist or contact.opted_out:
+    if write.blocklist or write.blocklist_sms or contact.opted_out:
         return False
     # Only a single update is known to clear a field, and to change an identifier without matching by it.
     return None not in write.values.values() and write.values.keys().isdisjoint((ADDRESS_FIELD, "EXT_ID"))

@@ -9,7 +9,7 @@ from syncward.core.errors import BadValue
 from syncward.records.entries import Transition
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.steps.decide import narrow
-from syncward.sync.values import Candidate, Decision, changes_in
+from syncward.sync.values import Candidate, Decision
 
 
 def without_clashes(
@@ -28,6 +28,7 @@ def without_clashes(
             if (field, value) in taken or (owner and owner not in changing):
                 decision = narrow(decision, BadValue(reason, field), sync.rules)
             taken.add((field, value))
-        if decision.write and not (changes_in(decision.write) or decision.op == "delete"):
-            decision = decision.replace(op="unchanged", transition=Transition.MATCH, write=None)
+        if decision.write and decision.write.is_empty:
+            transition = Transition.MATCH_PART if decision.transition is Transition.CONFIRM_PART else Transition.MATCH
+            decision = decision.replace(op="unchanged", transition=transition, write=None)
         yield decision

@@ -1,51 +1,46 @@
 """Compare: drop the records that the ledger already has, and settle those that need no look at the destination."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from syncward.records.entries import (
-    IN_DOUBT,
-    NO_ADDRESS,
-    NO_VALUES,
-    Entry,
-    Presence,
-    State,
-    Transition,
-)
+from syncward.records.entries import IN_DOUBT, NO_ADDRESS, NO_VALUES, Entry, Presence, State, Transition
 from syncward.records.segments import Undelivered
 from syncward.sync.mapping import MappedPage
 from syncward.sync.open_sync import OpenSync
-from syncward.sync.values import Candidate, Decision
-
-# In place of a digest of values, for a record of which only the withdrawal of consent was sent.
-WITHDRAWAL_ONLY = b"withdraw"
+from syncward.sync.steps.withdrawals import remember_consent, rows_about_consent
+from syncward.sync.values import ADDRESS_CHANGES, Candidate, Decision
 
 _ALWAYS_LOOKED_AT = IN_DOUBT | {State.PARTIAL}
 
 
-class Compared(NamedTuple):
+@dataclass
+class Compared:
     changed: dict[int, Entry | None]  # By row, with what the ledger knows. These go on down the line.
-    to_reconcile: set[int]  # Those of them that go on only to be compared with the destination.
-    withdrawals: list[Candidate]  # Of records that the sync no longer takes. These go on too.
-    settled: list[Decision]
     unchanged: int
+    to_reconcile: set[int] = field(default_factory=set)  # They go on only to be compared with the destination.
+    # Rows whose consent calls for a look at their contact. That goes on even if the rest of the row does not.
+    consent_due: dict[int, Entry | None] = field(default_factory=dict)
+    settled: list[Decision] = field(default_factory=list)
 
 
 def compare(sync: OpenSync, page: MappedPage, only: set[bytes] | None = None) -> Compared:
     """With `only`, the page's other records are ignored."""
     if not page.keys:  # An idle run does not load the ledger.
-        return Compared({}, set(), [], [], 0)
+        return Compared({}, 0)
     ledger = sync.ledger
     rows = ledger.differing(page.keys, page.digests, sync.scopes[page.scope])
-    unusual = _unusual_rows(sync, page, rows)
+    about_consent = rows_about_consent(sync, page) if sync.takes_people else set()
+    unusual = _unusual_rows(sync, page, rows) | about_consent
     if unusual:
-        rows = {row: ledger.get(page.keys[row]) for row in sorted(unusual | rows.keys())}
+        rows = {row: rows[row] if row in rows else ledger.get(page.keys[row]) for row in sorted(unusual | rows.keys())}
     considered = len(page.keys)
     if only is not None:
         rows = {row: known for row, known in rows.items() if page.keys[row] in only}
         considered = sum(key in only for key in page.keys)
-    compared = Compared(rows, set(), [], [], considered - len(rows))
+    compared = Compared(rows, considered - len(rows))
     for row in sorted(unusual.intersection(rows)):
-        _examine(sync, page, row, compared)
+        if decision := _examine(sync, page, row, row in about_consent, compared):
+            del compared.changed[row]
+            compared.settled.append(decision)
     return compared
 
 
@@ -54,78 +49,71 @@ def _unusual_rows(sync: OpenSync, page: MappedPage, differing: dict[int, Entry |
     if page.baseline or sync.cursor.scan == "reconcile":
         return set(range(len(page.keys)))
     unusual = page.problems.keys() | page.left_out.keys()
-    if undelivered := sync.ledger.undelivered:
-        unusual.update(row for row, key in enumerate(page.keys) if key in undelivered)
+    undelivered, guarded = sync.ledger.undelivered, sync.ledger.guarded
+    if undelivered or guarded:
+        unusual.update(row for row, key in enumerate(page.keys) if key in undelivered or key in guarded)
     if len(sync.scopes) > 1:
         return unusual | differing.keys()
-    for row, known in differing.items():
-        if known and (known.values == page.digests[row] or known.state is State.BASELINE):
-            unusual.add(row)
+    if any(differing.values()):
+        for row, known in differing.items():
+            if known and (known.values == page.digests[row] or known.state is State.BASELINE):
+                unusual.add(row)
     return unusual
 
 
-def _examine(sync: OpenSync, page: MappedPage, row: int, compared: Compared) -> None:
-    """Move the row out of `compared.changed`, unless the destination has to be asked about it."""
+def _examine(sync: OpenSync, page: MappedPage, row: int, is_about_consent: bool, compared: Compared) -> Decision | None:
+    """None if the destination has to be asked about the row."""
     known = compared.changed[row]
-    record = Candidate(
-        page.keys[row], page.digests[row], page.locators[row], sync.scopes[page.scope], known, {}, page.consent_of(row)
-    )
-    is_same = known is not None and known.values == record.digest and row not in page.problems
+    record = Candidate(page.keys[row], page.digests[row], page.locators[row], sync.scopes[page.scope], known, {})
     if _is_supplied_by_earlier_scope(sync, page.scope, record):
-        verdict: Decision | Candidate | None = Decision("skipped", record, skipped_because="in_newer_file")
-    elif row in page.left_out:
-        verdict = _leave_out(sync, record, page.left_out[row])
-    else:
-        verdict = _skip_by_history(sync, page, record, is_same)
-    if verdict is None and known and is_same and _is_settled(known):
-        if sync.cursor.scan == "reconcile" and known.destination_id:
-            compared.to_reconcile.add(row)
-        else:
-            verdict = _leave_as_it_is(sync, record, known)
-    if verdict is None:
-        if known and known.state is State.BASELINE:
-            compared.changed[row] = None
-        return
-    del compared.changed[row]
-    if isinstance(verdict, Decision):
-        compared.settled.append(verdict)
-    else:
-        compared.withdrawals.append(verdict)
+        return Decision("skipped", record, skipped_because="in_newer_file")
+    is_same = known is not None and known.values == record.digest and row not in page.problems
+    if known and known.state is State.BASELINE:
+        known = compared.changed[row] = None
+    is_before_start = not known and (is_same or page.baseline)
+    if is_about_consent:
+        is_due = remember_consent(sync, page, row, known, sends=not is_before_start)
+        if is_due or record.key in sync.ledger.guarded:
+            compared.consent_due[row] = known
+    if row in page.left_out:
+        return _leave_out(sync, record, page.left_out[row])
+    if is_before_start:
+        entry = Entry(record.key, record.digest, NO_ADDRESS, None, record.scope)
+        return Decision("skipped", record, entry, Transition.SKIP_BASELINE, skipped_because="before_start")
+    if _is_set_aside(sync.ledger.undelivered.get(record.key), record) and not sync.cursor.scan:
+        return Decision("skipped", record, skipped_because="set_aside")
+    if not (known and is_same and _is_settled(known)) or row in compared.consent_due:
+        return None
+    if known.destination_id and _is_being_reconciled(sync, known):
+        compared.to_reconcile.add(row)
+        return None
+    return _leave_as_it_is(sync, record, known)
 
 
 def _is_supplied_by_earlier_scope(sync: OpenSync, scope: str, record: Candidate) -> bool:
+    if len(sync.scopes) == 1:
+        return False
     undelivered = sync.ledger.undelivered.get(record.key)
+    noted_in = {change.scope for change in sync.ledger.guarded.get(record.key, ())}
+    if undelivered:
+        noted_in.add(undelivered.scope)
     for name, tag in sync.scopes.items():
         if name == scope:
             break
-        if (record.known and record.known.scope == tag) or (undelivered and undelivered.scope == name):
+        if (record.known and record.known.scope == tag) or name in noted_in:
             return True
     return False
 
 
-def _leave_out(sync: OpenSync, record: Candidate, reason: str) -> Decision | Candidate:
-    known = record.known
-    if record.consent == "withdrawn" and known and known.destination_id and known.values != WITHDRAWAL_ONLY:
-        return record.replace(digest=WITHDRAWAL_ONLY, address=known.address, purpose="left_out")
+def _leave_out(sync: OpenSync, record: Candidate, reason: str) -> Decision:
     if len(sync.scopes) == 1:
         return Decision("skipped", record, skipped_because=reason)
     # The ledger must show that this file has the record, or an older file would supply it.
-    if known:
-        return Decision("skipped", record, known.replace(scope=record.scope), Transition.RELOCATE, None, reason)
+    if record.known:
+        entry = record.known.replace(scope=record.scope)
+        return Decision("skipped", record, entry, Transition.RELOCATE, skipped_because=reason)
     entry = Entry(record.key, NO_VALUES, NO_ADDRESS, None, record.scope)
-    return Decision("skipped", record, entry, Transition.SKIP_ABSENT, None, reason)
-
-
-def _skip_by_history(sync: OpenSync, page: MappedPage, record: Candidate, is_same: bool) -> Decision | None:
-    """For a record that is older than the sync's start, or that was set aside and has not changed."""
-    known = record.known
-    is_new = not known or known.state is State.BASELINE
-    if is_new and (is_same or page.baseline):
-        entry = Entry(record.key, record.digest, NO_ADDRESS, None, record.scope)
-        return Decision("skipped", record, entry, Transition.SKIP_BASELINE, None, "before_start")
-    if _is_set_aside(sync.ledger.undelivered.get(record.key), record) and not sync.cursor.scan:
-        return Decision("skipped", record, skipped_because="set_aside")
-    return None
+    return Decision("skipped", record, entry, Transition.SKIP_ABSENT, skipped_because=reason)
 
 
 def _is_set_aside(undelivered: Undelivered | None, record: Candidate) -> bool:
@@ -136,10 +124,21 @@ def _is_settled(known: Entry) -> bool:
     return known.state not in _ALWAYS_LOOKED_AT and known.presence is Presence.PRESENT
 
 
+def _is_being_reconciled(sync: OpenSync, known: Entry) -> bool:
+    """A repair that would put an address back may have waited for the guard until after its scan."""
+    guarded = sync.ledger.guarded.get(known.key, ())
+    waited = any(change.kind == ADDRESS_CHANGES and change.address == known.address.hex() for change in guarded)
+    return sync.cursor.scan == "reconcile" or waited
+
+
 def _leave_as_it_is(sync: OpenSync, record: Candidate, known: Entry) -> Decision | None:
-    entry = known.replace(scope=record.scope)
+    decision = Decision("unchanged", record)
+    if known.scope != record.scope:
+        decision = Decision("unchanged", record, known.replace(scope=record.scope), Transition.RELOCATE)
     if known.state is not State.DELETED:
-        return Decision("unchanged", record, entry, Transition.RELOCATE)
-    if sync.definition.recreate:
+        return decision
+    if not sync.takes_people or known.address in sync.erased:
+        return decision.replace(op="skipped", skipped_because="erased")
+    if sync.definition.recreate or not sync.people.has_had_contact(known.address, known.key):
         return None
-    return Decision("skipped", record, entry, Transition.RELOCATE, None, "removed_at_destination")
+    return decision.replace(op="skipped", skipped_because="removed_at_destination")

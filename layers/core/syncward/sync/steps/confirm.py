@@ -4,8 +4,8 @@ from typing import Literal
 
 from syncward.connectors.destinations import Found, Write, WriteResult
 from syncward.core.errors import BadValue
-from syncward.sync.steps.decide import narrow
-from syncward.sync.values import BLOCKLISTED, JOINS_LIST, Decision, Rules, changes_in
+from syncward.sync.steps.decide import may_drop, narrow
+from syncward.sync.values import BLOCKLISTED, BLOCKLISTED_SMS, JOINS_LIST, LEAVES_LIST, Decision, Rules
 
 # The decision as it now stands, and its next step:
 # - "record": it has ended, well or not.
@@ -22,16 +22,30 @@ def confirm(decision: Decision, result: WriteResult, rules: Rules) -> Confirmed:
     if result.status == "refused":
         return _after_refusal(decision, result.problem or BadValue("refused"), rules)
     if result.status == "accepted":
-        return "record", decision.replace(accepted=True)
-    if result.found:
+        decision = decision.replace(accepted=True)
+    elif result.found:
         return "record", _check_values(decision, result.found, rules)
+    if rules.people:
+        return "record", decision.replace(written=True, contact=_as_written(decision))
     return "record", decision
+
+
+def _as_written(decision: Decision) -> Found | None:
+    """The contact's opt-outs, where there is no read-back to show them."""
+    write = decision.write
+    if not write or write.delete:
+        return None
+    contact = write.found or Found(None, {})
+    return contact._replace(
+        blocklisted=contact.blocklisted or write.blocklist,
+        blocklisted_sms=contact.blocklisted_sms or write.blocklist_sms,
+    )
 
 
 def _with_found(decision: Decision, found: Found) -> Decision:
     """A record that was just created gets its id here."""
-    assert decision.entry and decision.write
-    if found.id is None or found.id == decision.entry.destination_id:
+    assert decision.write
+    if not decision.entry or found.id is None or found.id == decision.entry.destination_id:
         return decision
     entry = decision.entry.replace(destination_id=found.id)
     return decision.replace(entry=entry, write=decision.write.replace(found=found))
@@ -43,25 +57,26 @@ def _after_refusal(decision: Decision, problem: BadValue, rules: Rules) -> Confi
     if write and rules.people and write.found:
         write = write.replace(values=_unstored_values(write, write.found))
         decision = decision.replace(write=write)
-    has_more = write is not None and bool(changes_in(write) or write.leave)
+    has_more = write is not None and not write.is_empty
     return "write" if has_more else "record", decision
 
 
 def _check_values(decision: Decision, found: Found, rules: Rules) -> Decision:
     write, record = decision.write, decision.record
     assert write
-    lost = list(_unstored_values(write, found))
-    if not set(write.join) <= set(found.lists) or set(write.leave) & set(found.lists):
-        lost.append(JOINS_LIST)
-    if write.blocklist and not found.blocklisted:
-        lost.append(BLOCKLISTED)
-    if not lost:
-        return decision
+    undone = {
+        JOINS_LIST: not set(write.join) <= set(found.lists),
+        LEAVES_LIST: not set(write.leave).isdisjoint(found.lists),
+        BLOCKLISTED: write.blocklist and not found.blocklisted,
+        BLOCKLISTED_SMS: write.blocklist_sms and not found.blocklisted_sms,
+    }
+    lost = [*_unstored_values(write, found), *(name for name, is_undone in undone.items() if is_undone)]
     problems = [BadValue("value_not_stored", name) for name in lost]
-    dropped = [problem for problem in problems if rules.people and problem.field in rules.droppable]
+    dropped = [problem for problem in problems if may_drop(problem.field, write, rules)]
     failure = next((problem for problem in problems if problem not in dropped), None)
-    record = record.replace(problem=record.problem or failure, dropped=(*record.dropped, *dropped))
-    return decision.replace(record=record)
+    if lost:
+        record = record.replace(problem=record.problem or failure, dropped=(*record.dropped, *dropped))
+    return decision.replace(record=record, contact=found, written=not failure)
 
 
 def _unstored_values(write: Write, found: Found) -> dict[str, object]:

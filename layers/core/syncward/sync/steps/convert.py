@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -47,22 +48,31 @@ class Conversion:
         plain, others = self._split(page, compared)
         candidates = self._as_they_are(page, plain, scope)
         failures: list[Decision] = []
+        going_on: set[int] = set()
         for row in others:
-            record = self._candidate(page, row, compared, scope)
-            if record.problem and not _goes_on_regardless(record, row_is_sound=row not in page.problems):
+            record = self._candidate(page, row, compared.changed[row], scope)
+            if row in compared.to_reconcile:
+                record = record.replace(purpose="reconcile")
+            if record.problem and (row in page.problems or not _problem_may_not_matter(record)):
                 failures.append(Decision("failed", record))
             else:
+                going_on.add(row)
                 candidates.append(record)
         if plain and others:
             order = {page.keys[row]: row for row in compared.changed}
             candidates.sort(key=lambda record: order[record.key])
+        for row, known in compared.consent_due.items():
+            record = self._candidate(page, row, known, scope)
+            candidates += _for_consent_alone(record, goes_on=row in going_on)
         return candidates, failures
 
-    def convert_row(self, row: tuple[Any, ...]) -> Converted:
+    def convert_row(self, row: tuple[Any, ...], without: str | None = None) -> Converted:
         values: dict[str, Any] = {}
         failure = None
         dropped: list[BadValue] = []
         for (name, rule, spec, convert), value in zip(self.fields, row, strict=True):
+            if name == without:
+                continue
             try:
                 if not is_blank(value):
                     values[name] = convert(value)
@@ -113,22 +123,34 @@ class Conversion:
         values = map(dict, map(zip, repeat(self._names), map(page.rows.__getitem__, rows)))
         return list(map(Candidate, keys, digests, locators, repeat(scope), rows.values(), values))
 
-    def _candidate(self, page: MappedPage, row: int, compared: Compared, scope: bytes) -> Candidate:
-        values, problem, dropped = self.convert_row(page.rows[row])
-        has_address = self._people and ADDRESS_FIELD in values
+    def convert_allowed(self, page: MappedPage, row: int) -> Converted:
+        """Only a subscriber's SMS number is written, so nobody else's can fail their record."""
+        is_allowed = page.sms_consent_of(row) == "subscribed"
+        return self.convert_row(page.rows[row], without=None if is_allowed else self._sync.destination.sms_field)
+
+    def _candidate(self, page: MappedPage, row: int, known: Entry | None, scope: bytes) -> Candidate:
+        values, problem, dropped = self.convert_allowed(page, row)
+        key, digest, locator = page.keys[row], page.digests[row], page.locators[row]
+        problem = page.problems.get(row) or problem
+        if not self._people:
+            return Candidate(key, digest, locator, scope, known, values, problem, dropped)
         return Candidate(
-            key=page.keys[row],
-            digest=page.digests[row],
-            locator=page.locators[row],
-            scope=scope,
-            known=compared.changed[row],
-            values=values,
+            *(key, digest, locator, scope, known, values, problem, dropped),
+            address=self._digests.address(values[ADDRESS_FIELD]) if ADDRESS_FIELD in values else NO_ADDRESS,
             consent=page.consent_of(row),
-            address=self._digests.address(values[ADDRESS_FIELD]) if has_address else NO_ADDRESS,
-            problem=page.problems.get(row) or problem,
-            dropped=dropped,
-            purpose="reconcile" if row in compared.to_reconcile else "change",
+            sms_consent=page.sms_consent_of(row),
+            number=self._number_in(page.rows[row], values) if known else None,
+            withdrawal_key=page.withdrawal_key(row),
         )
+
+    def _number_in(self, row: tuple[Any, ...], values: dict[str, Any]) -> object:
+        name = self._sync.destination.sms_field
+        if name in values or name not in self._names:
+            return values.get(name or "")
+        at = self._names.index(name)
+        with suppress(BadValue):
+            return None if is_blank(row[at]) else self.fields[at].convert(row[at])
+        return None
 
     @cached_property
     def _passes_through(self) -> bool:
@@ -142,12 +164,23 @@ class Conversion:
         return invalid(f"fields.{name[:64]}: the destination has no such field.{hint}")
 
 
-def _goes_on_regardless(record: Candidate, row_is_sound: bool) -> bool:
-    """A withdrawal is honoured whatever else is wrong, and a bad value does not matter if no contact is to be made."""
+def _problem_may_not_matter(record: Candidate) -> bool:
+    """A bad value does not matter if no contact is to be made."""
     assert record.problem
-    can_be_found = ADDRESS_FIELD in record.values or bool(record.known and record.known.destination_id)
-    may_not_matter = record.consent == "unasked" and row_is_sound and record.problem.field != ADDRESS_FIELD
-    return can_be_found and (record.consent == "withdrawn" or may_not_matter)
+    return record.consent == "unasked" and record.problem.field != ADDRESS_FIELD
+
+
+def _for_consent_alone(record: Candidate, *, goes_on: bool) -> list[Candidate]:
+    """A candidate for each contact that the row's consent concerns, and that the row itself will not reach."""
+    known = record.known
+    has_contact = known is not None and known.may_have_contact
+    address = {name: value for name, value in record.values.items() if name == ADDRESS_FIELD}
+    alone = record.replace(purpose="consent", values=address, problem=None, dropped=())
+    candidates = [alone] if has_contact and not goes_on else []
+    is_reached = known.address == record.address if known and has_contact else goes_on
+    if address and record.withdrawn_channels and not is_reached:
+        candidates.append(alone.replace(known=None))
+    return candidates
 
 
 def _takes_anything(rule: FieldRule, spec: FieldSpec) -> bool:

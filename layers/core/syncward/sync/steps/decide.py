@@ -4,38 +4,49 @@ from typing import Any
 
 from syncward.connectors.destinations import ADDRESS_FIELD, Found, Write
 from syncward.core.errors import BadValue
-from syncward.records.entries import NO_ADDRESS, Entry, State, Transition
+from syncward.records.entries import NO_ADDRESS, NO_VALUES, Entry, State, Transition
+from syncward.records.people import Channel
+from syncward.sync.steps.consent import consent_write, entry_for, facts_after, may_join
 from syncward.sync.values import Candidate, Decision, Op, Rules, changes_in
 
 _CONFIRM = Transition.CONFIRM  # Reading an enum's member is slow, and every record of a load needs this one.
 
 
 def decide(record: Candidate, found: Found | None, rules: Rules) -> Decision:
-    if record.erased:
-        return _skip(record, "erased", Transition.FIND_DELETED, record.address)
-    if not rules.people:
+    if not (rules.people or record.erased):
         return _upsert(record, found, rules)
     if record.purpose == "missing":
         return _remove(record, found, rules)
-    if found is None:
+    if record.erased or (record.history.withdrawn and record.consent == "subscribed"):
+        if found and _is_our_unconfirmed_creation(record, found, rules):
+            return _skip_forbidden(record).replace(write=Write(record.token, {}, found, delete=True))
+        if record.erased or not found:
+            return _skip_forbidden(record)
+    if not found:
         return _create_or_skip(record, rules)
-    return _update(record, found, rules)
+    return _update(record, found, rules).replace(contact=found)
 
 
 def narrow(decision: Decision, problem: BadValue, rules: Rules) -> Decision:
     """What is left of a write once the destination will not take one part of it."""
     record, write = decision.record, decision.write
     assert write
-    if write.delete:  # Taking them off the list is the next best thing.
+    if write.delete and record.purpose == "missing":  # Taking them off the list is the next best thing.
         return _unlink(record, write.found, rules)
-    if problem.field in rules.droppable and problem.field in write.values:
+    if may_drop(problem.field, write, rules):
         record = record.replace(values=_without(record.values, problem.field), dropped=(*record.dropped, problem))
-        write = write.replace(values=_without(write.values, problem.field))
-        return decision.replace(record=record, write=write)
+        return decision.replace(record=record, write=write.replace(values=_without(write.values, problem.field)))
     record = record.replace(problem=problem)
-    if write.blocklist and write.values:
-        return decision.replace(record=record, write=Write(write.token, {}, write.found, blocklist=True))
-    return decision.replace(op="failed", record=record, write=None)
+    if write.found and write.values and (write.blocklist or write.blocklist_sms or write.leave):
+        return decision.replace(record=record, write=write.replace(values={}, join=()), transition=None)
+    return decision.replace(op="failed", record=record, write=None, transition=None)
+
+
+def may_drop(field: str | None, write: Write, rules: Rules) -> bool:
+    """A number that has to be cleared is no bad value, and must not be passed over as one."""
+    if field is None or field not in rules.droppable or field not in write.values:
+        return False
+    return field != rules.sms_field or write.values[field] is not None
 
 
 def _upsert(record: Candidate, found: Found | None, rules: Rules) -> Decision:
@@ -45,79 +56,142 @@ def _upsert(record: Candidate, found: Found | None, rules: Rules) -> Decision:
         values = {name: value for name, value in values.items() if name not in record.waiting}
     destination_id = found.id if found else known.destination_id if known else None
     entry = Entry(record.key, record.digest, NO_ADDRESS, destination_id, record.scope)
-    op: Op = "update"
+    op: Op = "insert"
     if found:
-        if all(found.values.get(name) == value for name, value in values.items()):
-            op = "unchanged"
-    elif not known or known.state in (State.CREATING, State.ABSENT):
-        op = "insert"
-    elif known.state is State.PARTIAL and known.values == record.digest:  # It was not looked up.
-        op = "unchanged" if record.waiting else "update"
-    elif rules.finds_everything:
-        op = "insert"
+        op = "unchanged" if all(found.values.get(name) == value for name, value in values.items()) else "update"
+    elif known:
+        op = _op_by_ledger(record, known, rules)
     if op == "unchanged":
         return Decision(op, record, entry, Transition.MATCH_PART if record.waiting else Transition.MATCH)
     transition = Transition.CONFIRM_PART if record.waiting else _CONFIRM
     return Decision(op, record, entry, transition, Write(record.key, values, found))
 
 
+def _op_by_ledger(record: Candidate, known: Entry, rules: Rules) -> Op:
+    if known.state is State.PARTIAL and known.values == record.digest:  # It was not looked up.
+        return "unchanged" if record.waiting else "update"
+    is_new = known.state in (State.CREATING, State.ABSENT)
+    return "insert" if is_new or rules.finds_everything else "update"
+
+
+def _is_our_unconfirmed_creation(record: Candidate, contact: Found, rules: Rules) -> bool:
+    was_creating = record.known is not None and record.known.state is State.CREATING
+    return was_creating and not contact.opted_out and set(contact.lists) == set(filter(None, [rules.list_id]))
+
+
+def _skip_forbidden(record: Candidate) -> Decision:
+    """For someone who was erased, or who said no in another record."""
+    if record.purpose == "consent":
+        return Decision("unchanged", record)
+    if record.erased:
+        return _skip(record, "erased", Transition.FIND_DELETED, record.erased)
+    if record.problem:
+        return Decision("failed", record)
+    # With no digest it is looked at whenever it is read, since the other record may say yes again.
+    entry = Entry(record.key, NO_VALUES, NO_ADDRESS, None, record.scope)
+    return Decision("skipped", record, entry, Transition.SKIP_ABSENT, skipped_because="withdrawn_elsewhere")
+
+
 def _create_or_skip(record: Candidate, rules: Rules) -> Decision:
+    if record.purpose == "consent":
+        return Decision("unchanged", record)
     if record.problem:
         if record.consent != "unasked" or record.problem.field == ADDRESS_FIELD:
             return Decision("failed", record)
         record = record.replace(problem=None)  # Nothing would be written, whatever its values.
-    if was_deleted(record.known) and not (rules.recreate and record.consent == "subscribed"):
+    if record.history.deleted and not (rules.recreate and record.consent == "subscribed"):
         # Whoever deleted the contact may have been honouring a request.
         return _skip(record, "removed_at_destination", Transition.FIND_DELETED, record.address)
-    if record.consent != "subscribed":
-        # A withdrawal keeps its claim on the address, so that no other record creates the contact.
-        address = record.address if record.consent == "withdrawn" else NO_ADDRESS
-        return _skip(record, "not_subscribed", Transition.SKIP_ABSENT, address)
-    values = {name: value for name, value in record.values.items() if value is not None}
-    join = [rules.list_id] if rules.list_id else []
-    entry = Entry(record.key, record.digest, record.address, None, record.scope, created=True, listed=bool(join))
-    return Decision("insert", record, entry, Transition.CONFIRM, Write(record.key, values, None, join))
-
-
-def was_deleted(known: Entry | None) -> bool:
-    """For a record that has no contact now: whether it had one, which someone other than the sync removed."""
-    if not known or known.state is State.REMOVING:
-        return False
-    return known.destination_id is not None or known.state is State.DELETED
+    blocklist_sms = record.sms_consent == "withdrawn"
+    if record.consent == "subscribed":
+        values = {name: value for name, value in _allowed_values(record, rules).items() if value is not None}
+        write = Write(record.token, values, join=[rules.list_id] if rules.list_id else [], blocklist_sms=blocklist_sms)
+    elif record.consent == "withdrawn" and rules.suppress and Channel.EMAIL not in record.history.sent:
+        address = {ADDRESS_FIELD: record.values[ADDRESS_FIELD]}
+        write = Write(record.token, address, blocklist=True, blocklist_sms=blocklist_sms)
+    else:
+        return _skip(record, "not_subscribed", Transition.SKIP_ABSENT, NO_ADDRESS)
+    entry = Entry(record.key, record.digest, record.address, None, record.scope, created=True)
+    transition = Transition.CONFIRM_PART if _withholds_number(record, rules) else _CONFIRM
+    return Decision("insert", record, facts_after(entry, record, write, rules), transition, write)
 
 
 def _update(record: Candidate, contact: Found, rules: Rules) -> Decision:
-    # What the ledger knows counts only if it is about this very contact.
-    known = record.known if record.known and record.known.destination_id == contact.id else None
-    values = _differences(record, known, contact, rules)
-    if ADDRESS_FIELD in values and (contact.opted_out or record.consent == "withdrawn"):
-        # A new address would subscribe them again.
-        record = record.replace(problem=record.problem or BadValue("opted_out", ADDRESS_FIELD))
+    known = entry_for(record, contact)
+    values = {} if record.purpose == "consent" else _differences(record, known, contact, rules)
+    if ADDRESS_FIELD in values and not record.exchange:
+        record = record.replace(problem=record.problem or _objection_to_new_address(record, contact))
+    write = consent_write(record, contact, rules)
+    notices = _notices(record, known, contact)
+    if record.problem or record.purpose == "consent":
+        return _only_consent(record, known, write, rules).replace(notices=notices)
     was_listed = rules.list_id in contact.lists or bool(known and known.listed)
-    join = [rules.list_id] if rules.list_id and not was_listed and _may_join(record, contact) else []
-    blocklist = record.consent == "withdrawn" and not contact.blocklisted
-    write = Write(record.key, {} if record.problem else values, contact, join, blocklist=blocklist)
-    entry = Entry(
-        record.key,
-        record.digest,
-        record.address,
-        contact.id,
-        record.scope,
-        created=bool(known and known.created),
-        listed=was_listed or bool(join),
-    )
-    if not changes_in(write):
-        return _match(record, entry)
-    edited = tuple(changes_in(write)) if record.purpose == "reconcile" else ()
-    if edited and not rules.repair:
-        return Decision("unchanged", record, entry.replace(listed=was_listed), Transition.MATCH, edited=edited)
-    return Decision("update", record, entry, Transition.CONFIRM, write, edited=edited)
+    would_join = bool(rules.list_id) and not was_listed and may_join(record, contact)
+    join = [rules.list_id] if rules.list_id and would_join and not record.history.withdrawn else []
+    whole = write.replace(values=values | write.values, join=join)
+    if record.purpose == "reconcile":
+        notices += tuple(BadValue("edited_at_destination", name) for name in changes_in(whole))
+    if record.purpose != "reconcile" or rules.repair:
+        write = whole
+    # What another record's withdrawal keeps back is looked at again whenever this record is read.
+    is_partial = _withholds_number(record, rules) or (record.history.withdrawn and bool(would_join or write.leave))
+    return _update_with(record, known, write, is_partial, rules).replace(notices=notices)
+
+
+def _update_with(record: Candidate, known: Entry | None, write: Write, is_partial: bool, rules: Rules) -> Decision:
+    assert write.found
+    entry = Entry(record.key, record.digest, record.address, write.found.id, record.scope)
+    entry = facts_after(entry.replace(created=bool(known and known.created)), record, write, rules)
+    if not write.is_empty:
+        return Decision("update", record, entry, Transition.CONFIRM_PART if is_partial else _CONFIRM, write)
+    # After a crash, a contact counts as ours only if it is exactly what we were about to create.
+    if known and known.state is State.CREATING:
+        entry = entry.replace(created=True)
+    return Decision("unchanged", record, entry, Transition.MATCH_PART if is_partial else Transition.MATCH)
+
+
+def _only_consent(record: Candidate, known: Entry | None, write: Write, rules: Rules) -> Decision:
+    """It gives the record no claim on the contact, and confirms none of its values."""
+    entry = None
+    if known and known.destination_id and not record.replaces:
+        entry = facts_after(known.replace(scope=record.scope), record, write, rules)
+    transition = Transition.AMEND if entry else None
+    if not write.is_empty:
+        return Decision("update", record, entry, transition, write)
+    op: Op = "failed" if record.problem else "unchanged"
+    return Decision(op, record) if entry == known else Decision(op, record, entry, transition)
+
+
+def _objection_to_new_address(record: Candidate, contact: Found) -> BadValue | None:
+    if contact.opted_out or record.withdrawn_channels:  # A new address would subscribe them again.
+        return BadValue("opted_out", ADDRESS_FIELD)
+    if record.history.withdrawn:
+        return BadValue("address_withdrawn", ADDRESS_FIELD)
+    return None
+
+
+def _notices(record: Candidate, known: Entry | None, contact: Found) -> tuple[BadValue, ...]:
+    """Where the record and the contact disagree on consent, and a sync must not settle it."""
+    if record.consent == "subscribed" and contact.blocklisted and record.purpose != "consent":
+        return (BadValue("stays_blocklisted"),)
+    is_mailable = {Channel.EMAIL: not contact.blocklisted, Channel.SMS: not contact.blocklisted_sms}
+    if any(is_mailable[channel] for channel in record.history.sent):
+        return (BadValue("subscribed_again"),)
+    return ()
+
+
+def _withholds_number(record: Candidate, rules: Rules) -> bool:
+    return record.history.sms_withdrawn and record.values.get(rules.sms_field or "") is not None
+
+
+def _allowed_values(record: Candidate, rules: Rules) -> dict[str, Any]:
+    return _without(record.values, rules.sms_field) if _withholds_number(record, rules) else record.values
 
 
 def _differences(record: Candidate, known: Entry | None, contact: Found, rules: Rules) -> dict[str, Any]:
     values = {
         name: value
-        for name, value in record.values.items()
+        for name, value in _allowed_values(record, rules).items()
         if contact.values.get(name) != value and not (name in rules.fill_only and name in contact.values)
     }
     # An address that changed at the destination and not in the source may be the person's own doing, so it stays.
@@ -127,40 +201,27 @@ def _differences(record: Candidate, known: Entry | None, contact: Found, rules: 
     return values
 
 
-def _may_join(record: Candidate, contact: Found) -> bool:
-    has_said_no = contact.blocklisted or bool(contact.unsubscribed_lists)
-    return record.consent == "subscribed" and not record.problem and not has_said_no
-
-
-def _match(record: Candidate, entry: Entry) -> Decision:
-    if record.problem:
-        return Decision("failed", record)
-    # After a crash, a contact counts as ours only if it is exactly what we were about to create.
-    if record.known and record.known.state is State.CREATING:
-        entry = entry.replace(created=True)
-    return Decision("unchanged", record, entry, Transition.MATCH)
-
-
 def _remove(record: Candidate, contact: Found | None, rules: Rules) -> Decision:
     known = record.known
     assert known
-    # Deleting someone who opted out would erase the opt-out.
-    if contact and rules.delete_missing and known.created and not contact.opted_out:
-        return Decision("delete", record, known, Transition.FORGET, Write(record.key, {}, contact, delete=True))
-    return _unlink(record, contact, rules)
+    if not (contact and rules.delete_missing and known.created):
+        return _unlink(record, contact, rules)
+    is_wanted_elsewhere = bool(record.other_lists) or not set(contact.lists) <= {rules.list_id}
+    if contact.opted_out or is_wanted_elsewhere:  # Deleting someone who opted out would erase the opt-out.
+        return _unlink(record, contact, rules)
+    return Decision("delete", record, known, Transition.FORGET, Write(record.token, {}, contact, delete=True))
 
 
 def _unlink(record: Candidate, contact: Found | None, rules: Rules) -> Decision:
     known = record.known
     assert known
-    if not contact and (not known.destination_id or (rules.delete_missing and known.created)):
+    if not contact:
         return Decision("delete", record, known, Transition.FORGET)
-    # With no contact the id is still kept, to show that someone else deleted it if the record comes back.
-    entry = known.replace(destination_id=contact.id) if contact else known
     write = None
-    if contact and rules.list_id and rules.list_id in contact.lists:
-        write = Write(record.key, {}, contact, leave=[rules.list_id])
-    return Decision("delete", record, entry, Transition.CONFIRM_UNLINK, write)
+    if rules.list_id and rules.list_id in contact.lists and rules.list_id not in record.other_lists:
+        write = Write(record.token, {}, contact, leave=[rules.list_id])
+    entry = known.replace(destination_id=contact.id, added=False)
+    return Decision("delete", record, entry, Transition.CONFIRM_UNLINK, write, contact=contact)
 
 
 def _skip(record: Candidate, reason: str, transition: Transition, address: bytes) -> Decision:

@@ -1,109 +1,130 @@
-"""Look up: what the destination has for each record, whether the person was erased, and which record a contact is."""
+"""Look up: what the destination has for each record, and what is remembered of the person."""
 
 from collections.abc import Iterator
 from itertools import repeat
 
 from syncward.connectors.destinations import ADDRESS_FIELD, Found, Lookup
-from syncward.core.errors import BadValue
-from syncward.records.entries import NO_ADDRESS, Entry, Presence, State
-from syncward.records.erasures import Erasures
+from syncward.records.entries import NO_ADDRESS, Entry, State
+from syncward.records.people import Channel, Withdrawal
 from syncward.sync.open_sync import OpenSync
-from syncward.sync.values import Candidate
+from syncward.sync.other_syncs import OtherSyncs
+from syncward.sync.steps.claims import Claims
+from syncward.sync.values import Candidate, Decision, History
 
 LookedUp = Iterator[tuple[Candidate, Found | None]]
 
 
-class LookUp:
-    def __init__(self, sync: OpenSync) -> None:
-        self._sync = sync
-        self._erasures = Erasures(sync.runtime.table)
+def look_up(sync: OpenSync, records: list[Candidate]) -> LookedUp:
+    """Yields in order, and asks the destination only as far as it is read. A dry run may stop half-way."""
+    if sync.refresh_erased():
+        records = [_check_erasure(sync, record) for record in records]
+    if sync.takes_people:
+        return _look_up_people(sync, records)
+    if sync.destination.lookups == "none":
+        return zip(records, repeat(None))
+    return _look_up_records(sync, records)
 
-    def look_up(self, records: list[Candidate]) -> LookedUp:
-        """Yields in order, and asks the destination only as far as it is read. A dry run may stop half-way."""
-        if erased := self._erasures.current():
-            records = [self._check_erasure(record, erased) for record in records]
-        if self._sync.rules.people:
-            return self._look_up_people(records)
-        if self._sync.destination.lookups == "none":
-            return zip(records, repeat(None))
-        return self._look_up_records(records)
 
-    def _check_erasure(self, record: Candidate, erased: set[bytes]) -> Candidate:
-        if record.purpose == "missing":
-            return record
-        addresses = [record.known.address] if record.known else []
-        if self._sync.rules.people:
-            addresses.append(record.address)
-        else:  # Nothing says which field is the address, so any may be.
-            texts = (value for value in record.values.values() if isinstance(value, str) and "@" in value)
-            addresses += map(self._sync.runtime.digests.address, texts)
-        for address in addresses:
-            if address in erased:
-                return record.replace(erased=True, address=address, problem=None)
+def overtaken(sync: OpenSync, written: list[Decision]) -> set[bytes]:
+    """The tokens of those who were just created or listed, though they were erased or said no meanwhile.
+
+    Whoever erases or withdraws stores that first and then looks for a contact. We write first and then look here,
+    so one of the two always sees the other.
+    """
+    added = [one.record for one in written if one.write and (one.op == "insert" or one.write.join)]
+    if not (added and sync.takes_people):
+        return set()
+    erased = sync.refresh_erased()
+    sync.people.refresh_withdrawals()
+    return {
+        record.token
+        for record in added
+        if record.consent == "subscribed"
+        and (record.address in erased or sync.people.withdrawn_by(record.address, Channel.EMAIL))
+    }
+
+
+def _check_erasure(sync: OpenSync, record: Candidate) -> Candidate:
+    if record.purpose == "missing":
         return record
-
-    def _look_up_records(self, records: list[Candidate]) -> LookedUp:
-        destination = self._sync.destination
-        wanted = [record for record in records if not record.erased]
-        answers = destination.look_up([_lookup(record) for record in wanted if not _lacks_only_a_field(record)])
-        waiting = destination.waiting_fields([_lookup(record) for record in wanted])
-        for record in records:
-            if record.erased:
-                yield record, None
-                continue
-            found = None if _lacks_only_a_field(record) else next(answers)
-            fields = tuple(next(waiting))
-            yield (record.replace(waiting=fields) if fields else record), found
-
-    def _look_up_people(self, records: list[Candidate]) -> LookedUp:
-        claims: dict[bytes | str, bytes] = {}  # The addresses and ids that this batch takes, each with its record.
-        records = [self._claim_address(record, claims) for record in records]
-        under_old_address = self._find_under_old_addresses(records)
-        answers = self._sync.destination.look_up([_lookup(record) for record in records if _is_worth_asking(record)])
-        for record in records:
-            found = next(answers) if _is_worth_asking(record) else None
-            found = under_old_address.get(record.key) or found
-            yield self._claim_contact(record, found, claims), found
-
-    def _find_under_old_addresses(self, records: list[Candidate]) -> dict[bytes, Found]:
-        """A creation in doubt may have left a contact under an address of which only the digest is left."""
-        keys = {
-            record.known.address: record.key
-            for record in records
-            if record.known and _has_lost_its_address(record, record.known)
-        }
-        if not keys:
-            return {}
-        digest = self._sync.runtime.digests.address
-        everyone = self._sync.destination.everyone()
-        contacts = ((digest(contact.values.get(ADDRESS_FIELD, "")), contact) for contact in everyone)
-        return {keys[address]: contact for address, contact in contacts if address in keys}
-
-    def _claim_address(self, record: Candidate, claims: dict[bytes | str, bytes]) -> Candidate:
-        known = record.known
-        if record.problem or record.erased or ADDRESS_FIELD not in record.values:
-            return record
-        if known and known.address == record.address and known.presence is Presence.PRESENT:
-            return record
-        return _claim(record, record.address, self._sync.ledger.owner_of_address(record.address), claims)
-
-    def _claim_contact(self, record: Candidate, found: Found | None, claims: dict[bytes | str, bytes]) -> Candidate:
-        if not (found and found.id) or record.problem or record.purpose == "missing":
-            return record
-        if record.known and record.known.destination_id == found.id:
-            return record
-        return _claim(record, found.id, self._sync.ledger.owner_of_id(found.id), claims)
-
-
-def _claim(record: Candidate, claim: bytes | str, owner: Entry | None, claims: dict[bytes | str, bytes]) -> Candidate:
-    """The first record to bring an address keeps its contact, until that record leaves the source."""
-    rival = owner if owner and owner.key != record.key else None
-    is_taken = rival is not None and rival.presence is Presence.PRESENT
-    if is_taken or claims.setdefault(claim, record.key) != record.key:
-        return record.replace(problem=BadValue("duplicate_address", ADDRESS_FIELD))
-    if rival:
-        return record.replace(replaces=rival.key, known=record.known or rival)
+    addresses = [record.known.address] if record.known else []
+    if sync.takes_people:
+        addresses.append(record.address)
+    else:  # Nothing says which field is the address, so any may be.
+        texts = (value for value in record.values.values() if isinstance(value, str) and "@" in value)
+        addresses += map(sync.runtime.digests.address, texts)
+    for address in addresses:
+        if address in sync.erased:
+            return record.replace(erased=address, problem=None)
     return record
+
+
+def _look_up_records(sync: OpenSync, records: list[Candidate]) -> LookedUp:
+    wanted = [record for record in records if not record.erased]
+    answers = sync.destination.look_up([_lookup(record) for record in wanted if not _lacks_only_a_field(record)])
+    waiting = sync.destination.waiting_fields([_lookup(record) for record in wanted])
+    for record in records:
+        if record.erased:
+            yield record, None
+            continue
+        found = None if _lacks_only_a_field(record) else next(answers)
+        fields = tuple(next(waiting))
+        yield (record.replace(waiting=fields) if fields else record), found
+
+
+def _look_up_people(sync: OpenSync, records: list[Candidate]) -> LookedUp:
+    sync.people.refresh()
+    claims = Claims(sync.ledger, records)
+    records = list(map(claims.claim_address, records))
+    others = OtherSyncs(sync) if any(record.purpose == "missing" for record in records) else None
+    under_old_address = _find_under_old_addresses(sync, records)
+    answers = sync.destination.look_up([_lookup(record) for record in records if _is_worth_asking(record)])
+    for record in records:
+        found = next(answers) if _is_worth_asking(record) else None
+        found = under_old_address.get(record.token) or found
+        record = claims.claim_contact(record, found)
+        if record.purpose != "missing":
+            record = record.replace(history=_history_of(sync, record, found))
+        elif others and found and found.id:
+            record = record.replace(other_lists=tuple(holder.list_id for holder in others.holders_of(found.id)))
+        yield record, found
+
+
+def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> History:
+    people, known = sync.people, record.known
+    # The address that the contact was delivered under. It differs from the record's if that has just changed.
+    is_known_contact = known is not None and found is not None and known.destination_id == found.id
+    address = known.address if known and is_known_contact else record.address
+    addresses = {address, record.address}
+    if known and not (found or record.replaces):
+        addresses.add(known.address)
+    addresses.discard(NO_ADDRESS)
+    sent = (
+        channel
+        for channel in record.withdrawn_channels
+        if people.withdrawal(address, record.withdrawal_key, channel) >= Withdrawal.DELIVERED
+    )
+    return History(
+        address=address,
+        deleted=not found and any(people.was_deleted(one, record.key) for one in addresses),
+        withdrawn=any(people.withdrawn_by(one, Channel.EMAIL) for one in addresses),
+        sms_withdrawn=any(people.withdrawn_by(one, Channel.SMS) for one in addresses),
+        sent=frozenset(sent),
+    )
+
+
+def _find_under_old_addresses(sync: OpenSync, records: list[Candidate]) -> dict[bytes, Found]:
+    """A creation in doubt may have left a contact under an address of which only the digest is left."""
+    tokens = {
+        record.known.address: record.token
+        for record in records
+        if record.known and _has_lost_its_address(record, record.known)
+    }
+    if not tokens:
+        return {}
+    digest = sync.runtime.digests.address
+    contacts = ((digest(contact.values.get(ADDRESS_FIELD, "")), contact) for contact in sync.destination.everyone())
+    return {tokens[address]: contact for address, contact in contacts if address in tokens}
 
 
 def _lookup(record: Candidate) -> Lookup:
@@ -114,10 +135,11 @@ def _lookup(record: Candidate) -> Lookup:
 
 
 def _is_worth_asking(record: Candidate) -> bool:
-    if record.erased:
-        return False
+    if record.erased:  # If we may have just created them, that must be undone.
+        return record.known is not None and record.known.state is State.CREATING
     is_duplicate = record.problem is not None and record.problem.reason == "duplicate_address"
-    return not is_duplicate or record.consent == "withdrawn"
+    has_contact = record.known is not None and record.known.destination_id is not None
+    return not is_duplicate or bool(record.withdrawn_channels) or (has_contact and record.lacks_some_consent)
 
 
 def _has_lost_its_address(record: Candidate, known: Entry) -> bool:

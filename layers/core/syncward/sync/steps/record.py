@@ -2,14 +2,13 @@
 
 from collections import Counter, defaultdict
 
-from syncward.connectors.destinations import ADDRESS_FIELD
 from syncward.core.errors import BadValue
 from syncward.records.entries import NO_VALUES, Entry, Presence, State, Transition
 from syncward.records.lease import Finding, RunSummary
 from syncward.records.segments import Undelivered
 from syncward.sync.open_sync import OpenSync
-from syncward.sync.steps.decide import was_deleted
-from syncward.sync.values import Candidate, Decision
+from syncward.sync.steps.remember import remember
+from syncward.sync.values import Candidate, Decision, effects_of
 
 MAX_FINDINGS = 20
 
@@ -23,41 +22,23 @@ class Recorder:
         self._sync = sync
         self._summary = summary
         self._failing: set[bytes] = set()
+        self._undelivered_consent: set[bytes] = set()  # They stay failed even if the rest of their row is delivered.
+        self._counted_while_waiting: dict[bytes, str] = {}  # By token, the op.
+        self._noticed_while_waiting: set[tuple[bytes, str, str | None]] = set()
         self.deferred: set[bytes] = set()
         self.tried: set[bytes] = set()  # Those that are still undelivered, and were looked at in this run.
-
-    def mark_in_doubt(self, decisions: list[Decision]) -> bool:
-        """Before they are sent. True if the ledger did not say so already."""
-        people = self._sync.rules.people
-        creates, updates, new_addresses = list[Entry](), list[Entry](), list[Entry]()
-        for decision in decisions:
-            op, record, entry, write = decision.op, decision.record, decision.entry, decision.write
-            # With a problem only a withdrawal is sent, which is safe to repeat and gives no claim on the contact.
-            if record.problem or op == "delete" or not (entry and write):
-                continue
-            if record.replaces:
-                self._sync.ledger.forget([record.replaces])
-            if people:
-                entry = _before_confirmation(entry, record.known)
-            if op == "insert":
-                creates.append(entry)
-            elif people and ADDRESS_FIELD in write.values:
-                new_addresses.append(entry)
-            else:
-                updates.append(entry)
-        move = self._sync.ledger.move
-        changed = move(Transition.BEGIN_CREATE, creates) + move(Transition.BEGIN_UPDATE, updates)
-        return changed + move(Transition.BEGIN_READDRESS, new_addresses) > 0
 
     def record(self, scope: str, decisions: list[Decision]) -> None:
         if not decisions:
             return
         ledger = self._sync.ledger
-        undelivered = ledger.undelivered
+        undelivered, people = ledger.undelivered, self._sync.takes_people
         moves: defaultdict[Transition, list[Entry]] = defaultdict(list)
         ops: list[str] = []
         for decision in decisions:
             op, record, entry, transition = decision.op, decision.record, decision.entry, decision.transition
+            if people and not self._record_person(scope, decision):
+                continue
             if record.problem:
                 self._fail(scope, decision, record.problem)
                 continue
@@ -70,7 +51,7 @@ class Recorder:
                 continue
             if undelivered and record.key in undelivered:
                 self._clear_undelivered(record.key)
-            if record.dropped or decision.edited or decision.accepted or record.purpose == "left_out":
+            if record.dropped or decision.accepted:
                 self._notice_all(scope, decision)
             ops.append(op if decision.write else _op_without_write(decision))
         for transition, entries in moves.items():
@@ -78,10 +59,53 @@ class Recorder:
                 ledger.forget(entry.key for entry in entries)
             else:
                 ledger.move(transition, entries)
-        counts = self._summary.counts
         for name, count in Counter(ops).items():
-            setattr(counts, name, getattr(counts, name) + count)
-        counts.failed = len(self._failing)
+            self._add_to_count(name, count)
+        self._summary.counts.failed = len(self._failing)
+
+    def _record_person(self, scope: str, decision: Decision) -> bool:
+        """What only people have. False if that is all that there is to record."""
+        sync, record = self._sync, decision.record
+        remember(sync, decision)
+        if decision.written:
+            self._summary.effects.update(effects_of(decision))
+        for notice in decision.notices:
+            self._notice(scope, record, notice)
+        if decision.transition is Transition.AMEND and (decision.written or not decision.write):
+            self._amend(decision)
+        if record.problem:
+            if record.purpose == "consent":
+                self._undelivered_consent.add(record.key)
+            return True
+        if decision.waits or self._counted_while_waiting:
+            self._count_once(decision)
+        if record.purpose == "consent" and decision.write:
+            self._add_to_count("update", 1)
+        return record.purpose != "consent"
+
+    def _amend(self, decision: Decision) -> None:
+        """Unless another record has meanwhile taken its contact over."""
+        entry, ledger = decision.entry, self._sync.ledger
+        stored = ledger.get(decision.record.key)
+        if entry and stored and stored.destination_id == entry.destination_id:
+            ledger.move(Transition.AMEND, [entry])
+
+    def _count_once(self, decision: Decision) -> None:
+        """A record that waits at the guard comes down the line again. Its earlier count is taken back."""
+        token, op = decision.record.token, decision.counted_as
+        earlier = self._counted_while_waiting.pop(token, None)
+        if earlier and op:
+            taken_back = op if earlier == "update" and op == "unchanged" else earlier
+            self._add_to_count(taken_back, -1)
+            if earlier == "skipped":
+                self._summary.skipped_because -= Counter(held=1)
+            op = "update" if earlier == "update" else op
+        if decision.waits and (op or earlier):
+            self._counted_while_waiting[token] = op or earlier or ""
+
+    def _add_to_count(self, op: str, count: int) -> None:
+        counts = self._summary.counts
+        setattr(counts, op, getattr(counts, op) + count)
 
     def defer(self, scope: str, key: bytes, locator: object, reason: str) -> None:
         self._sync.add_undelivered(key, Undelivered("deferred", scope, self._sealed(locator), None, reason, ""))
@@ -122,16 +146,17 @@ class Recorder:
             return
         if entry.destination_id:  # The contact was made, and then a value was refused.
             ledger.move(Transition.BEGIN_UPDATE, [entry.replace(listed=False)])
-        elif was_deleted(record.known):
+        elif record.history.deleted:
             ledger.move(Transition.FIND_DELETED, [stored.replace(values=NO_VALUES)])
         else:
             ledger.forget([record.key])
 
     def _skip(self, scope: str, decision: Decision) -> None:
-        sync, record, reason = self._sync, decision.record, decision.skipped_because
+        sync, record = self._sync, decision.record
+        reason = "held" if decision.waits else decision.skipped_because
         known = record.known
         self._count_skip(reason)
-        if reason == "set_aside":
+        if reason == "set_aside" and record.key in sync.ledger.undelivered:
             moved = sync.ledger.undelivered[record.key]._replace(locator=self._sealed(record.locator))
             sync.ledger.set_undelivered(record.key, moved)
             self.tried.add(record.key)
@@ -149,23 +174,25 @@ class Recorder:
         self._summary.skipped_because[reason] += 1
 
     def _clear_undelivered(self, key: bytes) -> None:
+        if key in self._undelivered_consent:
+            return
         self._sync.ledger.set_undelivered(key, None)
         self._failing.discard(key)
         self.deferred.discard(key)
 
     def _notice_all(self, scope: str, decision: Decision) -> None:
         record = decision.record
-        if record.purpose == "left_out":
-            self._sync.cursor.removals_due = True
         if decision.accepted:
             self._summary.accepted += 1
         for problem in record.dropped:
             self._notice(scope, record, problem)
-        for field in decision.edited:
-            self._notice(scope, record, BadValue("edited_at_destination", field))
 
     def _notice(self, scope: str, record: Candidate, problem: BadValue) -> None:
         summary = self._summary
+        if (record.key, problem.reason, problem.field) in self._noticed_while_waiting:
+            return
+        if record.key in self._sync.ledger.guarded:
+            self._noticed_while_waiting.add((record.key, problem.reason, problem.field))
         summary.noticed[problem.reason] += 1
         if len(summary.findings) < MAX_FINDINGS:
             locator = self._sealed(record.locator)
@@ -173,13 +200,6 @@ class Recorder:
 
     def _sealed(self, locator: object) -> str:
         return self._sync.runtime.digests.seal(str(locator))
-
-
-def _before_confirmation(entry: Entry, known: Entry | None) -> Entry:
-    """A creation, a new address and a place on the list count only once they are confirmed."""
-    if known and entry.destination_id and known.destination_id == entry.destination_id:
-        return entry.replace(address=known.address, listed=known.listed)
-    return entry.replace(created=False, listed=False)
 
 
 def _op_without_write(decision: Decision) -> str:

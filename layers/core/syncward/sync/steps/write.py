@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
-from syncward.connectors.destinations import ADDRESS_FIELD, Destination, WriteResults
+from syncward.connectors.destinations import ADDRESS_FIELD, Destination, Write, WriteResults
 from syncward.sync.values import Decision
 
 
@@ -39,7 +39,7 @@ def sending_order(decisions: list[Decision]) -> Iterator[Group]:
     for decision in decisions:
         write = decision.write
         assert write
-        if write.blocklist:
+        if write.found and _only_takes_away(write):
             opt_outs.append(decision)
         elif not write.found:
             inserts.append(decision)
@@ -47,5 +47,11 @@ def sending_order(decisions: list[Decision]) -> Iterator[Group]:
             risky.append(decision)
         else:
             updates.append(decision)
+    risky.sort(key=lambda decision: decision.record.turn)
     groups = [Group(opt_outs), Group(updates), *(Group([one], needs_last_look=True) for one in risky), Group(inserts)]
     return (group for group in groups if group.decisions)
+
+
+def _only_takes_away(write: Write) -> bool:
+    """Apart from its ordinary fields."""
+    return bool(write.blocklist or write.blocklist_sms or write.leave) and ADDRESS_FIELD not in write.values

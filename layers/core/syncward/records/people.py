@@ -1,0 +1,124 @@
+"""What is remembered of people for one account at a destination, whichever sync learnt it. All of it is digests.
+
+Consent is a fact about a person and an account. So this outlives a sync's name, its list and its ledger.
+"""
+
+from enum import IntEnum
+
+from syncward.core.errors import Refusal
+from syncward.records.packed import PackedRows
+from syncward.records.shared_rows import SharedRows
+from syncward.records.table import Table
+
+# Every row begins with the digests of an address, of a record's key, and of that record's source.
+_ADDRESS, _KEY, _SOURCE = slice(0, 8), slice(8, 16), slice(16, 20)
+_CHANNEL_AT = 20
+
+
+class Channel(IntEnum):
+    EMAIL = 1
+    SMS = 2
+
+
+class Withdrawal(IntEnum):
+    """How far one record's withdrawal has got. The numbers are stored."""
+
+    NONE = 0
+    PENDING = 1
+    NO_CONTACT = 2  # There was nobody to blocklist.
+    DELIVERED = 3
+    OVERRULED = 4  # A person has allowed the address again, though the record may still say no.
+
+
+class People:
+    """Seen from one source. Changes stay in memory until `flush`."""
+
+    def __init__(self, table: Table, account: str, source: bytes) -> None:
+        self._source = source
+        self._withdrawals = SharedRows(table, f"{account}-withdrawals", 22)
+        # Everyone who has had a contact. One who has none now, and whom no sync removed, was deleted there.
+        self._contacts = SharedRows(table, f"{account}-contacts", 21)
+        self._withdrawn_keys = PackedRows(8)
+        self._indexed_version = -1
+
+    def refresh(self) -> None:
+        self._withdrawals.refresh()
+        self._contacts.refresh()
+
+    def refresh_withdrawals(self) -> bool:
+        """True if another sync has changed them."""
+        version = self._withdrawals.version
+        self._withdrawals.refresh()
+        return self._withdrawals.version != version
+
+    def flush_withdrawals(self) -> None:
+        self._withdrawals.flush()
+
+    def flush(self) -> None:
+        self._withdrawals.flush()
+        self._contacts.flush()
+
+    def discard_what_is_damaged(self) -> None:
+        for rows in (self._withdrawals, self._contacts):
+            try:
+                rows.refresh()
+            except Refusal as refusal:
+                if refusal.code != "ledger_damaged":
+                    raise
+                rows.discard()
+
+    def withdrawal(self, address: bytes, key: bytes, channel: Channel) -> Withdrawal:
+        """Of that record of this source."""
+        return Withdrawal(self._withdrawals.get(address + key + self._source + bytes([channel])))
+
+    def set_withdrawal(self, address: bytes, key: bytes, channel: Channel, state: Withdrawal) -> None:
+        self._withdrawals.put(address + key + self._source + bytes([channel]), state)
+        self._withdrawn_keys.put(key)
+
+    def which_may_have_withdrawn(self, keys: list[bytes]) -> list[int]:
+        """Their places among `keys`. It spares a digest of every other record's address."""
+        rows = self._withdrawals.all()
+        if self._indexed_version != self._withdrawals.version:
+            self._withdrawn_keys.put_all(row[_KEY] for row in rows if row[_SOURCE] == self._source)
+            self._indexed_version = self._withdrawals.version
+        if not any(self._withdrawn_keys.buckets()):
+            return []
+        return [number for number, found in enumerate(self._withdrawn_keys.get_all(keys)) if found]
+
+    def withdrawn_by(self, address: bytes, channel: Channel) -> set[bytes]:
+        """The sources in which someone at this address has said no, and not yes since."""
+        rows = self._withdrawals.starting_with(address)
+        return {row[_SOURCE] for row in rows if row[_CHANNEL_AT] == channel and row[-1] != Withdrawal.OVERRULED}
+
+    def has_had_contact(self, address: bytes, key: bytes) -> bool:
+        """That record of this source."""
+        return bool(self._contacts.get(address + key + self._source))
+
+    def was_deleted(self, address: bytes, key: bytes) -> bool:
+        """For an address that has no contact now. A new key in a source that had the address is a new sign-up."""
+        rows = self._contacts.starting_with(address)
+        own_keys = {row[_KEY] for row in rows if row[_SOURCE] == self._source}
+        return key in own_keys if own_keys else bool(rows)
+
+    def add_contact(self, address: bytes, key: bytes) -> None:
+        self._contacts.put(address + key + self._source, 1)
+
+    def add_contact_of_lost_key(self, address: bytes) -> None:
+        """No record of this source will count as a new sign-up because of it."""
+        self._contacts.put(address + bytes(_SOURCE.stop - _KEY.start), 1)
+
+    def vacate(self, address: bytes) -> None:
+        """This source has given its contact another address."""
+        for row in self._contacts.starting_with(address):
+            if row[_SOURCE] == self._source:
+                self._contacts.put(row[:-1], 0)
+
+    def forget_contact(self, address: bytes) -> None:
+        """From now on, that the address has no contact does not mean that someone deleted it."""
+        for row in self._contacts.starting_with(address):
+            self._contacts.put(row[:-1], 0)
+
+    def allow_again(self, address: bytes) -> None:
+        self.forget_contact(address)
+        for row in self._withdrawals.starting_with(address):
+            self._withdrawals.put(row[:-1], Withdrawal.OVERRULED)

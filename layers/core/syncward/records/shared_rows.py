@@ -1,0 +1,118 @@
+"""A set of fixed-width rows that several syncs read and add to, in immutable segments that one record names.
+
+It is stored as a ledger is, but no lease protects it. A writer that loses the race reads the winner's segments, and
+adds its own changes after them.
+"""
+
+import struct
+from collections.abc import Iterable
+
+from syncward.platform.ports import Bytes
+from syncward.platform.store import Conflict
+from syncward.records.cursor import Segment
+from syncward.records.packed import PackedRows, rows_of
+from syncward.records.segments import fetch_blob, store_blob, sweep_segments
+from syncward.records.table import FORMAT, Record, Table, require_known_format
+
+_HEADER = struct.Struct("<4sH")
+_MAGIC = b"SWPL"
+
+
+class SharedSegments(Record):
+    partition = "people"
+
+    segments: list[Segment] = []
+    swept_at: float = 0
+    segments_at_sweep: list[str] = []
+
+
+class SharedRows:
+    """A row's last byte is its value, and the rest its key. A value of 0 means that the row has been removed."""
+
+    def __init__(self, table: Table, name: str, width: int) -> None:
+        self._table = table
+        self._name = name
+        self._folder = f"ledger/people.{name}"  # No sync's name has a dot.
+        self._width = width
+        self._head: SharedSegments | None = None
+        self._rows = PackedRows(width, key_bytes=width - 1)
+        self._changes: dict[bytes, bytes] = {}
+        self.version = 0  # Grows whenever another writer's rows come in.
+
+    def starting_with(self, prefix: bytes) -> list[bytes]:
+        return [row for row in self._loaded().starting_with(prefix) if row[-1]]
+
+    def get(self, key: bytes) -> int:
+        row = self._loaded().get(key)
+        return row[-1] if row else 0
+
+    def all(self) -> Iterable[bytes]:
+        return (row for row in self._loaded() if row[-1])
+
+    def put(self, key: bytes, value: int) -> None:
+        if self.get(key) != value:
+            row = self._changes[key] = key + bytes([value])
+            self._rows.put(row)
+
+    def refresh(self) -> None:
+        head = self._table.get(SharedSegments, self._name) or SharedSegments(key=self._name)
+        known = self._head.segments if self._head else []
+        new = [segment for segment in head.segments if segment not in known]
+        if new or known != head.segments:
+            contents = list(map(self._fetch, new))
+            if known[:1] != head.segments[:1]:  # A new first segment has all the rows, and no longer the removed ones.
+                self._rows = PackedRows(self._width, key_bytes=self._width - 1)
+            for content in contents:
+                self._rows.put_all(rows_of(content, self._width))
+            self._rows.put_all(self._changes.values())
+            self.version += 1
+        self._head = head
+
+    def flush(self) -> None:
+        if self._changes:
+            self._table.retrying(self._try_flush)
+
+    def discard(self) -> None:
+        """Start empty. For segments that are lost or damaged."""
+
+        def attempt() -> None:
+            head = self._table.get(SharedSegments, self._name)
+            if head:
+                head.segments = []
+                self._table.save(head)
+
+        self._table.retrying(attempt)
+
+    def _loaded(self) -> PackedRows:
+        if self._head is None:
+            self.refresh()
+        return self._rows
+
+    def _try_flush(self) -> None:
+        assert self._head
+        head, platform = self._head.model_copy(), self._table.platform
+        # The new segment swallows each earlier one that is not twice its size, so there are only ever a few.
+        size = len(self._changes) * self._width
+        kept = len(head.segments)
+        while kept and head.segments[kept - 1].size < 2 * size:
+            kept -= 1
+            size += head.segments[kept].size
+        if kept:
+            parts = [*map(self._fetch, head.segments[kept:]), b"".join(self._changes.values())]
+        else:
+            parts = [b"".join(self.all())]
+        sweep_segments(platform, self._folder, head)
+        segment = store_blob(platform, self._folder, [_HEADER.pack(_MAGIC, FORMAT), *parts])
+        head.segments = [*head.segments[:kept], segment]
+        try:
+            self._table.save(head)
+        except Conflict:
+            self.refresh()
+            raise
+        self._head = head
+        self._changes = {}
+
+    def _fetch(self, segment: Segment) -> Bytes:
+        blob = fetch_blob(self._table.platform, self._folder, segment)
+        require_known_format(_HEADER.unpack_from(blob)[1], "memory of people")
+        return memoryview(blob)[_HEADER.size :]

@@ -1,0 +1,92 @@
+"""Part of deciding: what a person's consent asks of a contact that exists. Every function is pure.
+
+Where two facts disagree, the one that mails less wins.
+"""
+
+from syncward.connectors.destinations import Found, Write
+from syncward.records.entries import IN_DOUBT, NO_NUMBER, UNKNOWN_NUMBER, Entry, State, Transition
+from syncward.records.people import Channel
+from syncward.sync.values import Candidate, Decision, Rules
+
+
+def entry_for(record: Candidate, contact: Found) -> Entry | None:
+    """What the ledger knows counts only if it is about this very contact."""
+    known = record.known
+    return known if known and (known.destination_id == contact.id or known.state is State.CREATING) else None
+
+
+def consent_write(record: Candidate, contact: Found, rules: Rules) -> Write:
+    """The part of a write that only takes away. It is sent whatever else is wrong with the record."""
+    due = [channel for channel in record.withdrawn_channels if channel not in record.history.sent]
+    clears_number = record.sms_consent == "unasked" and has_our_number(record, contact, rules)
+    return Write(
+        record.token,
+        {rules.sms_field: None} if rules.sms_field and clears_number else {},
+        contact,
+        leave=[rules.list_id] if rules.list_id and _leaves_list(record, contact, rules) else [],
+        blocklist=Channel.EMAIL in due and not contact.blocklisted,
+        blocklist_sms=Channel.SMS in due and not contact.blocklisted_sms,
+    )
+
+
+def may_join(record: Candidate, contact: Found) -> bool:
+    """By the record and the contact. Another record's withdrawal may still forbid it."""
+    has_said_no = contact.blocklisted or bool(contact.unsubscribed_lists)
+    return record.consent == "subscribed" and not has_said_no
+
+
+def has_our_number(record: Candidate, contact: Found, rules: Rules) -> bool:
+    known = entry_for(record, contact)
+    number = contact.values.get(rules.sms_field or "")
+    if not (known and number):
+        return False
+    # Format 1 kept no digest of the number, and a write in doubt has stored none yet.
+    cannot_tell = known.number == UNKNOWN_NUMBER or known.state in IN_DOUBT
+    return known.number == rules.digest_number(number) or (cannot_tell and number == record.number)
+
+
+def facts_after(entry: Entry, record: Candidate, write: Write, rules: Rules) -> Entry:
+    """The entry, with what will be true of the contact's list and number once the write is confirmed."""
+    contact = write.found
+    known = entry_for(record, contact) if contact else None
+    is_on_list = contact is not None and rules.list_id in contact.lists
+    listed = bool(write.join) or is_on_list or bool(known and known.listed)
+    added = bool(write.join) or (is_on_list and bool(known and known.added))
+    number = None
+    if rules.sms_field in write.values:
+        number = write.values[rules.sms_field or ""]
+    elif contact and has_our_number(record, contact, rules):
+        number = contact.values[rules.sms_field or ""]
+    return entry.replace(
+        listed=listed and not write.leave,
+        added=added and not write.leave,
+        number=rules.digest_number(number) if number else NO_NUMBER,
+    )
+
+
+def without_blocklisting(decision: Decision, rules: Rules) -> Decision:
+    """While a blocklisting waits, the person leaves the list or loses their number. Both can be undone."""
+    record, write, entry = decision.record, decision.write, decision.entry
+    assert write and write.found
+    contact = write.found
+    if write.blocklist and rules.list_id and rules.list_id in contact.lists:
+        write = write.replace(leave=[rules.list_id])
+    if write.blocklist_sms and rules.sms_field and rules.sms_field in contact.values:
+        write = write.replace(values=write.values | {rules.sms_field: None})
+    write = write.replace(blocklist=False, blocklist_sms=False)
+    decision = decision.replace(waits=True, entry=facts_after(entry, record, write, rules) if entry else None)
+    if not write.is_empty:
+        return decision.replace(write=write)
+    transitions = {Transition.CONFIRM: Transition.MATCH, Transition.CONFIRM_PART: Transition.MATCH_PART}
+    return decision.replace(
+        write=None, transition=transitions.get(decision.transition or Transition.AMEND, decision.transition)
+    )
+
+
+def _leaves_list(record: Candidate, contact: Found, rules: Rules) -> bool:
+    known = entry_for(record, contact)
+    if not (known and known.added and rules.list_id in contact.lists):
+        return False
+    # Another record's withdrawal may have come while we were putting them there.
+    was_overtaken = record.consent == "subscribed" and record.history.withdrawn and known.state in IN_DOUBT
+    return record.consent == "unasked" or was_overtaken

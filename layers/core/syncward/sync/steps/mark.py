@@ -1,0 +1,51 @@
+"""Part of writing: enter in the ledger what is about to be sent, so that a successor knows what to check."""
+
+from syncward.connectors.destinations import ADDRESS_FIELD, Write
+from syncward.records.entries import Entry, Transition
+from syncward.sync.open_sync import OpenSync
+from syncward.sync.values import Decision
+
+
+def mark_in_doubt(sync: OpenSync, decisions: list[Decision]) -> bool:
+    """True if the ledger did not say so already."""
+    if sync.takes_people:
+        return sum([_mark_person(sync, decision) for decision in decisions]) > 0
+    creates = [one.entry for one in decisions if one.entry and one.op == "insert"]
+    updates = [one.entry for one in decisions if one.entry and one.op != "insert"]
+    return sync.ledger.move(Transition.BEGIN_CREATE, creates) + sync.ledger.move(Transition.BEGIN_UPDATE, updates) > 0
+
+
+def _mark_person(sync: OpenSync, decision: Decision) -> int:
+    record, entry, write, ledger = decision.record, decision.entry, decision.write, sync.ledger
+    known = record.known
+    assert write
+    if record.exchange:
+        taken_over = record.exchange.replace(key=record.key, scope=record.scope)
+        return ledger.move(Transition.BEGIN_READDRESS, [taken_over])
+    if record.purpose == "missing" and write.delete and known:
+        sync.people.forget_contact(known.address)  # Or our own delete would pass for someone else's.
+    if record.purpose == "missing" or write.delete or not entry:
+        return 0
+    if record.problem or decision.transition is Transition.AMEND:
+        # It only takes away, which is safe to repeat and gives no claim on the contact.
+        stored = ledger.get(record.key)
+        is_leaving = write.leave and stored and stored.destination_id == entry.destination_id
+        return ledger.move(Transition.AMEND, [stored.replace(listed=False)]) if stored and is_leaving else 0
+    if record.replaces:
+        ledger.forget([record.replaces])
+    transition = Transition.BEGIN_READDRESS if ADDRESS_FIELD in write.values else Transition.BEGIN_UPDATE
+    if decision.op == "insert":
+        transition = Transition.BEGIN_CREATE
+    return ledger.move(transition, [_before_confirmation(entry, known, write)])
+
+
+def _before_confirmation(entry: Entry, known: Entry | None, write: Write) -> Entry:
+    """Whether or not the write arrives, a later yes must still join the list, and a later no must still leave it."""
+    if not (known and entry.destination_id and known.destination_id == entry.destination_id):
+        return entry.replace(created=False, listed=False, added=entry.added or bool(write.leave))
+    return entry.replace(
+        address=known.address,
+        listed=known.listed and not write.leave,
+        added=known.added or bool(write.join),
+        number=known.number,
+    )
