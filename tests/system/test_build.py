@@ -62,4 +62,4 @@ def test_every_module_imports_from_the_layer_alone(layer):
 def test_no_tool_function_pays_for_importing_the_mcp_sdk(layer):
     code = "import sys; from syncward.lambdas import tool; from syncward.tools import names\n"
     loaded = run_on(layer, code + "[tool.tool_handler(name) for name in names.LISTED]; print(*sys.modules)")
-    assert "syncward.tools.brevo_apply" in loaded and not {"mcp", "starlette", "uvicorn"} & set(loaded)
+    assert "syncward.tools.providers.apply" in loaded and not {"mcp", "starlette", "uvicorn"} & set(loaded)

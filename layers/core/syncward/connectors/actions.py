@@ -31,8 +31,12 @@ class ReadAction(Action):
         """How many of the reply's records an earlier call has shown."""
         return 0
 
-    def following(self, shown: int, was_cut: bool, received: int, total: int | None) -> dict[str, int] | None:
-        """What to change in the input to read on, if there is more."""
+    def next_input(self, reply: dict[str, Any], shown: int, was_cut: bool) -> dict[str, Any] | None:
+        """What to change in the input to read on, if there is more.
+
+        `reply` is all that `fetch` gave. After the skipped records, the agent was shown `shown` of them.
+        If `was_cut`, the others did not fit, and the provider's own cursor would pass over them.
+        """
         return None
 
 
@@ -84,6 +88,7 @@ class Attempt:
 class WriteAction(Action):
     risk: ClassVar[Literal["low", "medium", "high"]]
     # After a lost reply: repeat it, repeat it under the same idempotency key, or ask a person.
+    # "repeat_with_key" needs a provider that honours a key for ten minutes, since repeats go on for that long.
     when_in_doubt: ClassVar[WhenInDoubt]
     only_withdraws: ClassVar[bool] = False  # It takes someone's data or consent away, and adds nothing.
     warning: ClassVar[str | None] = None

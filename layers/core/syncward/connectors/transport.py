@@ -1,6 +1,6 @@
 """One HTTP exchange with a provider, and the retries that every connector shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, TypeVar
 
@@ -43,17 +43,24 @@ def request(
     *,
     repeatable: bool,
     rate_limiter: RateLimiter | None = None,
+    headers: Mapping[str, str] | None = None,
+    json: object = None,
     **options: Any,
 ) -> httpx.Response:
     """One request with the usual care, which returns any 2xx or 4xx answer but a 429. `options` go to httpx.
 
     It keeps to the rate limit and waits out a 429. After a 5xx or no answer it tries again only if `repeatable`.
+    A Decimal in `json` is sent as a number, with every digit.
     """
+    headers = {name.lower(): value for name, value in (headers or {}).items()}
+    if json is not None:
+        options["content"] = encode(json)
+        headers.setdefault("content-type", "application/json")
 
     def attempt() -> httpx.Response:
         if rate_limiter:
             wait_out_limit(context.budget, provider, rate_limiter.seconds_to_next_turn(context.budget))
-        response = exchange(context, provider, method, url, **options)
+        response = exchange(context, provider, method, url, headers=headers, **options)
         if response.status_code == 429:
             raise Throttled(retry_after(response))
         return response

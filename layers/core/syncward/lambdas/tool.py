@@ -3,9 +3,10 @@
 from typing import Any
 
 from syncward.core.callers import Caller
+from syncward.core.errors import Refusal
 from syncward.lambdas.runtime import Handler, count, lambda_handler, stack
 from syncward.tools import names
-from syncward.tools.dispatch import Reply, invoke, load
+from syncward.tools.dispatch import Reply, invoke, load, refused
 
 
 def tool_handler(name: str) -> Handler:
@@ -14,8 +15,10 @@ def tool_handler(name: str) -> Handler:
     @lambda_handler
     def handler(event: dict[str, Any], context: Any) -> Any:
         # This function also serves the same kind of tool of each installed connector, and no other.
-        asked = names.resolve(event.get("tool", name))
-        tool = asked if asked and names.function_of(asked) == name else name
+        tool = names.resolve(event.get("tool", name))
+        if not tool or names.function_of(tool) != name:
+            message = f"The function of {name} does not serve that tool. Check its name, and the stack's connectors."
+            return counted(refused(Refusal("not_found", message)))
         return counted(invoke(stack().services, tool, Caller(**event["caller"]), event["arguments"]))
 
     return handler

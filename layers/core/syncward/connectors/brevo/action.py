@@ -54,6 +54,14 @@ class BrevoRead(BrevoAction, ReadAction):
         path = re.sub(r"\{(\w+)\}", lambda named: segment(query.pop(named[1])), self.path)
         return dict(brevo.get(path, **query) or {})
 
+    def next_input(self, reply: dict[str, Any], shown: int, was_cut: bool) -> dict[str, Any] | None:
+        assert self.records
+        return self.following(shown, was_cut, len(reply.get(self.records) or []), reply.get("count"))
+
+    def following(self, shown: int, was_cut: bool, received: int, total: int | None) -> dict[str, int] | None:
+        """Brevo pages by numbers, so the counts are all that is needed of a reply."""
+        return None
+
 
 class PagedRead(BrevoRead):
     limit: int = Field(50, ge=1, le=50)

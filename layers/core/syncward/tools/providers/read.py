@@ -44,20 +44,26 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Output:
 
 def _page(read: ReadAction, reply: dict[str, Any], asked: dict[str, Any], room: int) -> Output:
     assert read.records
-    received = reply.pop(read.records, None) or []
+    received = reply.get(read.records) or []
+    rest = {name: value for name, value in reply.items() if name != read.records}
     records = [picked(record, read.fields) for record in received[read.skipped() :]]
-    room -= size_of(reply)
+    room -= size_of(rest)
     shown, left_out = that_fit(records, room), ""
     if records and not shown:
         first, left_out = _within(records[0], room)
         shown = [first]
     was_cut = len(shown) < len(records)
-    following = read.following(len(shown), was_cut, len(received), reply.get("count"))
-    step = "For more, call again with `next_input` as `input`." if following else "There are no more."
+    following = read.next_input(reply, len(shown), was_cut)
+    if following:
+        step = "For more, call again with `next_input` as `input`."
+    elif was_cut:
+        step = "This read cannot go on from here, so ask for less."
+    else:
+        step = "There are no more."
     if was_cut:
         step = f"Only {len(shown)} of the {len(records)} records fit; `fields` makes room for more. {step}"
     return Output(
-        data={read.records: shown} | reply,
+        data={read.records: shown} | rest,
         truncated=was_cut or bool(left_out),
         next_input=asked | following if following else None,
         next=f"{step} {left_out}".strip(),
