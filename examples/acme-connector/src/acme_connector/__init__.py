@@ -1,0 +1,1 @@
+"""A Syncward connector for Acme, an invented mailing service."""
