@@ -1,18 +1,27 @@
 # Builds the Lambda layer. `sam build` runs this in a copy of this folder, and sets ARTIFACTS_DIR.
+# SYNCWARD_CONNECTORS names connector packages to add, with spaces between: requirements, or paths of wheels.
 ROOT := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))/../..)
 UV ?= $(or $(shell command -v uv),$(ROOT)/.tools/uv/bin/uv)
 # Bytecode must be made by the runtime's own version of Python. uv fetches one if it finds none.
 LAYER_PYTHON ?= $(or $(wildcard $(ROOT)/.tools/python/bin/python3.13),3.13)
 SITE = $(ARTIFACTS_DIR)/python
 REQUIREMENTS = $(ARTIFACTS_DIR)/requirements.txt
+TARGET = --python "$(LAYER_PYTHON)" --target "$(SITE)" --link-mode copy \
+	--only-binary :all: --python-version 3.13 --python-platform x86_64-manylinux_2_34
 
 .PHONY: build-Layer
 build-Layer:
 	"$(UV)" export --quiet --project "$(ROOT)" --python "$(LAYER_PYTHON)" --locked --no-dev --no-emit-project \
 		--no-header --prune rich --prune typer --output-file "$(REQUIREMENTS)"
-	"$(UV)" pip install --quiet --python "$(LAYER_PYTHON)" --target "$(SITE)" --link-mode copy --no-deps \
-		--require-hashes --only-binary :all: --python-version 3.13 --python-platform x86_64-manylinux_2_34 \
-		--requirements "$(REQUIREMENTS)"
+	"$(UV)" pip install --quiet $(TARGET) --no-deps --require-hashes --requirements "$(REQUIREMENTS)"
+ifneq ($(strip $(SYNCWARD_CONNECTORS)),)
+	# A connector may add libraries, but changes no locked one, and never brings a Syncward of its own.
+	echo syncward > "$(ARTIFACTS_DIR)/excluded.txt"
+	# The shell expands the variable, so that the > in a requirement is not taken for a redirection.
+	cd "$(ROOT)" && "$(UV)" pip install --quiet $(TARGET) --constraints "$(REQUIREMENTS)" \
+		--excludes "$(ARTIFACTS_DIR)/excluded.txt" -- $$SYNCWARD_CONNECTORS
+	rm "$(ARTIFACTS_DIR)/excluded.txt"
+endif
 	cp -R "$(ROOT)/layers/core/syncward" "$(SITE)/syncward"
 	cd "$(SITE)" && rm -rf .lock syncward/cli syncward/sandbox syncward/__main__.py
 	cd "$(SITE)" && rm -rf syncward/contract_tests syncward/connectors/testing.py

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.acme import EXAMPLE
 from tests.system.emulator import ROOT, TOOLS, sam_variables
 
 pytestmark = pytest.mark.system
@@ -63,3 +64,14 @@ def test_no_tool_function_pays_for_importing_the_mcp_sdk(layer):
     code = "import sys; from syncward.lambdas import tool; from syncward.tools import names\n"
     loaded = run_on(layer, code + "[tool.tool_handler(name) for name in names.LISTED]; print(*sys.modules)")
     assert "syncward.tools.providers.apply" in loaded and not {"mcp", "starlette", "uvicorn"} & set(loaded)
+
+
+def test_a_layer_ships_the_connectors_that_are_named(tmp_path):
+    subprocess.run([os.environ.get("UV", "uv"), "build", "--wheel", "--out-dir", tmp_path, EXAMPLE], check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    (artifacts := tmp_path / "layer").mkdir()
+    variables = os.environ | {"ARTIFACTS_DIR": str(artifacts), "SYNCWARD_CONNECTORS": f"{wheel} httpx>=0.1"}
+    subprocess.run(["make", "-f", ROOT / "layers/core/Makefile"], cwd=tmp_path, env=variables, check=True)
+    tools = run_on(artifacts / "python", "from syncward.tools import names; print(*names.installed_tools())")
+    assert tools == ["acme_actions", "acme_read", "acme_propose", "acme_apply"]
+    assert not list(artifacts.glob("python/syncward-*"))
