@@ -1,6 +1,7 @@
 import pytest
 
 from syncward.core.clock import DAY, HOUR, MINUTE
+from syncward.core.errors import StoreUnavailable
 from syncward.records.plan import Plan
 from tests.support.stored import everything_stored, stored_blobs, stored_rows
 from tests.support.stores import race
@@ -206,6 +207,24 @@ def test_a_plan_that_a_run_overtook_ends_superseded_with_what_it_wrote(each_worl
     result = apply(each_world, plan)
     assert (result["status"], nonzero(result["counts"])) == ("superseded", {"insert": 3})
     assert len(each_world.writes) == 9
+
+
+def test_the_worker_finishes_a_half_applied_plan_after_the_store_failed_to_give_its_cursor(world, monkeypatch):
+    plan = crashed_half_way(world)
+    world.clock.advance(16 * MINUTE)
+    store = world.table.platform.store
+    get = store.get
+
+    def get_all_but_cursors(partition, key):
+        if partition == "cursor":
+            raise StoreUnavailable("unreachable")
+        return get(partition, key)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "get", get_all_but_cursors)
+        assert world.refusal("syncs_apply", plan_id=plan["plan_id"]).code == "store_unavailable"
+    world.tick()
+    assert world.table.get(Plan, plan["plan_id"]).status == "applied"
 
 
 def test_an_apply_that_needs_longer_than_a_call_says_so_and_the_worker_finishes_it(make_world, platform):

@@ -88,9 +88,10 @@ class LeasedSync:
         budget.keep_alive = self.lease.keep_alive
         try:
             yield
-        except Exception:
+        except Exception as error:
             with suppress(Refusal):
-                self.release_without_run("finished")
+                # An outage says nothing about the work. A half-applied plan must stay owed, or nobody would finish it.
+                self.release_without_run("due" if isinstance(error, StoreUnavailable) else "finished")
             raise
         finally:
             budget.keep_alive = outer_keep_alive
