@@ -21,7 +21,7 @@ _TEMPLATES = Environment(
 
 def with_tools(template: str, tools: Tools) -> str:
     families = sorted({name.partition("_")[0] for name in tools})
-    read_only = [name for name, tool in tools.items() if tool.scope == "read" and tool.changes == "nothing"]
+    read_only = [name for name, tool in tools.items() if tool.permission == "read" and tool.changes == "nothing"]
     resources = [_resources(name, tool.needs) for name, tool in tools.items() if tool.needs is not None]
     template = _fill(template, "every tool", _function_arns(f"{family}_*" for family in families))
     template = _fill(template, "the read-only tools", _function_arns(read_only))

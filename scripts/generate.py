@@ -26,12 +26,12 @@ def generated_files() -> dict[Path, str]:
 
 
 def tool_files(tools: Tools) -> dict[Path, str]:
-    scopes = {name: tool.scope for name, tool in tools.items()}
-    listing = [listing_of(name, tool) for name, tool in tools.items() if tool.scope != "admin"]
+    permissions = {name: tool.permission for name, tool in tools.items()}
+    listing = [listing_of(name, tool) for name, tool in tools.items() if tool.permission != "admin"]
     files = {
-        names.SCOPES_FILE: _as_json(scopes),
+        names.PERMISSIONS_FILE: _as_json(permissions),
         names.LISTING_FILE: _as_json(listing),
-        DOCS / "tools.md": reference.tools_page(listing, scopes),
+        DOCS / "tools.md": reference.tools_page(listing, permissions),
         TEMPLATE: aws_template.with_tools(TEMPLATE.read_text(encoding="utf-8"), tools),
     }
     for name, tool in tools.items():

@@ -43,7 +43,7 @@ def field_names(schema: Json) -> str:
     return ", ".join(f"**`{name}`**" if name in required else f"`{name}`" for name in schema["properties"])
 
 
-def tool_section(tool: Json, scope: str) -> list[str]:
+def tool_section(tool: Json, permission: str) -> list[str]:
     schema = tool["inputSchema"]
     rows = []
     for name, field in schema["properties"].items():
@@ -53,18 +53,18 @@ def tool_section(tool: Json, scope: str) -> list[str]:
     results = [name for name in tool["outputSchema"]["properties"] if name not in ("next", "truncated")]
     return [
         f"## {tool['name']}",
-        f"{tool['description']} Scope: `{scope}`.",
+        f"{tool['description']} Scope: `{permission}`.",
         *([table(["Argument", "Type", "Default", "Meaning"], rows)] if rows else []),
         f"Result: {', '.join(f'`{name}`' for name in results)}.",
     ]
 
 
-def tools_page(listing: list[Json], scopes: Mapping[str, str]) -> str:
+def tools_page(listing: list[Json], permissions: Mapping[str, str]) -> str:
     return page(
         "Tools",
         "[Agents](agents.md) explains the two flows, and what all tools share. `tools/list` gives the full schemas. "
         "Fields in bold are required.",
-        *(part for tool in listing for part in tool_section(tool, scopes[tool["name"]])),
+        *(part for tool in listing for part in tool_section(tool, permissions[tool["name"]])),
     )
 
 

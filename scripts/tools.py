@@ -7,7 +7,7 @@ from typing import Any
 
 import syncward.tools
 from syncward.connectors.registry import BUILT_IN
-from syncward.core.callers import AGENT_SCOPES
+from syncward.core.callers import AGENT_PERMISSIONS
 from syncward.tools import names
 from syncward.tools.dispatch import load
 from syncward.tools.tool import Tool
@@ -23,7 +23,7 @@ def find_tools() -> Tools:
         if hasattr(import_module(f"syncward.tools.{module.name}"), "TOOL")
     ]
     found += (name for connector_type in BUILT_IN for name in names.provider_tools(connector_type))
-    published = [name for name in names.SCOPES if name in found]
+    published = [name for name in names.PERMISSIONS if name in found]
     new = [name for name in found if name not in published]
     return {name: load(name) for name in published + new}
 
@@ -33,10 +33,10 @@ def function_source(name: str) -> str:
 
 
 def sample_event(tool: Tool[Any, Any]) -> str:
-    if tool.scope == "admin":
+    if tool.permission == "admin":
         caller = {"owner": "operator", "scopes": ["read", "admin"]}
     else:
-        caller = {"owner": "support-agent", "scopes": list(AGENT_SCOPES)}
+        caller = {"owner": "support-agent", "scopes": list(AGENT_PERMISSIONS)}
     return json.dumps({"caller": caller, "arguments": tool.example}, indent=2) + "\n"
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from syncward.core.callers import SCOPES, Caller
+from syncward.core.callers import PERMISSIONS, Caller
 from syncward.sandbox.brevo import BrevoSimulator
 from tests.support.world import World
 
@@ -16,7 +16,7 @@ Json = dict[str, Any]
 
 CITIES = ("Paris", "Lyon", "Marseille", "Toulouse", "Nice", "Nantes", "Lille", "Rennes")
 BRANDS = ("Arvo", "Belin", "Corda", "Dune")
-ADMIN = Caller("second-agent", list(SCOPES))
+ADMIN = Caller("second-agent", list(PERMISSIONS))
 
 
 def stock(brevo: BrevoSimulator, contacts: int) -> None:

@@ -16,7 +16,7 @@ import httpx
 from botocore.exceptions import ClientError
 
 from syncward.cli.demo.cast import Agent
-from syncward.core.callers import AGENT_SCOPES, Caller
+from syncward.core.callers import AGENT_PERMISSIONS, Caller
 from syncward.platform.aws.clients import client
 from syncward.sandbox.sample import write_sample
 from syncward.web.keys import create_key
@@ -26,7 +26,7 @@ from tests.support.aws import BUCKET, TABLE
 
 EXPORTS = "shop-exports"
 SENDER = "syncward@shop.example"
-AGENT = {"owner": "agent", "scopes": list(AGENT_SCOPES)}
+AGENT = {"owner": "agent", "scopes": list(AGENT_PERMISSIONS)}
 
 
 class Cloud:
@@ -59,7 +59,7 @@ class Cloud:
         self.platform = Stack(self.template.variables("mcp")).platform
         self.config = (self.folder / "syncward.toml").read_text().replace('url = "exports"', f'url = "s3://{EXPORTS}"')
         self.configure(f'[mail]\nsender = "{SENDER}"')
-        self.key = create_key(self.platform, Caller(**AGENT))
+        self.key = create_key(self.platform, Caller.from_json(AGENT))
 
     def set_parameters(self, **parameters):
         self.template = Template(self._names, SourceBuckets=f"other,{EXPORTS}", **parameters)

@@ -8,7 +8,7 @@ from syncward.tools import names
 from syncward.tools.dispatch import CALL_SECONDS, load
 from tests.lambdas.template import ROOT, STACK, Template, arn, listed, written
 
-TOOLS = set(names.SCOPES)
+TOOLS = set(names.PERMISSIONS)
 OTHERS = {"mcp", "approvals", "notifier", "scheduler", "worker"}
 RUNNER = "admin_runCode"
 FLAGS = {"EnableCodeRunner": "true", "AcceptCodeRunnerRisk": "true"}
@@ -22,7 +22,7 @@ def template():
 
 @pytest.fixture(scope="module")
 def read_only():
-    return {name for name in names.LISTED if load(name).changes == "nothing" and names.SCOPES[name] == "read"}
+    return {name for name in names.LISTED if load(name).changes == "nothing" and names.PERMISSIONS[name] == "read"}
 
 
 def actions(template, function):

@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 from syncward.config import Config
-from syncward.core.callers import AGENT_SCOPES, Caller
+from syncward.core.callers import AGENT_PERMISSIONS, Caller
 from syncward.core.clock import Budget
 from syncward.core.errors import Refusal
 from syncward.core.models import parse
@@ -29,7 +29,7 @@ from syncward.tools import dispatch
 from syncward.tools.tool import Call
 from syncward.web.approvals import approval_routes
 
-AGENT = Caller("agent", list(AGENT_SCOPES))
+AGENT = Caller("agent", list(AGENT_PERMISSIONS))
 APPROVER = "ops@shop.example"
 
 EMAIL = {

@@ -4,7 +4,7 @@ import json
 import multiprocessing
 import sys
 
-from syncward.core.callers import AGENT_SCOPES, Caller
+from syncward.core.callers import AGENT_PERMISSIONS, Caller
 from syncward.core.errors import Refusal
 from syncward.platform.aws.clients import client
 from syncward.records.lease import Lease, OwnedLease
@@ -20,7 +20,7 @@ def race(number, stack_name, tool, arguments, start, replies):
     services.table.get(Lease, services.digests.of("warm"))
     start.wait(timeout=180)
     if tool != "lease":
-        return replies.put(invoke(lambda: services, tool, Caller(f"racer{number}", list(AGENT_SCOPES)), arguments))
+        return replies.put(invoke(lambda: services, tool, Caller(f"racer{number}", list(AGENT_PERMISSIONS)), arguments))
     try:
         return replies.put({"result": OwnedLease(services.table, "raced", f"racer{number}", 900).record.generation})
     except Refusal as refusal:

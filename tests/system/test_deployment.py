@@ -46,7 +46,7 @@ def test_the_command_line_works_on_the_stack(deployed):
     assert (deployed.folder / "pulled.toml").read_bytes() == deployed.config.read_bytes()
 
 
-def test_a_key_works_within_its_scopes_until_it_is_revoked(deployed):
+def test_a_key_works_within_its_permissions_until_it_is_revoked(deployed):
     made = json.loads(deployed.command("keys", "create", "reader", "--scope", "read", "--json"))
     reader = deployed.agent(key=made["key"])
     assert reader.call("syncs_list")["syncs"]

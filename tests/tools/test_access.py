@@ -3,7 +3,7 @@ import copy
 import jsonschema
 import pytest
 
-from syncward.core.callers import SCOPES, Caller
+from syncward.core.callers import PERMISSIONS, Caller
 from syncward.tools import names
 from tests.support.stored import everything_stored
 from tests.support.world import SMS, customers
@@ -13,7 +13,7 @@ LISTS = ("brevo_actions", "proposals_list", "syncs_list")  # They name no record
 
 @pytest.fixture
 def calls(world):
-    """For each tool, its scope and a call that works, with valid ids."""
+    """For each tool, its permission and a call that works, with valid ids."""
     world.config["connections"]["other"] = world.config["connections"]["brevo"]
     world.config["syncs"]["other"] = world.sync | {"destination": {"connection": "other", "object": "contacts"}}
     world.export(customers(2))
@@ -46,13 +46,13 @@ def calls(world):
     ]
 
 
-def test_each_tool_works_with_its_own_scope_alone_and_answers_as_its_schema_says(world, calls):
+def test_each_tool_works_with_its_own_permission_alone_and_answers_as_its_schema_says(world, calls):
     schemas = {tool["name"]: tool for tool in names.listing()}
     assert {tool for tool, _, _ in calls} == set(names.LISTED)
-    for tool, scope, arguments in calls:
+    for tool, permission, arguments in calls:
         before, writes = everything_stored(world.platform), len(world.writes)
         jsonschema.validate(arguments, schemas[tool]["inputSchema"])
-        result = world.call(tool, Caller("narrow", [scope]), **arguments)
+        result = world.call(tool, Caller("narrow", [permission]), **arguments)
         jsonschema.validate(result, schemas[tool]["outputSchema"])
         assert result["next"]
         hints = schemas[tool]["annotations"]
@@ -63,20 +63,23 @@ def test_each_tool_works_with_its_own_scope_alone_and_answers_as_its_schema_says
 
 def refused_throughout(world, calls, caller_for):
     before, requests = everything_stored(world.platform), len(world.brevo.requests)
-    codes = {world.refusal(tool, caller_for(scope), **arguments).code for tool, scope, arguments in calls}
+    codes = {world.refusal(tool, caller_for(permission), **arguments).code for tool, permission, arguments in calls}
     return codes == {"forbidden"} and (everything_stored(world.platform), len(world.brevo.requests)) == (
         before,
         requests,
     )
 
 
-def test_a_key_with_every_other_scope_gets_nothing(world, calls):
-    assert refused_throughout(world, calls, lambda scope: Caller("wrong", [s for s in SCOPES if s != scope]))
+def test_a_key_with_every_other_permission_gets_nothing(world, calls):
+    def caller_without(needed):
+        return Caller("wrong", [permission for permission in PERMISSIONS if permission != needed])
+
+    assert refused_throughout(world, calls, caller_without)
 
 
 @pytest.mark.parametrize("limit", [{"connections": ["other"]}, {"syncs": ["other"]}])
 def test_a_key_limited_to_something_else_gets_nothing_even_with_a_valid_id(world, calls, limit):
-    caller = Caller("limited", list(SCOPES), **limit)
+    caller = Caller("limited", list(PERMISSIONS), **limit)
     assert refused_throughout(world, [call for call in calls if call[0] not in LISTS], lambda _: caller)
     shown = [world.call(tool, caller) for tool in ("proposals_list", "syncs_list", "connections_describe")]
     assert shown[0]["proposals"] == world.call("proposals_list", caller, status="open")["proposals"] == []
@@ -85,7 +88,7 @@ def test_a_key_limited_to_something_else_gets_nothing_even_with_a_valid_id(world
 
 
 def test_a_key_limited_to_a_sync_runs_it_but_cannot_reach_its_connections(world, calls):
-    caller = Caller("limited", list(SCOPES), syncs=["customers"])
+    caller = Caller("limited", list(PERMISSIONS), syncs=["customers"])
     assert world.call("syncs_dryRun", caller, sync="customers")["counts"]["insert"] == 2
     assert world.refusal("brevo_read", caller, connection="brevo", action="contacts.list").code == "forbidden"
     assert world.refusal("syncs_dryRun", caller, sync="customers", definition=world.sync).code == "forbidden"

@@ -27,7 +27,13 @@ def notes_count_all(call, arguments):
 
 
 TOOL = Tool(
-    Input, Result, notes_count_all, scope="read", changes="nothing", example={"sync": "a"}, needs=Needs(ledgers="read")
+    Input,
+    Result,
+    notes_count_all,
+    permission="read",
+    changes="nothing",
+    example={"sync": "a"},
+    needs=Needs(ledgers="read"),
 )
 '''
 
@@ -41,7 +47,7 @@ def files(tmp_path, monkeypatch):
 
 
 def test_a_new_module_is_listed_and_gets_a_function_and_a_sample_event(files):
-    assert json.loads(files[names.SCOPES_FILE]) == names.SCOPES | {"notes_countAll": "read"}
+    assert json.loads(files[names.PERMISSIONS_FILE]) == names.PERMISSIONS | {"notes_countAll": "read"}
     assert json.loads(files[names.LISTING_FILE])[-1]["description"] == "Count the notes."
     assert 'tool_handler("notes_countAll")' in files[ROOT / "functions/notes_countAll/app.py"]
     assert json.loads(files[ROOT / "events/notes_countAll.json"])["arguments"] == {"sync": "a"}

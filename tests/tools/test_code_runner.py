@@ -1,12 +1,12 @@
 import orjson
 import pytest
 
-from syncward.core.callers import SCOPES, Caller
+from syncward.core.callers import PERMISSIONS, Caller
 from syncward.tools import code_runner, names
 from tests.support.stored import everything_stored
 from tests.support.world import AGENT, customers
 
-ADMIN = Caller("admin", list(SCOPES))
+ADMIN = Caller("admin", list(PERMISSIONS))
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def test_it_is_refused_with_either_flag_off(world, monkeypatch, flag):
     assert refusal(world, "1").code == "forbidden"
 
 
-def test_it_is_unlisted_and_refused_without_the_admin_scope(world):
+def test_it_is_unlisted_and_refused_without_the_admin_permission(world):
     assert "admin_runCode" not in orjson.dumps(names.listing()).decode()
     assert refusal(world, "1", AGENT).code == "forbidden"
 
@@ -73,8 +73,9 @@ def test_only_the_tools_that_change_nothing_are_bound(world):
     world.export(customers(1))
     world.approved()
     before = everything_stored(world.platform)
-    unbound = {name for name in names.SCOPES if "NameError" in str(_outcome(world, f"{name}()"))}
-    assert unbound == {name for name, scope in names.SCOPES.items() if scope != "read"} | {"syncs_dryRun"}
+    unbound = {name for name in names.PERMISSIONS if "NameError" in str(_outcome(world, f"{name}()"))}
+    beyond_read = {name for name, permission in names.PERMISSIONS.items() if permission != "read"}
+    assert unbound == beyond_read | {"syncs_dryRun"}
     assert "brevo_propose" in refusal(world, "brevo_read(action='contacts.upsert', input={})").message
     assert (everything_stored(world.platform), world.writes) == (before, [])
 

@@ -1,6 +1,6 @@
 import pytest
 
-from syncward.core.callers import SCOPES, Caller
+from syncward.core.callers import PERMISSIONS, Caller
 from syncward.core.clock import DAY, MINUTE
 from syncward.records.proposal import ApprovalLink, Input
 from tests.support.stored import everything_stored
@@ -23,7 +23,7 @@ def test_the_address_given_to_the_agent_shows_no_input_and_cannot_approve(each_w
 
 
 def test_no_key_can_approve_and_no_tool_shows_a_token(world):
-    admin = Caller("admin", list(SCOPES))
+    admin = Caller("admin", list(PERMISSIONS))
     proposal_id = world.propose("sms.send", SMS)
     token = world.token()
     results = [world.call(tool, admin, proposal_id=proposal_id) for tool in ("brevo_apply", "proposals_get")]

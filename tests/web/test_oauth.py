@@ -65,7 +65,7 @@ class Site:
         return httpx.Response(200, json=documents[request.url.path])
 
     def _tool(self, name, caller, arguments):
-        self.callers.append((caller.owner, caller.scopes))
+        self.callers.append((caller.owner, caller.permissions))
         return {"result": {}}
 
 

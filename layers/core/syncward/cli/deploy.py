@@ -14,7 +14,7 @@ from syncward.cli.config import RequiredStack, push_checked
 from syncward.cli.console import Exit, print_json, say, warn
 from syncward.cli.options import AsJson, ConfigFile, open_stack
 from syncward.cli.paths import DEFAULT_CONFIG
-from syncward.core.callers import AGENT_SCOPES, Caller
+from syncward.core.callers import AGENT_PERMISSIONS, Caller
 from syncward.core.errors import Refusal, invalid, suggest
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ def _first_key(stack: "Stack") -> str | None:
 
     if keys.list_keys(stack.platform):
         return None
-    return keys.create_key(stack.platform, Caller("agent", list(AGENT_SCOPES)))
+    return keys.create_key(stack.platform, Caller("agent", list(AGENT_PERMISSIONS)))
 
 
 def _report(result: dict[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """`syncward keys`: the bearer keys that agents call with."""
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,7 +7,7 @@ import typer
 from syncward.cli.console import print_json, say, warn
 from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
-from syncward.core.callers import AGENT_SCOPES, SCOPES, Caller
+from syncward.core.callers import AGENT_PERMISSIONS, PERMISSIONS, Caller
 from syncward.core.errors import invalid, suggest
 
 if TYPE_CHECKING:
@@ -33,19 +32,19 @@ def create(
     """Make a key, and print it this once. Repeat an option to give several values."""
     from syncward.web import keys
 
-    scopes = [name for text in scope or AGENT_SCOPES for name in text.split(",")]
-    for name in scopes:
-        if name not in SCOPES:
-            raise invalid(f"--scope: there is no scope {name!r}.{suggest(name, SCOPES)} No scope can approve.")
+    permissions = [name for text in scope or AGENT_PERMISSIONS for name in text.split(",")]
+    for name in permissions:
+        if name not in PERMISSIONS:
+            raise invalid(f"--scope: there is no scope {name!r}.{suggest(name, PERMISSIONS)} No scope can approve.")
     if not (0 < len(owner) <= 64 and owner.isprintable()) or owner.startswith(("oauth:", "cli:")):
         raise invalid("OWNER: must be a plain name of 64 characters at most, such as support-agent.")
-    caller = Caller(owner, scopes, connection or [], sync or [])
+    caller = Caller(owner, permissions, connection or [], sync or [])
     if (connection or sync) and (stack or config.exists()):
         _warn_of_unknown_names(open_installation(config, state, stack).services(), caller)
     key = keys.create_key(open_installation(None, state, stack).platform, caller)
     key_id = keys.fingerprint(key)[: keys.ID_LENGTH]
     if as_json:
-        return print_json({"id": key_id, "key": key} | asdict(caller))
+        return print_json({"id": key_id, "key": key} | caller.to_json())
     say(f"Key {key_id} for {owner}. It is stored as a hash, and cannot be shown again.", stderr=True)
     return say(key)
 
@@ -72,13 +71,12 @@ def list_(
 
     found = keys.list_keys(open_installation(None, state, stack).platform)
     if as_json:
-        return print_json([{"id": key.id, "created_at": key.created_at} | asdict(key.caller) for key in found])
+        return print_json([{"id": key.id, "created_at": key.created_at} | key.caller.to_json() for key in found])
     for key in found:
-        limits = ", ".join(key.caller.connections + key.caller.syncs)
-        say(
-            f"{key.id}  {key.created_at}  {key.caller.owner}  {','.join(key.caller.scopes)}"
-            + f"  only {limits}" * bool(limits)
-        )
+        line = f"{key.id}  {key.created_at}  {key.caller.owner}  {','.join(key.caller.permissions)}"
+        if limits := key.caller.connections + key.caller.syncs:
+            line += f"  only {', '.join(limits)}"
+        say(line)
     return None if found else say("There are no keys. Make one with `syncward keys create OWNER`.")
 
 

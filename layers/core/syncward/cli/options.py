@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from syncward.core.callers import SCOPES, Caller
+from syncward.core.callers import PERMISSIONS, Caller
 
 if TYPE_CHECKING:
     from syncward.wiring.aws import Stack
@@ -42,5 +42,5 @@ def open_installation(config: Path | None, state: Path, stack: str | None) -> "L
 def operator() -> Caller:
     """Whoever can run the command can read the records anyway, so no key is asked for."""
     with suppress(KeyError, OSError):
-        return Caller(f"cli:{getpass.getuser()}", list(SCOPES))
-    return Caller("cli", list(SCOPES))
+        return Caller(f"cli:{getpass.getuser()}", list(PERMISSIONS))
+    return Caller("cli", list(PERMISSIONS))

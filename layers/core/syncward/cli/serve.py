@@ -15,7 +15,7 @@ import typer
 from syncward.cli.console import log_to_standard_error, say, warn
 from syncward.cli.options import ConfigFile, StateFolder
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
-from syncward.core.callers import AGENT_SCOPES, Caller
+from syncward.core.callers import AGENT_PERMISSIONS, Caller
 from syncward.core.errors import invalid
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def _greet(local: "LocalInstallation", standing_key: str | None, sandbox: bool) 
         key = "YOUR_KEY"
         say("Keys made earlier still work. For another: syncward keys create OWNER")
     else:
-        key = keys.create_key(local.platform, Caller("agent", list(AGENT_SCOPES)))
+        key = keys.create_key(local.platform, Caller("agent", list(AGENT_PERMISSIONS)))
         say(f"Your key, shown only this once:  {key}", "bold")
     print_client_settings(url, key)
     if not config.mail.smtp_host:

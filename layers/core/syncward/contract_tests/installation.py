@@ -14,7 +14,7 @@ import pytest
 from syncward.config import Config
 from syncward.contract_tests.clock import VirtualClock
 from syncward.contract_tests.fakes import Fake
-from syncward.core.callers import AGENT_SCOPES, Caller
+from syncward.core.callers import AGENT_PERMISSIONS, Caller
 from syncward.core.clock import Budget
 from syncward.core.models import parse
 from syncward.platform.local.folder import FolderBlobs, Outbox
@@ -93,7 +93,7 @@ class Installation:
 
     def call(self, tool: str, **arguments: object) -> dict[str, Any]:
         budget = Budget(self.clock, dispatch.CALL_SECONDS)
-        return dispatch.run(tool, Call(self.services(), Caller("agent", list(AGENT_SCOPES)), budget), arguments)
+        return dispatch.run(tool, Call(self.services(), Caller("agent", list(AGENT_PERMISSIONS)), budget), arguments)
 
     def run(self) -> RunSummary:
         services = self.services()

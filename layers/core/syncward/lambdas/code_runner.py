@@ -23,7 +23,7 @@ _BINARY_IN_LAYER = Path(pydantic_monty.__file__).parents[1] / "bin" / "monty"
 
 @lambda_handler
 def handler(event: dict[str, Any], context: Any) -> Any:
-    caller, budget = Caller(**event["caller"]), Budget(SystemClock(), CALL_SECONDS)
+    caller, budget = Caller.from_json(event["caller"]), Budget(SystemClock(), CALL_SECONDS)
     binary = str(_BINARY_IN_LAYER) if _BINARY_IN_LAYER.exists() else None
     try:
         found = run_code(parse(Input, event["arguments"]).code, caller, stack().call_tool, budget, binary)

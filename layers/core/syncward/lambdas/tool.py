@@ -1,4 +1,4 @@
-"""A tool's function. The caller was authenticated by the `mcp` function; scopes and limits are checked here."""
+"""A tool's function. The caller was authenticated by the `mcp` function; permissions and limits are checked here."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ def tool_handler(name: str) -> Handler:
         # This function also serves the same kind of tool of each installed connector, and no other.
         asked = names.resolve(event.get("tool", name))
         tool = asked if asked and names.function_of(asked) == name else name
-        return counted(invoke(stack().services, tool, Caller(**event["caller"]), event["arguments"]))
+        return counted(invoke(stack().services, tool, Caller.from_json(event["caller"]), event["arguments"]))
 
     return handler
 

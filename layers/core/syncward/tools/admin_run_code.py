@@ -32,7 +32,7 @@ TOOL = Tool(
     Input,
     Output,
     admin_run_code,
-    scope="admin",
+    permission="admin",
     changes="nothing",
     reaches_provider=True,
     example={"code": "1 + 1"},

@@ -39,8 +39,8 @@ def run_code(
     import pydantic_monty as monty
 
     require_enabled()
-    caller.require_scope("admin")
-    script = _Bindings(replace(caller, scopes=["read", SCRIPT]), call_tool, budget)
+    caller.require_permission("admin")
+    script = _Bindings(replace(caller, permissions=["read", SCRIPT]), call_tool, budget)
     read_only = [tool["name"] for tool in names.listing() if tool["annotations"]["readOnlyHint"]]
     limits = monty.ResourceLimits(
         max_feed_duration_secs=COMPUTE_SECONDS, max_memory=MAX_MEMORY_BYTES, max_total_sleep_secs=0.001

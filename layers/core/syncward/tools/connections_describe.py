@@ -70,7 +70,7 @@ TOOL = Tool(
     Input,
     Output,
     connections_describe,
-    scope="read",
+    permission="read",
     changes="nothing",
     reaches_provider=True,
     example={"connection": "exports"},

@@ -59,7 +59,7 @@ def invoke(
         services = open_services()
         began = services.clock.now()
         budget = within or Budget(services.clock, CALL_SECONDS)
-        if SCRIPT in caller.scopes:
+        if SCRIPT in caller.permissions:
             services = Services(services.platform, services.config.model_copy(update={"result_bytes": SCRIPT_BYTES}))
         reply = {"result": run(tool_name, Call(services, caller, budget), arguments)}
     except Refusal as refusal:
@@ -87,7 +87,7 @@ def log_call(tool: str | None, caller: Caller, arguments: object, reply: Reply, 
 
 
 def run(name: str, call: Call, arguments: object) -> dict[str, Any]:
-    call.caller.require_scope(names.scope_of(name))
+    call.caller.require_permission(names.permission_of(name))
     tool = load(name)
     if not isinstance(arguments, dict):
         raise invalid("The arguments must be a JSON object.")

@@ -8,16 +8,16 @@ from typing import Any
 import orjson
 
 from syncward.connectors.registry import find_connector, installed
-from syncward.core.callers import Scope
+from syncward.core.callers import Permission
 from syncward.core.errors import Refusal
 from syncward.core.logs import log
 
 # `make generate` writes these two files from the tools' modules.
-SCOPES_FILE = Path(__file__).with_name("scopes.json")
+PERMISSIONS_FILE = Path(__file__).with_name("permissions.json")
 LISTING_FILE = Path(__file__).with_name("listing.json")
 
-SCOPES: dict[str, Scope] = orjson.loads(SCOPES_FILE.read_bytes())
-LISTED = [name for name, scope in SCOPES.items() if scope != "admin"]
+PERMISSIONS: dict[str, Permission] = orjson.loads(PERMISSIONS_FILE.read_bytes())
+LISTED = [name for name, permission in PERMISSIONS.items() if permission != "admin"]
 
 # A connector with actions gets one tool of each of these kinds, named after it: brevo_read, for one.
 PROVIDER_KINDS = ("actions", "read", "query", "propose", "apply")
@@ -28,19 +28,19 @@ RECORD_ID = re.compile(r"(prop|plan)_[0-9a-f]{23}")
 def resolve(name: str) -> str | None:
     """Dotted spellings are accepted, though common clients refuse to list them."""
     name = name.replace(".", "_", 1)
-    return name if name in SCOPES or name in installed_tools() else None
+    return name if name in PERMISSIONS or name in installed_tools() else None
 
 
-def scope_of(name: str) -> Scope:
-    return SCOPES[function_of(name)]
+def permission_of(name: str) -> Permission:
+    return PERMISSIONS[function_of(name)]
 
 
 def function_of(name: str) -> str:
     """An installed connector's tool has no function of its own. The built-in tool of the same kind serves it."""
-    if name in SCOPES:
+    if name in PERMISSIONS:
         return name
     kind = name.partition("_")[2]
-    return next(tool for tool in SCOPES if tool.partition("_")[2] == kind and is_provider_tool(tool))
+    return next(tool for tool in PERMISSIONS if tool.partition("_")[2] == kind and is_provider_tool(tool))
 
 
 def is_provider_tool(name: str) -> bool:

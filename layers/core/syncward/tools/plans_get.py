@@ -46,5 +46,5 @@ def plans_get(call: Call, arguments: Input) -> Output:
 
 
 TOOL = Tool(
-    Input, Output, plans_get, scope="read", changes="nothing", example={"plan_id": "plan_0193f1c2a4b5e6d7c8f9a0b"}
+    Input, Output, plans_get, permission="read", changes="nothing", example={"plan_id": "plan_0193f1c2a4b5e6d7c8f9a0b"}
 )

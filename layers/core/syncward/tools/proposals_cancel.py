@@ -26,7 +26,7 @@ TOOL = Tool(
     Input,
     Output,
     proposals_cancel,
-    scope="propose",
+    permission="propose",
     changes="records",
     destructive=True,
     example={"proposal_id": "prop_0193f1c2a4b5e6d7c8f9a0b"},

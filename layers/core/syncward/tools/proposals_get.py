@@ -61,7 +61,7 @@ TOOL = Tool(
     Input,
     Output,
     proposals_get,
-    scope="read",
+    permission="read",
     changes="nothing",
     when_cut="`status` is its latest state.",
     example={"proposal_id": "prop_0193f1c2a4b5e6d7c8f9a0b"},

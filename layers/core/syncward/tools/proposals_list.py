@@ -77,4 +77,4 @@ def _open(call: Call, arguments: Input) -> Iterator[Proposal]:
     return map(call.services.proposals.get, sorted(ids, reverse=True))
 
 
-TOOL = Tool(Input, Output, proposals_list, scope="read", changes="nothing", example={"status": "open"})
+TOOL = Tool(Input, Output, proposals_list, permission="read", changes="nothing", example={"status": "open"})

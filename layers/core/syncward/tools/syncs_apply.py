@@ -89,7 +89,7 @@ TOOL = Tool(
     Input,
     Output,
     syncs_apply,
-    scope="apply",
+    permission="apply",
     changes="provider",
     reaches_provider=True,
     example={"plan_id": "plan_0193f1c2a4b5e6d7c8f9a0b"},

@@ -94,7 +94,7 @@ TOOL = Tool(
     Input,
     Output,
     syncs_dry_run,
-    scope="read",
+    permission="read",
     changes="records",
     reaches_provider=True,
     idempotent=False,

@@ -45,7 +45,7 @@ TOOL = Tool(
     Input,
     Output,
     syncs_explain,
-    scope="read",
+    permission="read",
     changes="nothing",
     reaches_provider=True,
     example={"sync": "customers", "key": "7001"},

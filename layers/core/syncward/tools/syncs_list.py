@@ -58,4 +58,4 @@ def syncs_list(call: Call, arguments: Input) -> Output:
     return Output(syncs=[Listed.model_validate(sync) for sync in shown], truncated=was_cut, next=step)
 
 
-TOOL = Tool(Input, Output, syncs_list, scope="read", changes="nothing", example={})
+TOOL = Tool(Input, Output, syncs_list, permission="read", changes="nothing", example={})

@@ -59,7 +59,7 @@ TOOL = Tool(
     Input,
     Proposed,
     syncs_propose,
-    scope="propose",
+    permission="propose",
     changes="records",
     idempotent=False,
     example={"sync": "customers", "action": "pause"},

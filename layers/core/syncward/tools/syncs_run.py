@@ -33,7 +33,7 @@ TOOL = Tool(
     Input,
     Output,
     syncs_run,
-    scope="apply",
+    permission="apply",
     changes="provider",
     reaches_provider=True,
     example={"sync": "customers"},

@@ -108,7 +108,7 @@ TOOL = Tool(
     Input,
     Output,
     syncs_status,
-    scope="read",
+    permission="read",
     changes="nothing",
     when_cut="`syncward status` shows all of it.",
     example={"sync": "customers"},

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 import orjson
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from syncward.core.callers import Caller, Scope
+from syncward.core.callers import Caller, Permission
 from syncward.core.clock import Budget
 from syncward.core.models import Strict
 from syncward.services import Services
@@ -58,7 +58,7 @@ class Tool(Generic[In, Out]):
     output: type[Out]
     run: Callable[[Call, In], Out]
     _: KW_ONLY
-    scope: Scope  # What a caller's key must have. A tool for `admin` is not listed.
+    permission: Permission  # What a caller's key must have. A tool for `admin` is not listed.
     # What it may change: nothing, only Syncward's own records, or a provider's data.
     changes: Literal["nothing", "records", "provider"]
     example: dict[str, Any]  # The arguments of its sample in events/, which a test runs.

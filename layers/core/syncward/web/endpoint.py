@@ -96,11 +96,12 @@ class Endpoint:
             return _refusal(429, "rate_limited", "Too many calls. Wait a second.", **{"retry-after": "1"})
         body = await read_body(request, MAX_REQUEST_BYTES)
         tool = _tool_called(body)
-        needed = names.scope_of(tool) if tool else None
+        needed = names.permission_of(tool) if tool else None
         # An OAuth client can go back for a wider token, if it is told in HTTP. A key gets the tool's own refusal.
         is_oauth = caller.owner.startswith("oauth:")
-        if is_oauth and needed and needed not in (*caller.scopes, "admin"):
-            challenge = await run_in_threadpool(self._gate.challenge, "insufficient_scope", [*caller.scopes, needed])
+        if is_oauth and needed and needed not in (*caller.permissions, "admin"):
+            wanted = [*caller.permissions, needed]
+            challenge = await run_in_threadpool(self._gate.challenge, "insufficient_scope", wanted)
             message = f"This token lacks the {needed!r} scope."
             return _refusal(403, "forbidden", message, **{"www-authenticate": challenge})
         return caller, body

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from syncward.core.callers import AGENT_SCOPES, Caller
+from syncward.core.callers import AGENT_PERMISSIONS, Caller
 from syncward.platform.ports import Platform
 from syncward.web import keys
 
@@ -38,7 +38,7 @@ class Gate:
         if scheme.lower() != "bearer" or not token:
             return None
         if self._standing_key and hmac.compare_digest(token.encode(), self._standing_key.encode()):
-            return Caller("agent", list(AGENT_SCOPES))
+            return Caller("agent", list(AGENT_PERMISSIONS))
         if token.startswith(keys.PREFIX):
             key = keys.find_key(self.platform, token)
             return key.caller if key else None
@@ -65,17 +65,18 @@ class Gate:
             "resource": self._resource(config),
             "resource_name": "Syncward",
             "authorization_servers": [config.oauth.issuer],
-            "scopes_supported": [config.oauth.scope_prefix + scope for scope in AGENT_SCOPES],
+            "scopes_supported": [config.oauth.scope_prefix + permission for permission in AGENT_PERMISSIONS],
             "bearer_methods_supported": ["header"],
         }
 
-    def challenge(self, error: str | None, scopes: list[str] | None = None) -> str:
+    def challenge(self, error: str | None, permissions: list[str] | None = None) -> str:
         config = self._read_config()
         fields = {"realm": "syncward", "error": error}
         if config.oauth:
             base = self._resource(config).removesuffix("/mcp")
             fields["resource_metadata"] = f"{base}/.well-known/oauth-protected-resource/mcp"
-            fields["scope"] = " ".join(config.oauth.scope_prefix + scope for scope in scopes or AGENT_SCOPES)
+            wanted = permissions or AGENT_PERMISSIONS
+            fields["scope"] = " ".join(config.oauth.scope_prefix + permission for permission in wanted)
         return "Bearer " + ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
 
     def public_origin(self) -> str:

@@ -1,7 +1,7 @@
 """Bearer keys. Only a hash is stored, so the store can confirm a key and never give one away."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import orjson
 
@@ -30,7 +30,7 @@ def fingerprint(key: str) -> str:
 
 def create_key(platform: Platform, caller: Caller) -> str:
     key = PREFIX + platform.random_hex(32)
-    stored = {"format": FORMAT, "caller": asdict(caller), "created_at": iso(platform.clock.now())}
+    stored = {"format": FORMAT, "caller": caller.to_json(), "created_at": iso(platform.clock.now())}
     platform.blobs.put(f"{_FOLDER}/{fingerprint(key)}", orjson.dumps(stored))
     return key
 
@@ -60,4 +60,4 @@ def _read(platform: Platform, name: str) -> Key | None:
         return None
     stored = orjson.loads(content)
     require_known_format(stored.get("format"), "key")
-    return Key(_id_of(name), Caller(**stored["caller"]), stored["created_at"])
+    return Key(_id_of(name), Caller.from_json(stored["caller"]), stored["created_at"])

@@ -7,7 +7,7 @@ import httpx
 import jwt
 
 from syncward.config import OAuthSettings
-from syncward.core.callers import SCOPES, Caller
+from syncward.core.callers import PERMISSIONS, Caller
 from syncward.core.errors import Refusal
 from syncward.platform.ports import Platform
 
@@ -42,8 +42,12 @@ class TokenVerifier:
         except (jwt.PyJWTError, TypeError, ValueError):  # The last two: its algorithm is for another kind of key.
             return None
         granted = claims.get("scope") or claims.get("scp") or []
-        granted = granted.split() if isinstance(granted, str) else granted if isinstance(granted, list) else []
-        return Caller(f"oauth:{claims['sub']}"[:100], [s for s in SCOPES if settings.scope_prefix + s in granted])
+        if isinstance(granted, str):
+            granted = granted.split()
+        elif not isinstance(granted, list):
+            granted = []
+        permissions: list[str] = [name for name in PERMISSIONS if settings.scope_prefix + name in granted]
+        return Caller(f"oauth:{claims['sub']}"[:100], permissions)
 
     def _key(self, issuer: str, key_id: str | None) -> jwt.PyJWK | None:
         now = self._platform.clock.now()

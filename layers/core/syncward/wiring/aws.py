@@ -1,7 +1,7 @@
 """Syncward as a deployed stack, seen from one of its functions or from the command line."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
@@ -89,7 +89,7 @@ class Stack:
             message = "The code runner is off. It needs both EnableCodeRunner and AcceptCodeRunnerRisk on the stack."
             return {"error": {"code": "forbidden", "message": message}}
         try:
-            payload = orjson.dumps({"caller": asdict(caller), "tool": name, "arguments": arguments})
+            payload = orjson.dumps({"caller": caller.to_json(), "tool": name, "arguments": arguments})
         except TypeError:
             message = "The arguments are nested too deep, or hold broken Unicode or a number of over 64 bits."
             return {"error": {"code": "invalid_input", "message": message}}

@@ -56,7 +56,7 @@ def tool_for(provider: Provider) -> Tool[Input, Output]:
         Input,
         Output,
         provider.bind("actions", _run),
-        scope="read",
+        permission="read",
         changes="nothing",
         example={"action": "contacts.upsert"},
     )

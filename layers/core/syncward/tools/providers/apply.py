@@ -55,7 +55,7 @@ def tool_for(provider: Provider) -> Tool[Input, Output]:
         Input,
         Output,
         provider.bind("apply", _run),
-        scope="apply",
+        permission="apply",
         changes="provider",
         reaches_provider=True,
         when_cut="proposals_list shows all that were applied.",

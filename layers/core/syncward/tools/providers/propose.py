@@ -56,7 +56,7 @@ def tool_for(provider: Provider) -> Tool[Input, Proposed]:
         Input,
         Proposed,
         provider.bind("propose", _run),
-        scope="propose",
+        permission="propose",
         changes="records",
         idempotent=False,
         example={

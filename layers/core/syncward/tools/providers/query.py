@@ -90,7 +90,7 @@ def tool_for(provider: Provider) -> Tool[Input, Output]:
         create_model("Input", __base__=Input, object=(objects, ...)),
         Output,
         provider.bind("query", _run),
-        scope="read",
+        permission="read",
         changes="nothing",
         reaches_provider=True,
         example={"object": "contacts", "aggregates": [{"fn": "count"}]},

@@ -79,7 +79,7 @@ def tool_for(provider: Provider) -> Tool[Input, Output]:
         Input,
         Output,
         provider.bind("read", _run),
-        scope="read",
+        permission="read",
         changes="nothing",
         reaches_provider=True,
         example={"action": "contacts.list", "input": {"limit": 5}},
