@@ -134,14 +134,14 @@ def batches_into_an_endpoint() -> list[Figure]:
         world.config["connections"]["hook"] = {"type": "http", "url": "https://crm.test/"}
         world.sync.update(destination={"connection": "hook"}, consent=None)
         figures: list[Figure] = []
-        for held in (0, 4 * CONTACTS):
-            if held:
-                world.export(customers(held))
+        for ledger_size in (0, 4 * CONTACTS):
+            if ledger_size:
+                world.export(customers(ledger_size))
                 world.counts()
-            world.export(customers(held + CONTACTS))
-            name = f"100 batches on a ledger of {held:,}"
+            world.export(customers(ledger_size + CONTACTS))
+            name = f"100 batches on a ledger of {ledger_size:,}"
             total = counting(world, *tallies, name, lambda: expect(world.counts(), {"insert": CONTACTS})).aws.total()
-            figures.append((f"AWS requests per batch of 1,000, on a ledger of {held:,}", total / 100, "<=", 5))
+            figures.append((f"AWS requests per batch of 1,000, on a ledger of {ledger_size:,}", total / 100, "<=", 5))
     return figures
 
 

@@ -76,9 +76,9 @@ def test_a_writer_that_loses_to_its_own_retried_request_has_won(table, wire, cou
 
 def test_a_lease_is_won_once_though_its_reply_was_lost(table, wire):
     wire.faults = [wire.deliver, wire.lose_reply]
-    held = OwnedLease(table, "shop", "mira", 900)
-    assert table.get(Lease, "shop") == held.record
-    assert held.record.generation == 1
+    owned = OwnedLease(table, "shop", "mira", 900)
+    assert table.get(Lease, "shop") == owned.record
+    assert owned.record.generation == 1
 
 
 @pytest.mark.parametrize(
@@ -105,9 +105,9 @@ def test_overlap_and_throttling_are_tried_again_and_never_read_as_losing(table, 
 
 
 def test_a_lease_is_kept_through_a_transaction_conflict(table, wire):
-    held = OwnedLease(table, "shop", "mira", 900)
+    owned = OwnedLease(table, "shop", "mira", 900)
     wire.faults = [error("TransactionCanceledException", "TransactionConflict", "None")]
-    held.save(Tally(key="a", count=1))
+    owned.save(Tally(key="a", count=1))
     assert table.get(Tally, "a").count == 1
 
 

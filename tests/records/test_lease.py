@@ -57,10 +57,10 @@ def test_of_racing_takers_one_wins_whether_the_lease_is_new_lapsed_or_released(t
 
 
 def test_a_holder_that_keeps_working_keeps_the_lease_without_writing_at_every_step(table, store, clock):
-    held = take(table)
+    owned = take(table)
     for _ in range(100):
         clock.advance(10)
-        assert held.keep_alive() > SECONDS - 30
+        assert owned.keep_alive() > SECONDS - 30
     assert table.get(Lease, "shop").is_active(clock.now())
     assert store.commits < 40
 
@@ -77,18 +77,18 @@ def test_a_displaced_holder_cannot_renew_release_or_move_the_cursor(table, clock
 
 
 def test_a_lapsed_lease_allows_no_write_though_nobody_took_it(table, clock):
-    held = take(table)
+    owned = take(table)
     clock.advance(SECONDS)
     with pytest.raises(LeaseLost):
-        held.save(cursor())
+        owned.save(cursor())
     assert table.get(Cursor, "shop") is None
 
 
 def test_a_released_lease_allows_no_write(table):
-    held = take(table)
-    held.release()
+    owned = take(table)
+    owned.release()
     with pytest.raises(LeaseLost):
-        held.save(cursor())
+        owned.save(cursor())
 
 
 def test_the_record_outlives_release_with_its_generation_and_the_last_runs(table):
@@ -133,8 +133,8 @@ def test_without_the_store_no_lease_is_given(table, store):
 
 
 def test_no_time_out_reaches_past_the_lease(table, clock):
-    held, budget = OwnedLease(table, "shop", "mira", 5), Budget(clock)
-    budget.keep_alive = held.keep_alive
+    owned, budget = OwnedLease(table, "shop", "mira", 5), Budget(clock)
+    budget.keep_alive = owned.keep_alive
     for pause in (0.9, 3, 20):
         budget.sleep(pause)
         assert clock.now() + budget.check() < table.get(Lease, "shop").expires_at
@@ -142,11 +142,11 @@ def test_no_time_out_reaches_past_the_lease(table, clock):
 
 def test_a_holder_whose_every_reply_is_lost_still_takes_saves_and_releases_once(table, store):
     store.lose_reply()
-    held = take(table)
+    owned = take(table)
     store.lose_reply()
-    held.save(saved := cursor())
+    owned.save(saved := cursor())
     store.lose_reply(then=lambda: take(table, "noor"))
-    held.release(RunSummary())
+    owned.release(RunSummary())
     lease = table.get(Lease, "shop")
     assert (lease.generation, lease.holder, len(lease.runs)) == (2, "noor", 1)
     assert table.get(Cursor, "shop") == saved

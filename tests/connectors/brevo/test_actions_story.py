@@ -54,4 +54,4 @@ def test_a_campaign_goes_to_a_new_list_only_if_adding_its_members_is_approved(wo
             await story(client)
 
     asyncio.run(connect())
-    assert world.brevo.campaigns_sent == [1] * bool(delivered)
+    assert world.brevo.campaigns_sent == ([1] if delivered else [])

@@ -112,6 +112,6 @@ def test_bad_lines_fail_their_order_before_it_is_sent(world, lines):
 def test_billing_coupons_and_part_quantities_arrive(world, sync):
     sync["fields"] |= {"billing.city": {"value": "Lyon"}, "coupons": {"from": "codes", "split": ","}}
     synced(world, [order(1, codes="b,a", products='[{"productId": "7", "quantity": 0.5, "price": 19}]')])
-    held = world.brevo.orders["1"]
-    assert (held["billing"], held["coupons"]) == ({"city": "Lyon"}, ["A", "B"])
-    assert held["products"] == [{"productId": "7", "quantityFloat": 0.5, "price": 19}]
+    stored = world.brevo.orders["1"]
+    assert (stored["billing"], stored["coupons"]) == ({"city": "Lyon"}, ["A", "B"])
+    assert stored["products"] == [{"productId": "7", "quantityFloat": 0.5, "price": 19}]

@@ -24,9 +24,9 @@ def test_fields_that_the_sync_does_not_map_are_kept(world, sync):
     world.brevo.products["1"] |= {"brand": "Ours", "categories": ["tea"], "metaInfo": {"origin": "Uji"}}
     sync["fields"]["sku"] = {"from": "sku", "clear": True}
     assert synced(world, [product(1, price="", sku="", name="Sencha")]) == {"update": 1}
-    held = world.brevo.products["1"]
-    assert (held["brand"], held["categories"], held["metaInfo"]) == ("Ours", ["tea"], {"origin": "Uji"})
-    assert (held["name"], held["price"], held.get("sku")) == ("Sencha", 9.5, None)
+    stored = world.brevo.products["1"]
+    assert (stored["brand"], stored["categories"], stored["metaInfo"]) == ("Ours", ["tea"], {"origin": "Uji"})
+    assert (stored["name"], stored["price"], stored.get("sku")) == ("Sencha", 9.5, None)
 
 
 @pytest.mark.parametrize("key", ["1", "a,b"])

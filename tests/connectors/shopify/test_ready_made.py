@@ -79,8 +79,8 @@ def test_refunds_and_cancellations_reach_the_order(world, shopify):
         line["currentQuantity"] = 0
         shopify.edit(order, **edit)
         world.counts("orders")
-        held = world.brevo.orders[str(order)]
-        assert (held["status"], len(held["products"])) == expected
+        stored = world.brevo.orders[str(order)]
+        assert (stored["status"], len(stored["products"])) == expected
 
 
 def test_the_sample_shop_arrives_in_requests_that_brevo_describes_and_leaves_no_value_stored(world, shopify):

@@ -35,9 +35,9 @@ def test_a_shop_edited_all_through_several_runs_ends_equal_and_an_idle_run_write
     world.on_request = None
     world.clock.advance(8)
     world.counts()
-    held = {contact.email: contact.attributes["FIRSTNAME"] for contact in world.brevo.contacts.values()}
+    stored = {contact.email: contact.attributes["FIRSTNAME"] for contact in world.brevo.contacts.values()}
     records = shopify.records["customers"].values()
-    assert held == {record["defaultEmailAddress"]["emailAddress"]: record["firstName"] for record in records}
+    assert stored == {record["defaultEmailAddress"]["emailAddress"]: record["firstName"] for record in records}
     with world.watching() as writes:
         world.counts()
     assert not writes

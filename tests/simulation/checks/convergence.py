@@ -30,10 +30,10 @@ def _check_withdrawal(sim, sync, person, contacts):
     if not rows or any(row.consent != "withdrawn" for row in rows):
         return
     for contact in contacts:
-        is_held = sync.name_field in contact.attributes
-        if contact.blocklisted or not (is_held or contact.email == rows[0].email):
+        was_delivered = sync.name_field in contact.attributes
+        if contact.blocklisted or not (was_delivered or contact.email == rows[0].email):
             continue
-        is_excused = not is_held and sim.tolerates("withdrawal_per_sync")
+        is_excused = not was_delivered and sim.tolerates("withdrawal_per_sync")
         require(is_excused, Promise.WITHDRAWAL_ARRIVES, f"{sync.name} has {rows}, and Brevo {contact}")
 
 

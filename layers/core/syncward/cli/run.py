@@ -44,8 +44,11 @@ def run(
     else:
         print_run(status, last)
     waits = last["outcome"] != "complete" or last["counts"]["failed"] or status["failed"] or status.get("held_removals")
-    code = Exit.REFUSED if last.get("error") else Exit.WAITING if waits or last.get("removals_wait") else Exit.OK
-    raise typer.Exit(Exit.INTERRUPTED if interrupted else code)
+    if interrupted:
+        raise typer.Exit(Exit.INTERRUPTED)
+    if last.get("error"):
+        raise typer.Exit(Exit.REFUSED)
+    raise typer.Exit(Exit.WAITING if waits or last.get("removals_wait") else Exit.OK)
 
 
 def _run_here(

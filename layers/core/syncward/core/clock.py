@@ -56,8 +56,8 @@ class Budget:
         remaining = self.remaining()
         if remaining < SHORTEST_CALL_SECONDS:
             raise OutOfTime
-        held = self.keep_alive() if self.keep_alive else math.inf
-        return min(LONGEST_CALL_SECONDS, remaining, held * 0.8)
+        lease_left = self.keep_alive() if self.keep_alive else math.inf
+        return min(LONGEST_CALL_SECONDS, remaining, lease_left * 0.8)
 
     def sleep(self, seconds: float) -> None:
         """Wait, keeping the lease alive. Raise at once if no call would fit in afterwards."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 logger = logging.getLogger("syncward")
 
-# These libraries log addresses and payloads when they are let.
+# At lower levels, these libraries log addresses and payloads.
 for _library in ("httpx", "httpcore", "httpx2", "botocore", "urllib3", "psycopg", "mangum", "mcp", "python_multipart"):
     logging.getLogger(_library).setLevel(logging.CRITICAL)
 

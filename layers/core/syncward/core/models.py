@@ -100,4 +100,6 @@ def _is_union_member(name: str, problem_type: str) -> bool:
 def _sentence(path: str, texts: list[str]) -> str:
     others = [text.removeprefix("Input should be ") for text in texts[1:] if text != texts[0]]
     text = ", or ".join([texts[0], *dict.fromkeys(others)])
-    return (f"{path}: {text}" if path else text) + ("" if text.endswith((".", "?")) else ".")
+    if not text.endswith((".", "?")):
+        text += "."
+    return f"{path}: {text}" if path else text

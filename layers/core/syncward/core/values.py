@@ -63,7 +63,9 @@ def to_boolean(value: object) -> bool:
 def comparable(value: object) -> str:
     """One spelling for words that mean the same: case and padding go, and TRUE, Y and 1 are all "yes"."""
     word = to_text(value).strip().casefold()
-    return ("yes" if _BOOLEANS[word] else "no") if word in _BOOLEANS else word
+    if word not in _BOOLEANS:
+        return word
+    return "yes" if _BOOLEANS[word] else "no"
 
 
 def to_number(value: object, decimal: str | None = None) -> int | float:
@@ -88,9 +90,12 @@ def to_date(value: object, date_format: str | None = None) -> date:
     if isinstance(value, date):
         return value.date() if isinstance(value, datetime) else value
     text = to_text(value).strip()
-    for layout in [date_format] if date_format else _WORDED_DATES * any(map(str.isalpha, text[:6])):
+    layouts = [date_format] if date_format else []
+    if not date_format and any(map(str.isalpha, text[:6])):
+        layouts.extend(_WORDED_DATES)
+    for layout in layouts:
         for candidate in dict.fromkeys((text, _TIME_OF_DAY.sub("", text))):
-            with suppress(ValueError, re.error):  # The second is for a format that names one part twice.
+            with suppress(ValueError, re.error):  # A format that names one part twice raises re.error.
                 return datetime.strptime(candidate, layout).date()
     match = _NUMERIC_DATE.fullmatch(text)
     if not match or (date_format and len(match[1]) != 4):
@@ -129,7 +134,8 @@ def to_phone(value: object, country: str | None = None) -> str:
     import phonenumbers
 
     text = re.sub(r"^00", "+", to_text(value).strip())
-    text = re.sub(r"^(\+?\d+)\.0$", r"\1", text)  # A column saved as floats. The zero would become a last digit.
+    # A column saved as floats ends each number with ".0", and that zero would be read as one more digit.
+    text = re.sub(r"^(\+?\d+)\.0$", r"\1", text)
     if not country and "+" not in text:
         raise BadValue("phone_needs_country")
     try:

@@ -60,7 +60,7 @@ class _ProviderWork:
         return self.write.bound_content(self.client)
 
     def send(self, step: int, idempotency_key: str, in_doubt: bool) -> Any:
-        # This was looked at when it was proposed, but an erasure may have come since.
+        # Erasures were checked when it was proposed, but one may have come since.
         by_policy = any(event.by == POLICY and event.what == "approved" for event in self.proposal.history)
         if by_policy and self.erasures.among(self.write.addresses()):
             message = "It names someone who was erased. Propose it again, and a person will decide."

@@ -12,7 +12,8 @@ from syncward.records.proposal import OPEN, Input, Proposal, Status
 
 CLAIM_SECONDS = 60
 SECONDS_NEEDED_TO_CLAIM = 10  # With less, a slow answer would leave the write in doubt.
-KEY_TRUSTED_SECONDS = 10 * MINUTE  # Brevo has said that it remembers a key for 15 minutes, and also for 30.
+# Brevo gives both 15 and 30 minutes as an idempotency key's life, so stay below both.
+KEY_TRUSTED_SECONDS = 10 * MINUTE
 TRIES_IN_DOUBT = 3
 
 
@@ -104,7 +105,7 @@ class Applier:
 
     def _claim_and_send(self, head: Proposal, report: Report) -> None:
         stored = self._proposals.table.get(Input, head.key)
-        work = None  # Stays so if the input is gone, or is not the one that was approved.
+        work = None  # Stays None if the input is gone, or is not the one that was approved.
         if stored and self._proposals.digest_of(head, stored.input) == head.approved_digest:
             work = self._executor(head, stored.input)
         self._claim = self._proposals.table.platform.random_hex(8)

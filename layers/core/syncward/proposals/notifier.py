@@ -54,7 +54,7 @@ class Notifier:
         for name, entries in queues.items():
             waiting = [entry for entry in entries if entry.status in NEEDS_A_PERSON]
             if not waiting:
-                continue  # An idle tick then needs no digest, and so no secret.
+                continue  # Skipping the tags here lets an idle tick run without reading the digest secret.
             for approver in self._config.approvers:
                 tag = self._tag(approver)
                 if news := [entry for entry in waiting if tag not in entry.mailed_to]:

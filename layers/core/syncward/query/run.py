@@ -17,7 +17,7 @@ from syncward.query.model import Query
 class Answer:
     rows: list[dict[str, Any]]
     stopped_because: str | None = None  # None when nothing that could change the answer is left unread.
-    more: bool = False  # `limit` leaves rows out, or may.
+    more: bool = False  # There are, or may be, more rows than `limit`.
     total: int | None = None
     warnings: list[str] = field(default_factory=list)
 

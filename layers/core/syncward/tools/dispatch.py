@@ -20,7 +20,7 @@ from syncward.tools.cap import capped
 from syncward.tools.providers.provider import Provider
 from syncward.tools.tool import Call, Tool
 
-CALL_SECONDS = 23  # With time to save and answer, that is within 25.
+CALL_SECONDS = 23  # Leaves two seconds to save and answer, so that a call ends within 25.
 MAX_NESTING = 32
 SCRIPT_BYTES = 1_000_000
 

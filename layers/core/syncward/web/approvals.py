@@ -107,7 +107,8 @@ class _Visit:
             raise Refusal("invalid_input", f"Shorten the comment to {MAX_COMMENT_CHARACTERS:,} characters.")
         chosen = self._chosen()
         if verdict == "reject":
-            # A rejection cancels what depends on it. Going backwards records the person's own verdict on those too.
+            # A rejection cancels the proposals that depend on it. Reject the later ones first, so that they are
+            # recorded as rejected by this person, not as cancelled.
             chosen.reverse()
         decided = 0
         for proposal_id, digest in chosen:

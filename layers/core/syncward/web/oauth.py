@@ -39,7 +39,8 @@ class TokenVerifier:
                 leeway=LEEWAY_SECONDS,
                 options={"require": ["exp", "sub"]},
             )
-        except (jwt.PyJWTError, TypeError, ValueError):  # The last two: its algorithm is for another kind of key.
+        except (jwt.PyJWTError, TypeError, ValueError):
+            # PyJWT raises the two built-in errors when the token's algorithm does not fit the type of the key.
             return None
         granted = claims.get("scope") or claims.get("scp") or []
         if isinstance(granted, str):

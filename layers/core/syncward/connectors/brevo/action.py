@@ -13,7 +13,7 @@ from syncward.core.values import to_moment
 
 
 def _not_boolean(value: object) -> object:
-    if isinstance(value, bool):  # It would be read as the id 1.
+    if isinstance(value, bool):  # Python would take True for the id 1.
         raise ValueError("must be a number")
     return value
 

@@ -12,7 +12,7 @@ from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found, Lo
 from syncward.core.errors import Fault
 
 IDS_PER_REQUEST = 20
-FEW_REQUESTS = 3  # Finding out whether a listing would be cheaper costs as many.
+FEW_REQUESTS = 3  # Up to this many, just ask: pricing a listing would take as many requests.
 SECONDS_PER_PAGE = 0.3  # A guess, to tell whether a listing fits in the time left.
 
 
@@ -30,8 +30,8 @@ class Directory:
         self._brevo = brevo
         self._fields = fields
         self._mirror: Mirror | None = None
-        self._requests_spent = 0  # On lookups that a mirror would have answered.
-        # Of the newest contact that a lookup has shown to exist, by Brevo's clock.
+        self._requests_spent = 0  # Requests made so far for lookups that a mirror would have answered.
+        # When the newest contact that any lookup has found was created, by Brevo's clock.
         self.latest_creation = 0.0
 
     def look_up(self, lookups: Sequence[Lookup]) -> Iterator[Found | None]:
@@ -97,7 +97,8 @@ class Directory:
         if self._mirror is not None:
             self._mirror.catch_up()
         count, newest = self._count_and_newest()
-        # No listing shows a deletion, so the count must. The newest contact shows one that a creation evened out.
+        # Catching up cannot show deletions, so compare the counts. A deletion and a creation would leave the count the
+        # same, so the mirror must also have Brevo's newest contact.
         if self._mirror is not None and len(self._mirror) == count and (not newest or self._mirror.by_id(newest)):
             return self._mirror
         self._mirror = None

@@ -39,7 +39,7 @@ class Mirror:
     def by_value(self, field: str, value: object) -> Found | None:
         """By address or by phone."""
         contact = self.by_id(self._ids[field].get(value)) if value and field in self._ids else None
-        # The index keeps the values that a contact had before.
+        # Old values stay in the index, so check that the contact still has this one.
         return contact if contact and contact.values.get(field) == value else None
 
     def put(self, reply: Reply) -> Found:
@@ -77,7 +77,7 @@ class Mirror:
         if pager.position.shifted:
             return None
         # A contact may have changed after its page was read, so the copy is complete only until the listing began.
-        # Each of these two is a time by Brevo's clock that is no later than that.
+        # We cannot read Brevo's clock, so take the later of two times that are known not to be after that start.
         took_seconds = self._brevo.context.now() - began
         self._complete_until = max(latest_at_first_page, self._latest_change - took_seconds)
         return changed

@@ -23,8 +23,8 @@ LONGEST_WAIT_SECONDS = 10 * MINUTE
 class _Job(NamedTuple):
     sent_at: float
     witness: Order | None  # Only the fields by which it is found.
-    names: list[str]  # All of the witness's fields.
-    digest: str  # Of their values.
+    names: list[str]  # The names of all the witness's fields.
+    digest: str  # Of those fields' values, to recognise the witness once Brevo has stored it.
 
 
 class OrderBatches:
@@ -61,7 +61,8 @@ class OrderBatches:
         """Return once the batch has ended, or False if Brevo refuses it. The witness must not be there already."""
         finder = only(("id", "createdAt", "updatedAt"), witness) if witness else None
         job = _Job(self._context.now(), finder, list(witness or ()), self._context.digest(witness))
-        on_job(orjson.dumps(tuple(job)).decode())  # First, since the reply may be lost.
+        # Stored before the request, so that a later run can wait for the batch even if the reply is lost.
+        on_job(orjson.dumps(tuple(job)).decode())
         try:
             # Not repeated: the second copy could run after a newer batch.
             body = {"orders": list(map(to_request, orders)), "historical": True}

@@ -67,7 +67,7 @@ class Orders(BrevoAccount):
                 yield part[0], WriteResult("refused", problem=BadValue("refused"))
 
     def wait_for(self, job: str | None) -> None:
-        if job:  # It is stored before the batch is sent, so without it nothing was.
+        if job:  # The job is stored before its batch is sent, so no job means that no batch was sent.
             self._batches.wait_for(job)
 
     def _find(self, orders: list[Order], any_version: bool) -> dict[str, Order]:

@@ -15,7 +15,7 @@ from syncward.core.errors import BadValue, ProviderError, invalid
 from syncward.core.paths import picked
 from syncward.core.values import to_moment
 
-JOINED = "contact."  # Begins the path of a field of an order's contact.
+JOINED = "contact."  # The prefix by which a query on orders names a field of the buyer's contact.
 MAX_JOINED = 100_000
 
 # Path and page size. Each reply lists its records under the object's name.

@@ -26,8 +26,9 @@ def describe_tables(context: Context, connection: DatabaseSettings, skip: int, l
     with closing(Database(context, connection)) as database, database.snapshot():
         offered = []
         for oid, schema, table, visible in database.select(_TABLES).fetchall():
-            short = visible and "." not in table and schema != "information_schema"
-            spellings = [table] * short + [f"{schema}.{table}"]
+            spellings = [f"{schema}.{table}"]
+            if visible and "." not in table and schema != "information_schema":
+                spellings.insert(0, table)
             if name := next(filter(connection.offers, spellings), None):
                 offered.append((name, oid))
         return [

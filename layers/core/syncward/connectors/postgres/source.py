@@ -120,8 +120,9 @@ class PostgresSource(Source):
         """Each page, and its last row's place in the order."""
         relation, limit = self._relation, page_size
         order = f"{relation.cursor}, {relation.key}" if phase.by_cursor else relation.key
+        placeholders = "$1, $2" if phase.by_cursor else "$1"
         while True:
-            beyond = f"({order}) > ({'$1, $2' if phase.by_cursor else '$1'})" if after else "true"
+            beyond = f"({order}) > ({placeholders})" if after else "true"
             choice = f"{phase.condition} AND {relation.key} IS NOT NULL AND {beyond} ORDER BY {order} LIMIT {limit}"
             result, shared = self._select(choice, after, with_cursor=phase.by_cursor)
             while rows := result.fetchmany(page_size):
@@ -170,7 +171,9 @@ class PostgresSource(Source):
     def _select(self, choice: str, parameters: Sequence[object], with_cursor: bool = False) -> tuple[Rows, set[Any]]:
         """The chosen rows, and those of their keys that more than one row has, wherever the others are."""
         relation, database = self._relation, self._database
-        columns = filter(None, (relation.values, relation.is_deleted, f"{relation.cursor}::text" * with_cursor))
+        columns = [column for column in (relation.values, relation.is_deleted) if column]
+        if with_cursor:
+            columns.append(f"{relation.cursor}::text")
         with database.snapshot():
             result = database.select(f"SELECT {', '.join(columns)} FROM {relation.source} WHERE {choice}", parameters)
             if relation.key_is_unique or not result.rowcount:

@@ -51,7 +51,8 @@ class DynamoStore:
                 else:
                     client("dynamodb").delete_item(**actions[0]["Delete"])
             except ClientError as error:
-                # Overlapping another transaction is not losing to it: that stays an outage, which is tried again.
+                # Only a failed condition is a Conflict. A clash with another transaction counts as an outage, and is
+                # tried again.
                 reasons = {reason.get("Code") for reason in error.response.get("CancellationReasons", [])}
                 if error_code(error) == "ConditionalCheckFailedException" or "ConditionalCheckFailed" in reasons:
                     raise Conflict from error

@@ -38,5 +38,5 @@ class S3Blobs:
             for start in range(0, len(names), MAX_DELETES_PER_REQUEST):
                 objects = [{"Key": name} for name in names[start : start + MAX_DELETES_PER_REQUEST]]
                 reply = client("s3").delete_objects(Bucket=self._bucket, Delete={"Objects": objects})
-                if errors := reply.get("Errors"):  # They come with HTTP 200.
+                if errors := reply.get("Errors"):  # S3 answers 200 even if some deletes failed.
                     raise StoreUnavailable(f"S3: {errors[0].get('Code')}")

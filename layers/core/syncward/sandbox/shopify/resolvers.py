@@ -49,7 +49,10 @@ class QueryableShop(Shop):
             return list(map(self._node, arguments["ids"]))
         self._require_scope(name)
         search, field = arguments.get("query") or "", _SORTED_BY.get(arguments["sortKey"], "")
-        tests = tests_for(name, search, self.customers_by_day) + [self.is_indexed] * bool(search) + [self._is_visible]
+        tests = tests_for(name, search, self.customers_by_day)
+        if search:
+            tests.append(self.is_indexed)
+        tests.append(self._is_visible)
         found = list(self.records[name].values())
         for test in tests:
             found = list(filter(test, found))

@@ -53,20 +53,20 @@ class CreateAttribute(BrevoWrite):
         return f"Add the contact attribute {self.attributeName} ({self.type or 'category'})"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
-        for held in brevo.get("/contacts/attributes")["attributes"]:
-            if held["name"] == self.attributeName:
-                if not self._is_same_as(held):
+        for existing in brevo.get("/contacts/attributes")["attributes"]:
+            if existing["name"] == self.attributeName:
+                if not self._is_same_as(existing):
                     raise refused("attribute_exists", "The account has another attribute of that name. Choose another.")
                 return None
         path = f"/contacts/attributes/{self.attributeCategory}/{self.attributeName}"
         return brevo.send("POST", path, self.body("attributeName", "attributeCategory"))
 
-    def _is_same_as(self, held: dict[str, Any]) -> bool:
-        choices = {(choice.get("value"), choice.get("label")) for choice in held.get("enumeration") or ()}
+    def _is_same_as(self, existing: dict[str, Any]) -> bool:
+        choices = {(choice.get("value"), choice.get("label")) for choice in existing.get("enumeration") or ()}
         return (
-            held.get("category") == self.attributeCategory
-            and self.type in (None, held.get("type"))
-            and set(held.get("multiCategoryOptions") or ()) == set(self.multiCategoryOptions or ())
+            existing.get("category") == self.attributeCategory
+            and self.type in (None, existing.get("type"))
+            and set(existing.get("multiCategoryOptions") or ()) == set(self.multiCategoryOptions or ())
             and choices == {(choice.value, choice.label) for choice in self.enumeration or ()}
         )
 

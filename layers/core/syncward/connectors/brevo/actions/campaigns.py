@@ -174,7 +174,8 @@ class _CampaignSend(BrevoWrite):
         try:
             return brevo.send(method, f"/emailCampaigns/{self.campaignId}{path}", self.body("campaignId") or None)
         except BrevoError as error:
-            if attempt.in_doubt and error.reason in _TOO_LATE:  # Its status had not caught up with our own attempt.
+            # Our earlier attempt did arrive, though the campaign's status did not show it yet.
+            if attempt.in_doubt and error.reason in _TOO_LATE:
                 error.fault = Fault.ALREADY_DONE
             raise
 

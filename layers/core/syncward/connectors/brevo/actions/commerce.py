@@ -73,20 +73,20 @@ class UpsertProduct(BrevoWrite):
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         # Brevo does not say that an update keeps omitted fields, so they are sent again.
-        held = self._held(brevo)
-        kept = {name: held[name] for name in type(self).model_fields if held.get(name) not in (None, "")}
-        if not (self.name or held):
+        stored = self._stored(brevo)
+        kept = {name: stored[name] for name in type(self).model_fields if stored.get(name) not in (None, "")}
+        if not (self.name or stored):
             raise refused("missing_parameter", "There is no product with that id, and a new one needs a `name`.")
         return brevo.send("POST", "/products", kept | self.body() | {"updateEnabled": True})
 
     def preview(self, brevo: Brevo) -> Preview:
-        held = self._held(brevo)
+        stored = self._stored(brevo)
         return Preview(
-            facts={"Product": held.get("name") or "New, and will be created"},
-            changes=[(name, held.get(name), value) for name, value in self.body("id").items()],
+            facts={"Product": stored.get("name") or "New, and will be created"},
+            changes=[(name, stored.get(name), value) for name, value in self.body("id").items()],
         )
 
-    def _held(self, brevo: Brevo) -> dict[str, Any]:
+    def _stored(self, brevo: Brevo) -> dict[str, Any]:
         return dict(brevo.find(f"/products/{segment(self.id)}") or {})
 
 

@@ -72,7 +72,12 @@ def write_contact(brevo: Brevo, contact: Contact | None, body: dict[str, Any]) -
     except BrevoError as error:
         # Brevo reports a clash under either of two codes, so it is known by what it names.
         if error.fault is Fault.RECORD and error.clashes:
-            taken = "address" if "EMAIL" in error.clashes else "ext_id" if "EXT_ID" in error.clashes else "phone"
+            if "EMAIL" in error.clashes:
+                taken = "address"
+            elif "EXT_ID" in error.clashes:
+                taken = "ext_id"
+            else:
+                taken = "phone"
             error.reason = f"{taken}_taken"
             error.message = f"Another contact has that {taken}, so nothing was changed. Contacts are never merged."
         raise

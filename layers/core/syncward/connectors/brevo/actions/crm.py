@@ -112,9 +112,9 @@ class _Change(BrevoWrite):
     def preview(self, brevo: Brevo) -> Preview:
         if not (found := brevo.find(f"{self.kind.path}/{self.id}")):
             return Preview(warnings=[f"Brevo has no such {self.kind.noun}, so this will fail."])
-        held = found.get("attributes") or {}
-        changes = [(name, held.get(name), value) for name, value in self._attributes().items()]
-        return Preview(facts={self.kind.noun.capitalize(): held.get(self.kind.name_attribute)}, changes=changes)
+        stored = found.get("attributes") or {}
+        changes = [(name, stored.get(name), value) for name, value in self._attributes().items()]
+        return Preview(facts={self.kind.noun.capitalize(): stored.get(self.kind.name_attribute)}, changes=changes)
 
     def _attributes(self) -> dict[str, Any]:
         return {}

@@ -113,7 +113,7 @@ class _Membership(BrevoWrite):
 
     def _look_up(self, brevo: Brevo, members: list[Member], exists: dict[Member, bool]) -> None:
         """Singly or by one listing, whichever takes fewer requests."""
-        # Whoever was not added and exists is on the list, so that is all that needs listing.
+        # A contact that exists and was not added must be on the list already, so listing that list is enough.
         among: dict[str, Any] = {"listIds": [self.listId]} if self.joins else {}
         if self._listed is None and len(members) > 2:
             total = brevo.get("/contacts", limit=1, **among).get("count", 0)

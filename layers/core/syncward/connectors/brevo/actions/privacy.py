@@ -38,7 +38,9 @@ class Erase(BrevoWrite):
         receipt = attempt.erasures.erase_inputs(self._traces(contact))
         if contact:
             delete_contact(brevo, contact)
-        outcome = "deleted" if contact else "gone" if attempt.in_doubt else "not_found"
+            outcome = "deleted"
+        else:
+            outcome = "gone" if attempt.in_doubt else "not_found"
         return receipt | {"contact": outcome, "erased_at": iso(brevo.context.now())}
 
     def preview(self, brevo: Brevo) -> Preview:
