@@ -1,4 +1,4 @@
-"""A tool's function. The caller was authenticated by the `mcp` function; scopes and limits are checked here."""
+"""A tool's function. The caller was authenticated by the `mcp` function; permissions and limits are checked here."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ def tool_handler(name: str) -> Handler:
         if not tool or names.function_of(tool) != name:
             message = f"The function of {name} does not serve that tool. Check its name, and the stack's connectors."
             return counted(refused(Refusal("not_found", message)))
-        return counted(invoke(stack().services, tool, Caller(**event["caller"]), event["arguments"]))
+        return counted(invoke(stack().services, tool, Caller.from_json(event["caller"]), event["arguments"]))
 
     return handler
 

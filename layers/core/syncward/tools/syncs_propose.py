@@ -61,7 +61,7 @@ TOOL = Tool(
     Input,
     Proposed,
     syncs_propose,
-    scope="propose",
+    permission="propose",
     changes="records",
     idempotent=False,
     example={"sync": "customers", "action": "pause"},
