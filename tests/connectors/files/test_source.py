@@ -98,3 +98,21 @@ def test_a_file_that_lands_in_the_same_second_as_the_last_is_not_missed(bucket, 
     bucket.put("a.csv", numbered(1).replace("c1", "d1"))
     assert run() == ["a.csv"]
     assert run() == []
+
+
+def test_addresses_that_differ_in_case_are_one_key_on_every_reading(folder):
+    folder.put("a.csv", "email,consent\nbo@example.com,yes\nBo@example.com,no\nBO@example.com,yes\n")
+    source = folder.source("a.csv", ("email", "consent"))
+    assert [page.problems for page in source.everything("a.csv")] == [{}]
+    source.keys_are_addresses = True
+    for (page,) in (one_pass(source, size=9), source.everything("a.csv"), source.fetch("a.csv", ["2", "3", "4"])):
+        assert (page.locators, list(page.problems), page.problems[1].reason) == ([2, 3], [1], "duplicate_key")
+
+
+def test_identity_is_the_url_however_it_is_spelt_and_wherever_the_project_is(folder):
+    def identity(url):
+        folder.url = url
+        return folder.source("a.csv").identity()
+
+    assert {identity(url) for url in ("exports", "./exports/", "exports/.")} == {"exports"}
+    assert identity("s3://shop/daily/") == identity("s3://shop/daily") != identity("s3://shop/weekly")

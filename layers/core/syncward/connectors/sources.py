@@ -24,6 +24,9 @@ class Page:
 
 
 class Source(ABC):
+    # Set by the engine before the first read. Keys that differ only in case or padding are then one key.
+    keys_are_addresses: bool = False
+
     @abstractmethod
     def scopes(self) -> list[str]:
         """The slices that are read by themselves. Where two have the same key, the earlier one wins."""
@@ -43,6 +46,13 @@ class Source(ABC):
     @abstractmethod
     def everything(self, scope: str) -> Iterator[Page]:
         """Every record, however old. It raises rather than end early, since what it leaves out may be deleted."""
+
+    def identity(self) -> str:
+        """Which shop, database or folder this really is, whatever the connection is named. Empty if it cannot tell.
+
+        It is asked once in a run, before `begin`, and is stored only as a digest.
+        """
+        return ""
 
     def field_names(self, scope: str) -> list[str]:
         """The fields that the scope offers, if the source can tell."""

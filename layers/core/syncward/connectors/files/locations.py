@@ -1,6 +1,7 @@
 """Where files are: a folder or an S3 prefix. Neither lets a path lead outside it."""
 
 import os
+import posixpath
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -21,6 +22,8 @@ class Version(NamedTuple):
 
 
 class Location(Protocol):
+    changes_in_place: bool  # Whether a file that is open can be overwritten.
+
     def names(self, folder: str) -> list[str]: ...
 
     def version(self, name: str) -> Version: ...
@@ -51,6 +54,8 @@ def unreadable(name: str, cause: str) -> Refusal:
 
 
 class Folder:
+    changes_in_place = True
+
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
 
@@ -97,6 +102,8 @@ class Folder:
 
 
 class Bucket:
+    changes_in_place = False
+
     def __init__(self, url: str) -> None:
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.rstrip('/')}/" if prefix else ""
@@ -141,6 +148,11 @@ class Bucket:
         except (BotoCoreError, ClientError, OSError) as error:
             code = error.response["Error"]["Code"] if isinstance(error, ClientError) else type(error).__name__
             raise unreadable(name, f"S3 gave {code}. Check `source.path`, the bucket, and access to it.") from error
+
+
+def normalised(url: str) -> str:
+    """One spelling of a connection's `url`. A relative one stays relative, so that a project's folder can move."""
+    return url.rstrip("/") if url.startswith("s3://") else posixpath.normpath(url)
 
 
 def locate(url: str, base: Path | None) -> Location:
