@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import psycopg
-from psycopg import sql
+from psycopg import errors, sql
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.json import set_json_loads
 
@@ -39,6 +39,16 @@ _CONNECTION_ADVICE = {
     "pg_hba.conf": "It does not admit this machine. Check its pg_hba.conf.",
 }
 
+# A standby has its primary's system identifier and oids, so a fail-over changes none of these.
+_IDENTITY = """
+SELECT (SELECT system_identifier FROM pg_catalog.pg_control_system()),
+       (SELECT oid::int8 FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()),
+       coalesce((SELECT n.nspname FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+                 WHERE c.oid = pg_catalog.to_regclass($1)), pg_catalog.current_schema())::text
+"""
+# Any role may call that function, unless a provider has taken it away.
+_IDENTITY_HIDDEN = (errors.InsufficientPrivilege, errors.UndefinedFunction, errors.FeatureNotSupported)
+
 
 class Database:
     def __init__(self, context: Context, connection: DatabaseSettings) -> None:
@@ -67,6 +77,16 @@ class Database:
     def now(self) -> float:
         with self.snapshot():
             return float(self.select("SELECT extract(epoch FROM now())::float8").fetchall()[0][0])
+
+    def identity(self, table: str | None) -> str:
+        """The cluster, the database in it, and the schema that the quoted table's name leads to, or else the first."""
+        with self.snapshot():
+            assert self._connection
+            try:
+                return repr(self.select(_IDENTITY, [table]).fetchall()[0])
+            except _IDENTITY_HIDDEN:
+                reached = self._connection.info
+                return repr((reached.host, reached.port, reached.dbname))
 
     def close(self) -> None:
         if self._connection:

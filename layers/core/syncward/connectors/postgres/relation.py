@@ -45,6 +45,11 @@ def quoted_table(table: str) -> str:
     return ".".join(map(quoted, table.split(".", 1)))
 
 
+def as_address(value: str) -> str:
+    """SQL for the value without case or padding."""
+    return f"""lower(btrim({value}::text, E' \\t\\r\\n') COLLATE "default")"""
+
+
 def inspect(database: Database, settings: TableSettings, fields: Sequence[str]) -> Relation:
     wanted = list(dict.fromkeys([*fields, *filter(None, (settings.cursor, settings.deleted))]))
     with database.snapshot():

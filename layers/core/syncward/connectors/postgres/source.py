@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from syncward.connectors.context import Context
 from syncward.connectors.postgres.database import Database, Rows
-from syncward.connectors.postgres.relation import Relation, inspect
+from syncward.connectors.postgres.relation import Relation, as_address, inspect, quoted_table
 from syncward.connectors.postgres.settings import DatabaseSettings, TableSettings
 from syncward.connectors.sources import Page, Source, next_pass
 from syncward.core.bookmarks import Bookmark
@@ -40,6 +40,11 @@ class PostgresSource(Source):
         self._settings = settings
         self._fields = fields
         self._met_undated_baseline = False
+        self._shared_addresses: set[str] | None = None  # Found once in each reading.
+
+    def identity(self) -> str:
+        table = self._settings.table
+        return self._database.identity(quoted_table(table) if table else None)
 
     def scopes(self) -> list[str]:
         return [self._settings.table or "query"]
@@ -52,6 +57,7 @@ class PostgresSource(Source):
         return next_pass(previous, floor, self._database.now(), self._settings.lookback_seconds)
 
     def read(self, scope: str, start: Bookmark, page_size: int) -> Iterator[Page]:
+        self._shared_addresses = None
         phases = self._phases(start)
         after = list(map(self._context.unseal, start.after[1:]))
         if start.after:
@@ -70,6 +76,7 @@ class PostgresSource(Source):
         yield page
 
     def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
+        self._shared_addresses = None
         keys = [locator for locator in locators if not locator.startswith(_KEYLESS) and "\0" not in locator]
         for start in range(0, len(keys), PAGE_ROWS):
             yield from self._fetch(keys[start : start + PAGE_ROWS])
@@ -77,6 +84,7 @@ class PostgresSource(Source):
             yield self._keyless(None)
 
     def everything(self, scope: str) -> Iterator[Page]:
+        self._shared_addresses = None
         return (page for page, _ in self._pages(_Phase("all"), [], PAGE_ROWS))
 
     def warnings(self) -> list[str]:
@@ -133,8 +141,11 @@ class PostgresSource(Source):
             limit = min(limit * 4, max(1, MAX_ROWS_PER_QUERY // page_size) * page_size)
 
     def _fetch(self, keys: list[str]) -> Iterator[Page]:
+        choice = f"{self._relation.key} = ANY($1)"
+        if self.keys_are_addresses:  # The spelling that failed may be the one that has since been deleted.
+            choice = f"{as_address(self._relation.key)} IN (SELECT {as_address('k')} FROM unnest($1::text[]) k)"
         try:
-            result, shared = self._select(f"{self._relation.key} = ANY($1)", [keys])
+            result, shared = self._select(choice, [keys])
         except ProviderError as error:
             if error.reason != "bad_value":
                 raise
@@ -173,7 +184,11 @@ class PostgresSource(Source):
         columns = filter(None, (relation.values, relation.is_deleted, f"{relation.cursor}::text" * with_cursor))
         with database.snapshot():
             result = database.select(f"SELECT {', '.join(columns)} FROM {relation.source} WHERE {choice}", parameters)
-            if relation.key_is_unique or not result.rowcount:
+            if not result.rowcount:
+                return result, set()
+            if self.keys_are_addresses:
+                return result, self._find_shared_addresses()
+            if relation.key_is_unique:
                 return result, set()
             keys = [str(row[0]) for row in result.fetchall() if row[0] is not None]
             result.scroll(0, "absolute")
@@ -183,6 +198,17 @@ class PostgresSource(Source):
                 [keys],
             )
             return result, {key for (key,) in shared}
+
+    def _find_shared_addresses(self) -> set[str]:
+        """Each spelling of an address that several rows have. No ordinary index helps, so it is asked only once."""
+        if self._shared_addresses is None:
+            relation, address = self._relation, as_address(self._relation.key)
+            spellings = self._database.select(
+                f"SELECT DISTINCT {relation.key_value} FROM {relation.source} WHERE {address} IN "
+                f"(SELECT {address} FROM {relation.source} WHERE {address} <> '' GROUP BY 1 HAVING count(*) > 1)"
+            )
+            self._shared_addresses = {key for (key,) in spellings}
+        return self._shared_addresses
 
     def _page(self, rows: list[Any], shared: set[Any]) -> Page:
         width = len(self._fields)
