@@ -203,9 +203,9 @@ def test_a_reply_that_has_no_pages_can_be_read_on_past_the_cap(world):
 
 
 def test_the_account_is_shown_without_its_tracker_key(world):
-    reply = {"marketingAutomation": {"enabled": True, "key": "tracker"}}
+    reply = {"email": "ops@shop.example", "marketingAutomation": {"enabled": True, "key": "tracker"}}
     world.on_request = lambda request, carry_out: httpx.Response(200, json=reply)
-    assert world.call("brevo_read", action="account.get")["data"] == {"marketingAutomation": {"enabled": True}}
+    assert world.call("brevo_read", action="account.get")["data"] == reply | {"marketingAutomation": {"enabled": True}}
 
 
 def test_a_product_keeps_the_fields_that_an_upsert_leaves_out(world):

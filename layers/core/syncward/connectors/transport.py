@@ -100,11 +100,25 @@ def retry_after(response: httpx.Response) -> float:
 
 
 def decode(response: httpx.Response, provider: str) -> Any:
+    """None for a reply with no body. Whether it may have none is for the caller to judge."""
     try:
         return orjson.loads(response.content) if response.content else None
     except orjson.JSONDecodeError as error:
+        if looks_cut(response):
+            raise incomplete_reply(provider, response.status_code) from error
         message = f"{provider}'s answer is not JSON. Check the connection's address."
         raise ProviderError(Fault.IN_DOUBT, message, status=response.status_code, reason="not_json") from error
+
+
+def looks_cut(response: httpx.Response) -> bool:
+    """Of a body that is not JSON: whether it could be the start of some, and not some other server's page."""
+    return response.content.lstrip()[:1] in (b"", b"{", b"[")
+
+
+def incomplete_reply(provider: str, status: int) -> ProviderError:
+    """It counts as no answer at all: it is asked for again where that is safe, and never read as "there is none"."""
+    message = f"{provider}'s answer was empty or incomplete (HTTP {status}). Try again later."
+    return ProviderError(Fault.IN_DOUBT, message, status=status, reason="no_answer")
 
 
 def wait_out_limit(budget: Budget, provider: str, seconds: float) -> None:

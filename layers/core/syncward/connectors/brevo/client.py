@@ -8,8 +8,18 @@ from urllib.parse import quote
 import httpx
 import orjson
 
+from syncward.connectors.brevo.replies import is_whole
 from syncward.connectors.context import Context, RateLimiter
-from syncward.connectors.transport import Throttled, decode, encode, exchange, persist, wait_out_limit
+from syncward.connectors.transport import (
+    Throttled,
+    decode,
+    encode,
+    exchange,
+    incomplete_reply,
+    looks_cut,
+    persist,
+    wait_out_limit,
+)
 from syncward.core.clock import HOUR
 from syncward.core.errors import Fault, ProviderError, StoreUnavailable
 
@@ -89,17 +99,19 @@ class Brevo:
         if throttled:
             raise Throttled(reset or 1)
         if response.is_success:
-            return decode(response, "Brevo")
+            return _whole_reply(f"{method} {path}", query, body, response)
         raise self._error(method, response)
 
     def _rate_limiter(self, request: str) -> RateLimiter:
         name, _, limit, window_seconds = next(entry for entry in _LIMITS if re.fullmatch(entry[1], request))
         return self.context.rate_limiter(name, limit, window_seconds)
 
-    def _error(self, method: str, response: httpx.Response) -> BrevoError:
+    def _error(self, method: str, response: httpx.Response) -> ProviderError:
         body: Any = None
         with suppress(orjson.JSONDecodeError):
             body = orjson.loads(response.content)
+        if body is None and method == "GET" and response.status_code == 400 and looks_cut(response):
+            return incomplete_reply("Brevo", 400)  # A whole one would say that no contact can have this address.
         from_brevo = isinstance(body, dict) and ("code" in body or "message" in body)
         body = body if from_brevo else {}
         status, detail = response.status_code, str(body.get("message", ""))
@@ -124,6 +136,18 @@ class Brevo:
             str(name).upper() for name in (body.get("metadata") or {}).get("duplicate_identifiers", ())
         )
         return error
+
+
+def _whole_reply(request: str, query: dict[str, Any], body: object, response: httpx.Response) -> Any:
+    reply = decode(response, "Brevo")
+    if response.status_code == httpx.codes.NO_CONTENT:
+        if isinstance(body, dict) and body.get("updateEnabled"):
+            return None  # An upsert that updates gives no id.
+        if request.startswith("GET"):
+            reply = {}
+    if not is_whole(request, query, reply):
+        raise incomplete_reply("Brevo", response.status_code)
+    return reply
 
 
 def _number(response: httpx.Response, header: str) -> float | None:
