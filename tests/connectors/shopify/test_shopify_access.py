@@ -149,6 +149,16 @@ def test_every_query_fits_the_published_schema_and_uses_nothing_deprecated(world
         assert not validate(published, parse(query), [*specified_rules, NoDeprecatedCustomRule])
 
 
+def test_sms_consent_is_read_from_a_deprecated_field_only_while_the_schema_lacks_its_successor(
+    world, shopify, endpoint, published
+):
+    world.sync["source"]["sms"] = True
+    world.counts()
+    query = shopify.requests[-1]["query"]
+    assert "phoneNumber marketingState" in query and not validate(published, parse(query))
+    assert "smsMarketingConsent" not in published.type_map["CustomerPhoneNumber"].fields
+
+
 def test_the_simulators_fields_have_the_published_types(published):
     for name, simulated in simulated_schema().type_map.items():
         for field, found in simulated.fields.items() if is_object_type(simulated) and name[0] != "_" else ():

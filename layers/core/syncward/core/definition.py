@@ -127,6 +127,7 @@ class SyncDefinition(Strict):
     destination: Side
     key: str = Field("", description="The source field that identifies a record")
     consent: ConsentRule | None = Field(None, description='Contacts only: a rule, or "assume"')
+    sms_consent: ConsentRule | None = Field(None, description="Contacts only: who may be sent SMS")
     fields: dict[str, FieldRule] = Field({}, max_length=200, description="Destination field: source field, or a rule")
     filter: list[Condition] = Field([], max_length=50)
     schedule: Cron | None = None

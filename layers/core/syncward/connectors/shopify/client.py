@@ -1,6 +1,7 @@
 """Requests to Shopify's Admin API, where most failures arrive as HTTP 200."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -9,7 +10,7 @@ import httpx
 
 from syncward.connectors.context import Context
 from syncward.connectors.shopify.settings import ShopSettings
-from syncward.connectors.transport import Throttled, decode, encode, exchange, persist, retry_after
+from syncward.connectors.transport import Throttled, decode, encode, exchange, incomplete_reply, persist, retry_after
 from syncward.core.errors import Fault, ProviderError
 
 API_VERSION = "2026-07"
@@ -38,15 +39,16 @@ class Shopify:
         self._token: str | None = None
         self.version_served = API_VERSION
 
-    def ask(self, query: str, **variables: object) -> Answer:
+    def ask(self, query: str, is_whole: Callable[[Any], bool], **variables: object) -> Answer:
+        """`is_whole` says whether a reply's data has all that the query selects."""
         body = encode({"query": query, "variables": variables})
         try:
-            return persist(self._context.budget, "Shopify", lambda: self._once(body), repeatable=True)
+            return persist(self._context.budget, "Shopify", lambda: self._once(body, is_whole), repeatable=True)
         except ProviderError as error:
             error.fault = Fault.CONNECTION  # A read that fails leaves nothing in doubt.
             raise
 
-    def _once(self, body: bytes) -> Answer:
+    def _once(self, body: bytes, is_whole: Callable[[Any], bool]) -> Answer:
         response = self._post(body)
         if response.status_code == 401 and self._connection.client_id:  # A token lasts a day.
             self._token = None
@@ -55,11 +57,17 @@ class Shopify:
         if re.fullmatch(r"\d{4}-\d\d", served := response.headers.get("x-shopify-api-version", "")):
             self.version_served = served
         reply = decode(response, "Shopify")
-        reply = reply if isinstance(reply, dict) else {}
+        if not isinstance(reply, dict) or not (reply.get("data") or reply.get("errors")):
+            raise incomplete_reply("Shopify", response.status_code)
         errors = reply.get("errors") or []
-        errors = errors if isinstance(errors, list) else [{}]
+        if not (isinstance(errors, list) and all(isinstance(error, dict) for error in errors)):
+            errors = [{}]
         if not reply.get("data") or not all(len(error.get("path") or ()) > 1 for error in errors):
             raise _failure(errors, (reply.get("extensions") or {}).get("cost") or {})
+        if not is_whole(reply["data"]):
+            if errors:
+                raise _failure(errors, {})
+            raise incomplete_reply("Shopify", response.status_code)
         return Answer(reply["data"], [error["path"] for error in errors], self._time_of(response))
 
     def _post(self, body: bytes) -> httpx.Response:
@@ -79,6 +87,8 @@ class Shopify:
             raise refusal("The app and the shop are in different organisations. Make the app in the shop's own.")
         self._require_success(response)
         reply = decode(response, "Shopify")
+        if reply is None:
+            raise incomplete_reply("Shopify", response.status_code)
         if not isinstance(reply, dict) or not reply.get("access_token"):
             raise refusal("It gave no token. Check the connection's `url`.")
         return str(reply["access_token"])

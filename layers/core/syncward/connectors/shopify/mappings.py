@@ -8,6 +8,8 @@ from syncward.core.definition import ConsentRule, FieldRule, SyncDefinition
 from syncward.core.errors import invalid, suggest
 
 _CONSENT = {"field": "emailMarketingState", "subscribed": ["SUBSCRIBED"], "withdrawn": ["UNSUBSCRIBED"]}
+_SMS_CONSENT = {"field": "smsMarketingState", "subscribed": ["SUBSCRIBED"], "withdrawn": ["UNSUBSCRIBED"]}
+_SMS_FIELD = {"from": "phone", "on_invalid": "drop"}
 _NAMES = {"FIRSTNAME": "firstName", "LASTNAME": "lastName"}
 _OFF_SALE = {"ACTIVE": False, "UNLISTED": False, "DRAFT": True, "ARCHIVED": True}
 
@@ -36,22 +38,33 @@ def with_ready_made(source: ObjectSettings, definition: SyncDefinition) -> SyncD
         raise invalid('key: a Shopify record is identified by "id". Remove the setting.')
     if source.object == "orders" and definition.on_missing != "keep":
         raise invalid('on_missing: Shopify hides old orders, which would look deleted. Only "keep" is safe.')
+    if source.sms and source.object != "customers":
+        raise invalid("source.sms: only customers have SMS consent. Remove the setting.")
     target = definition.destination.setting("object")
     pair = (source.object, target)
     filled: dict[str, Any] = {"key": "id"}
     if source.ready_made is not False:
-        filled["fields"] = _ready_made_fields(pair, definition.fields) | definition.fields
+        filled["fields"] = _ready_made_fields(pair, definition.fields, bool(source.sms)) | definition.fields
         if pair == ("customers", "contacts") and not definition.consent:
             filled["consent"] = ConsentRule.model_validate(_CONSENT)
     definition = definition.model_copy(update=filled)
+    if source.sms and target == "contacts":
+        definition = _with_sms(definition)
     _check_names(definition, source.object)
     return definition
 
 
-def _ready_made_fields(pair: tuple[str, str | None], stated: dict[str, FieldRule]) -> dict[str, FieldRule]:
+def _with_sms(definition: SyncDefinition) -> SyncDefinition:
+    fields = {"SMS": FieldRule.model_validate(_SMS_FIELD)} | definition.fields
+    consent = definition.sms_consent or ConsentRule.model_validate(_SMS_CONSENT)
+    return definition.model_copy(update={"fields": fields, "sms_consent": consent})
+
+
+def _ready_made_fields(pair: tuple[str, str | None], stated: dict[str, FieldRule], sms: bool) -> dict[str, FieldRule]:
     rules = _FIELDS.get(pair, {})
     if pair[1] is None and not stated:
-        rules = {name: name for name in KINDS[pair[0]].fields}
+        # A sync gains no field by an upgrade: that would send every record again, and end its open plans.
+        rules = {name: name for name in KINDS[pair[0]].fields if sms or name != _SMS_CONSENT["field"]}
     # An account in another language has other attributes for names, such as PRENOM and NOM.
     placed = [rule.sources for rule in stated.values()]
     return {
@@ -65,7 +78,9 @@ def _check_names(definition: SyncDefinition, kind: str) -> None:
     known = KINDS[kind].fields
     read = [(f"fields.{name[:64]}", source) for name, rule in definition.fields.items() for source in rule.sources]
     read += [("filter", condition.field) for condition in definition.filter]
-    read += [("consent.field", definition.consent.field)] if definition.consent and definition.consent.field else []
+    for setting, consent in (("consent", definition.consent), ("sms_consent", definition.sms_consent)):
+        if consent and consent.field:
+            read.append((f"{setting}.field", consent.field))
     for setting, name in read:
         if name not in known:
             hint = suggest(name, known) or f" They have: {', '.join(known)}."

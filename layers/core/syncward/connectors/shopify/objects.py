@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from syncward.connectors.shopify.shapes import Shape, connection_of, shape_of
 from syncward.core.paths import value_at
 
 Node = dict[str, Any]
@@ -34,13 +35,24 @@ class Kind:
     filters_by_day: bool = False
 
     def selection(self, fields: Iterable[str], nested_first: int) -> str:
-        paths = ["legacyResourceId", "updatedAt", *(path for name in fields for path in self.fields[name].paths)]
+        paths = self._paths(fields)
         plain = _braced(path for path in paths if path != self.nested)
         return f"{plain} {self.nested_selection(f'first: {nested_first}')}" if self.nested in paths else plain
 
     def nested_selection(self, arguments: str) -> str:
         nodes = _braced(self.nested_paths)
         return f"{self.nested}({arguments}) {{ nodes {{ {nodes} }} pageInfo {{ hasNextPage endCursor }} }}"
+
+    def shape(self, fields: Iterable[str]) -> Shape:
+        """Of a record in the reply to `selection`."""
+        shape = shape_of(self._paths(fields))
+        return shape | self.nested_shape() if self.nested in shape else shape
+
+    def nested_shape(self) -> Shape:
+        return {self.nested: connection_of(shape_of(self.nested_paths))}
+
+    def _paths(self, fields: Iterable[str]) -> list[str]:
+        return ["legacyResourceId", "updatedAt", *(path for name in fields for path in self.fields[name].paths)]
 
 
 def _braced(paths: Iterable[str]) -> str:
@@ -114,6 +126,8 @@ _CUSTOMERS = Kind(
         "emailMarketingState": _at("defaultEmailAddress.marketingState"),
         "emailOptInLevel": _at("defaultEmailAddress.marketingOptInLevel"),
         "phone": _at("defaultPhoneNumber.phoneNumber"),
+        # Deprecated, but 2026-07 does not have its successor, `smsMarketingConsent.state`.
+        "smsMarketingState": _at("defaultPhoneNumber.marketingState"),
         "numberOfOrders": _at("numberOfOrders", int),
         "amountSpent": _at("amountSpent.amount", _number),
         "currency": _at("amountSpent.currencyCode"),

@@ -1,9 +1,12 @@
 """Whole records from Shopify: as many at a time as a query may cost, each with all of its nested pages."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 from syncward.connectors.shopify.client import Answer, Shopify, TooCostly, refusal
 from syncward.connectors.shopify.objects import Kind, Node
+from syncward.connectors.shopify.shapes import connection_of, has_shape
 
 MAX_PER_PAGE = 250
 NESTED_FIRST = 5  # Every record is charged for this many beforehand, so few are asked for at first.
@@ -16,6 +19,7 @@ class Records:
     def __init__(self, shopify: Shopify, kind: Kind, fields: Sequence[str]) -> None:
         self._shopify = shopify
         self._kind = kind
+        self._shape = kind.shape(fields)
         selection = kind.selection(fields, NESTED_FIRST)
         listing = (
             "query($first: Int!, $search: String, $after: String) { "
@@ -48,7 +52,7 @@ class Records:
             answer = self._ask("ids", len(gids), lambda size: {"ids": gids[:size]})
             nodes = answer.data["nodes"]
             _note_withheld(nodes, [path[1:] for path in answer.withheld])
-            del gids[: len(nodes) or len(gids)]
+            del gids[: len(nodes)]
             yield [node for node in nodes if node]
 
     def complete(self, node: Node) -> None:
@@ -78,12 +82,24 @@ class Records:
         """How Shopify prices a query is not published, so the size that fits is learnt from its refusals."""
         while True:
             size = min(wanted, self._most[query])
+            asked = variables(size)
             try:
-                return self._shopify.ask(self._queries[query], **variables(size))
+                return self._shopify.ask(self._queries[query], partial(self._is_whole, query, size), **asked)
             except TooCostly as excess:
                 if size == 1:
                     raise refusal("Even one record costs more than a query may. Map fewer fields.") from None
                 self._most[query] = max(1, min(size - 1, int(size * excess.share * 0.95)))
+
+    def _is_whole(self, query: str, size: int, data: Any) -> bool:
+        if query == "nested":
+            return has_shape(data, {"node": self._kind.nested_shape()})
+        if query != "ids":
+            return has_shape(data, {self._kind.name: connection_of(self._shape)})
+        # Each id gets an answer, and only a null says that its record is gone.
+        nodes = data.get("nodes") if isinstance(data, dict) else None
+        if not isinstance(nodes, list) or len(nodes) != size:
+            return False
+        return all(node is None or has_shape(node, self._shape) for node in nodes)
 
     def _gid(self, record_id: str) -> str:
         return f"gid://shopify/{self._kind.type}/{record_id}"

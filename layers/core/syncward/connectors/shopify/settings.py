@@ -11,6 +11,7 @@ from syncward.core.models import SecretReference, Url
 class ObjectSettings(SourceSettings):
     object: Literal["customers", "products", "orders"]
     ready_made: bool | None = Field(None, description="false turns the ready-made mapping off")
+    sms: bool | None = Field(None, description="true adds customers' phone numbers, with their SMS consent")
     lookback_seconds: int | None = Field(None, ge=0, description="How far each pass reads back; 600 if unset")
 
 

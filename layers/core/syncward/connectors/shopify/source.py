@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from syncward.connectors.context import Context
-from syncward.connectors.shopify.client import API_VERSION, Shopify, refusal
+from syncward.connectors.shopify.client import API_VERSION, Answer, Shopify, refusal
 from syncward.connectors.shopify.objects import KINDS, Node
 from syncward.connectors.shopify.records import MAX_PER_PAGE, WITHHELD, Records
 from syncward.connectors.shopify.settings import ObjectSettings, ShopSettings
+from syncward.connectors.shopify.shapes import has_shape, shape_of
 from syncward.connectors.sources import DEFAULT_LOOKBACK_SECONDS, Page, Source, next_pass
 from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import DAY, HOUR, iso
@@ -20,7 +21,8 @@ from syncward.core.errors import BadValue, Fault, ProviderError
 PAGING_LIMIT = 25_000
 VISIBLE_ORDER_DAYS = 60
 
-_SCOPES = "{ currentAppInstallation { accessScopes { handle } } }"
+_ABOUT = "{ shop { id } currentAppInstallation { accessScopes { handle } } }"
+_ABOUT_SHAPE = shape_of(["shop.id", "currentAppInstallation.accessScopes.handle"])
 
 
 class ShopifySource(Source):
@@ -33,12 +35,19 @@ class ShopifySource(Source):
         self._settings = settings
         self._fields = {name: self._kind.fields[name] for name in fields}
         self._history_is_cut = False
+        self._for_next_pass: Answer | None = None
+
+    def identity(self) -> str:
+        """The shop's own id, which outlasts a change of domain. The same request serves the `begin` that follows."""
+        self._for_next_pass = self._ask_about_shop()
+        return str(self._for_next_pass.data["shop"]["id"])
 
     def scopes(self) -> list[str]:
         return [self._kind.name]
 
     def begin(self, scope: str, previous: Bookmark | None, floor: float | None) -> Bookmark:
-        answer = self._shopify.ask(_SCOPES)
+        answer = self._for_next_pass or self._ask_about_shop()
+        self._for_next_pass = None  # A later pass needs a later time.
         granted = {found["handle"] for found in answer.data["currentAppInstallation"]["accessScopes"]}
         for needed in filter(None, (self._kind.name, *(field.scope for field in self._fields.values()))):
             if not granted & {f"read_{needed}", f"write_{needed}"}:
@@ -66,7 +75,7 @@ class ShopifySource(Source):
     def everything(self, scope: str) -> Iterator[Page]:
         """The index may lack a record that has just changed. A listing with no filter does not use it, and has it."""
         lag = max(self._settings.lookback_seconds or 0, DEFAULT_LOOKBACK_SECONDS)
-        indexed_up_to, seen = self._shopify.ask(_SCOPES).at - lag, set[str]()
+        indexed_up_to, seen = self._ask_about_shop().at - lag, set[str]()
         for nodes, _ in self._beyond(0, [], MAX_PER_PAGE):
             seen.update(node["legacyResourceId"] for node in nodes)
             yield self._page(nodes)
@@ -90,6 +99,9 @@ class ShopifySource(Source):
         if (served := self._shopify.version_served) != API_VERSION:
             warnings.append(f"Shopify has retired its API {API_VERSION}, and answered with {served}. Update Syncward.")
         return warnings
+
+    def _ask_about_shop(self) -> Answer:
+        return self._shopify.ask(_ABOUT, lambda data: has_shape(data, _ABOUT_SHAPE))
 
     def _window(self, since: float, until: float) -> list[str]:
         """Times are quoted, or Shopify would drop the time of day."""

@@ -21,6 +21,7 @@ _REFERENCES = {"product": "products", "variant": "products", "customer": "custom
 class QueryableShop(Shop):
     def __init__(self, now: Callable[[], float]) -> None:
         super().__init__(now)
+        self.shop_id = 1
         self.scopes = {"read_customers", "read_products", "read_orders"}
         self.customers_by_day = True
         self.paging_limit = 25_000
@@ -41,6 +42,8 @@ class QueryableShop(Shop):
     def _root(self, name: str, arguments: dict[str, Any]) -> Any:
         if name == "currentAppInstallation":
             return {"accessScopes": [{"handle": scope} for scope in sorted(self.scopes)]}
+        if name == "shop":
+            return {"id": f"gid://shopify/Shop/{self.shop_id}"}
         if name == "node":
             return self._node(arguments["id"])
         if name == "nodes":

@@ -29,7 +29,9 @@ type QueryRoot {{
   node(id: ID!): Node
   nodes(ids: [ID!]!): [Node]!
   currentAppInstallation: AppInstallation!
+  shop: Shop!
 }}
+type Shop {{ id: ID! }}
 type AppInstallation {{ accessScopes: [AccessScope!]! }}
 type AccessScope {{ handle: String! }}
 
@@ -45,7 +47,8 @@ type CustomerEmailAddress {{
   marketingState: CustomerEmailAddressMarketingState!
   marketingOptInLevel: CustomerMarketingOptInLevel
 }}
-type CustomerPhoneNumber {{ phoneNumber: String! }}
+enum CustomerSmsMarketingState {{ NOT_SUBSCRIBED PENDING REDACTED SUBSCRIBED UNSUBSCRIBED }}
+type CustomerPhoneNumber {{ phoneNumber: String! marketingState: CustomerSmsMarketingState! }}
 type MailingAddress {{
   company: String address1: String city: String zip: String province: String countryCodeV2: CountryCode
 }}

@@ -89,6 +89,9 @@ class Shop:
     def set_email(self, customer: int, address: str | None, state: str = "SUBSCRIBED") -> None:
         self.edit(customer, defaultEmailAddress=email_address(address, state))
 
+    def set_phone(self, customer: int, number: str | None, state: str = "NOT_SUBSCRIBED") -> None:
+        self.edit(customer, defaultPhoneNumber={"phoneNumber": number, "marketingState": state} if number else None)
+
     def delete(self, record_id: int) -> None:
         """Assumed: it leaves no event, and does not move the orders that named it."""
         with self._lock:
