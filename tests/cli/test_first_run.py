@@ -47,6 +47,19 @@ def test_init_finds_a_french_accounts_attributes_and_a_french_exports_columns(sh
     )  # No column tells, so it is not guessed.
 
 
+def test_init_maps_a_number_only_together_with_sms_consent(shop):
+    started_afresh(shop)
+    sync = tomllib.loads(shop.config.read_text(encoding="utf-8"))["syncs"]["customers"]
+    assert sync["sms_consent"] == {"field": "Accepts SMS Marketing", "subscribed": ["yes"], "withdrawn": []}
+    assert sync["fields"]["SMS"]["from"] == "Phone"
+    shop.edit(shop.export, "Accepts SMS Marketing", "Other")
+    assert "no number is mapped" in started_afresh(shop).out
+    text = shop.config.read_text(encoding="utf-8")
+    sync = tomllib.loads(text)["syncs"]["customers"]
+    assert "sms_consent" not in sync and "SMS" not in sync["fields"]
+    assert "# No column says who agreed to SMS" in text
+
+
 def test_init_works_without_a_key_and_overwrites_nothing(shop, monkeypatch):
     assert "already exists" in shop.syncward("init").err
     monkeypatch.delenv("BREVO_API_KEY")

@@ -22,7 +22,15 @@ SCHEMA_FILE = "syncward.schema.json"
 
 # What a new English account has, and the columns of a Shopify export, for when there is nothing to look at.
 _USUAL_ACCOUNT: dict[str, Any] = {"fields": {"FIRSTNAME": "text", "LASTNAME": "text", "SMS": "phone"}, "lists": []}
-_USUAL_COLUMNS = ["Customer ID", "First Name", "Last Name", "Email", "Accepts Email Marketing", "Phone"]
+_USUAL_COLUMNS = [
+    "Customer ID",
+    "First Name",
+    "Last Name",
+    "Email",
+    "Accepts Email Marketing",
+    "Phone",
+    "Accepts SMS Marketing",
+]
 
 
 def init(
@@ -51,6 +59,9 @@ def init(
     account = _account(base_url, state) or _USUAL_ACCOUNT
     mapping = suggestions.suggest_mapping(columns, [name for name in account["fields"] if name != "email"])
     key, consent = (suggestions.column_meaning(names, columns) for names in (suggestions.KEY, suggestions.CONSENT))
+    sms_consent = suggestions.column_meaning(suggestions.SMS_CONSENT, columns)
+    phone_left_out = None if sms_consent else mapping.pop("SMS", None)
+    used = (key, address, consent, sms_consent, phone_left_out, *mapping.values())
     templates = Environment(
         loader=PackageLoader("syncward.cli"), trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
@@ -67,9 +78,11 @@ def init(
         key=key or address,
         address=address,
         consent=consent,
+        sms_consent=sms_consent,
+        phone_left_out=phone_left_out,
         mapping=mapping,
         types=account["fields"],
-        unmapped=[column for column in columns if column not in (key, address, consent, *mapping.values())],
+        unmapped=[column for column in columns if column not in used],
     )
     parse_config(text.encode(), "The options given")
     config.write_text(text, encoding="utf-8")
@@ -81,6 +94,8 @@ def init(
         say(f"  {column} -> {attribute}")
     say(f"\nKey: {key or f'{address}. With a column of ids, a changed address would update the same contact.'}")
     say(f"Consent: {consent or 'no column tells'}")
+    if sms_consent or phone_left_out:
+        say(f"SMS consent: {sms_consent or 'no column tells, so no number is mapped'}")
     say(f"\nRead its `list_id`, and {'its' if consent else 'choose its'} `consent`. Then: syncward check")
 
 

@@ -32,6 +32,15 @@ CONSENT = (
     "newsletter",
     "subscribed",
 )
+SMS_CONSENT = (
+    "acceptssmsmarketing",
+    "acceptelemarketingparsms",
+    "smsmarketingconsent",
+    "smsconsent",
+    "consentementsms",
+    "smsoptin",
+    "optinsms",
+)
 
 
 def plain(name: str) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from syncward.connectors.connector import CheckResult
+from syncward.connectors.destinations import ADDRESS_FIELD
 from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.reasons import REASONS
@@ -21,6 +22,7 @@ from syncward.sync.pipeline import Pipeline
 
 SECONDS_FOR_EACH = 30
 RECORDS_TRIED = 100
+SMS_FIELD = "SMS"
 
 Outcome = Literal["ok", "warning", "failed"]
 Findings = Iterator[CheckResult]
@@ -40,7 +42,9 @@ def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator
     checks: dict[str, Callable[[Runtime], Findings]] = {
         f"connection {name}": partial(_connection, services, name) for name in config.connections
     }
-    for sync, control in services.syncs.all():
+    syncs = services.syncs.all()
+    for sync, control in syncs:
+        checks[f"sync {sync.name}, fields"] = partial(_fields, sync, [other for other, _ in syncs])
         checks[f"sync {sync.name}, destination"] = partial(_destination, sync)
         checks[f"sync {sync.name}, source"] = partial(_source, sync)
         checks[f"sync {sync.name}, state"] = partial(_state, sync, control)
@@ -58,6 +62,37 @@ def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator
 def _connection(services: Services, name: str, runtime: Runtime) -> Findings:
     connection = services.config.connections[name]
     return connection.check(runtime.context_for(name, connection))
+
+
+def _fields(sync: Sync, all_syncs: list[Sync], runtime: Runtime) -> Findings:
+    written = _fields_written(sync)
+    if written and sync.destination.takes_people and SMS_FIELD in written and not sync.definition.sms_consent:
+        message = f"It writes {SMS_FIELD} with no `sms_consent`, so people who never agreed to SMS can be texted."
+        yield "warning", f"{message} Add that rule, or remove the field."
+    for other in all_syncs:
+        if other is sync or _target(other) != _target(sync):
+            continue
+        theirs = _fields_written(other)
+        # A rule that only fills gaps never replaces the other's value.
+        if shared := [name for name, write in written.items() if write == theirs.get(name) == "always"]:
+            message = (
+                f"The sync {other.name!r} also writes {', '.join(shared)}. Where both have a record, the last wins."
+            )
+            yield "warning", f'{message} Map each field in one sync, or give the other `write = "if_empty"`.'
+
+
+def _target(sync: Sync) -> tuple[str, object]:
+    destination = sync.written.destination
+    return destination.connection, destination.setting("object")
+
+
+def _fields_written(sync: Sync) -> dict[str, str]:
+    """The `write` setting of each field, apart from the one that says which record it is."""
+    try:
+        identifier = ADDRESS_FIELD if sync.destination.takes_people else "id"
+    except Refusal:
+        return {}  # Its other checks say why.
+    return {name: rule.write for name, rule in sync.definition.fields.items() if name != identifier}
 
 
 def _destination(sync: Sync, runtime: Runtime) -> Findings:
