@@ -809,7 +809,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, queue, expiry, erasure, pace]
+                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt MailQueue.Arn

@@ -82,7 +82,10 @@ def test_the_roles_allow_erasing_a_person_with_the_inputs_that_name_them(cloud):
     cloud.brevo.add_contact("gone@example.com")
     erasure = cloud.call("brevo_propose", action="privacy.erase", input={"email": "gone@example.com"})
     later = cloud.call("brevo_propose", action="contacts.upsert", input={"email": "gone@example.com"})
+    members = {"listId": 2, "emails": ["gone@example.com", "stays@example.com"]}
+    shared = cloud.call("brevo_propose", action="lists.addMembers", input=members)
     approve(cloud, erasure)
     assert len(cloud.call("brevo_apply")["applied"]) == 1 and not cloud.brevo.contacts
     assert cloud.call("proposals_get", proposal_id=later["proposal_id"])["status"] == "cancelled"
+    assert cloud.call("proposals_get", proposal_id=shared["proposal_id"])["input"]["emails"] == ["stays@example.com"]
     assert b"gone@example.com" not in everything_stored(cloud.platform)

@@ -52,9 +52,8 @@ class Preview:
 
 @dataclass(frozen=True)
 class Traces:
-    """What a stored input could name a person by."""
+    """What a stored input could name a person by, beside their address."""
 
-    address: str
     phones: tuple[str, ...] = ()
     # A bare number or word is taken for the person only in these fields: each field's name, with their id.
     ids: Mapping[str, object] = field(default_factory=dict)
@@ -69,8 +68,16 @@ class Erasures(Protocol):
 
     def record_opt_out(self, address: str) -> None: ...
 
-    def erase_inputs(self, traces: Traces) -> dict[str, Any]:
-        """Erase the stored inputs that name the person, and return a receipt."""
+    def remember(self, traces: Traces) -> None:
+        """Keep keyed digests of the phones and ids. Call it before deleting the contact that they came from."""
+
+    def contact_outcome(self) -> str | None:
+        """What an earlier call of this erasure passed to `record_contact_outcome`."""
+
+    def record_contact_outcome(self, outcome: str) -> None: ...
+
+    def erase_inputs(self, address: str) -> dict[str, Any]:
+        """Take the person out of the stored inputs, and return a receipt. After OutOfTime, a repeat goes on."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,8 @@ class WriteAction(Action):
     # After a lost reply: repeat it, repeat it under the same idempotency key, or ask a person.
     when_in_doubt: ClassVar[WhenInDoubt]
     only_withdraws: ClassVar[bool] = False  # It takes someone's data or consent away, and adds nothing.
+    # Its fields that list people. An erasure takes one person out of these, and the write goes on for the others.
+    people_lists: ClassVar[tuple[str, ...]] = ()
     warning: ClassVar[str | None] = None
 
     @abstractmethod

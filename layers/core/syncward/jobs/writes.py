@@ -4,42 +4,16 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from syncward.connectors.action_catalog import actions_of
-from syncward.connectors.actions import Attempt, Traces, WhenInDoubt, WriteAction
+from syncward.connectors.actions import Attempt, WhenInDoubt, WriteAction
 from syncward.core.clock import Budget
 from syncward.core.errors import Fault, ProviderError, Refusal
 from syncward.core.models import parse
 from syncward.proposals.applier import Applier, Report, Work
-from syncward.proposals.erased import ErasedPeople
-from syncward.proposals.erasure import Tally, erase_inputs
+from syncward.proposals.erasure import ProposalErasures
 from syncward.proposals.repository import POLICY
 from syncward.records.control import REMOVALS, request_run
 from syncward.records.proposal import Proposal
 from syncward.services import Services
-
-
-class _Erasures(ErasedPeople):
-    """For one proposal. It keeps count over the repeats of one call."""
-
-    def __init__(self, services: Services, asker: Proposal, budget: Budget) -> None:
-        super().__init__(services.table, services.digests)
-        self._services = services
-        self._asker = asker
-        self._budget = budget
-        self._tally = Tally()
-
-    def erase_inputs(self, traces: Traces) -> dict[str, Any]:
-        tally = self._tally
-        erase_inputs(self._services.proposals, self._asker, traces, self._budget, tally, self._only_withdraws)
-        return {
-            "receipt": self._asker.key,
-            "inputs_erased": len(tally.erased),
-            "proposals_cancelled": sorted(tally.cancelled),
-            "inputs_erased_once_ended": sorted(tally.still_open),
-        }
-
-    def _only_withdraws(self, proposal: Proposal) -> bool:
-        action = self._services.write_action(proposal)
-        return action is not None and action.only_withdraws
 
 
 @dataclass
@@ -47,7 +21,7 @@ class _ProviderWork:
     proposal: Proposal
     write: WriteAction
     client: Any
-    erasures: _Erasures
+    erasures: ProposalErasures
 
     @property
     def when_in_doubt(self) -> WhenInDoubt:
@@ -106,7 +80,8 @@ def apply_queue(services: Services, queue: str, budget: Budget, by: str, up_to: 
             clients[proposal.target] = services.client(proposal.target, budget)
         actions = actions_of(services.connection_with_actions(proposal.target))
         write = writes[proposal.key] = parse(actions.write_named(proposal.action), content)
-        return _ProviderWork(proposal, write, clients[proposal.target], _Erasures(services, proposal, budget))
+        erasures = ProposalErasures(services.proposals, proposal, budget, services.write_action)
+        return _ProviderWork(proposal, write, clients[proposal.target], erasures)
 
     report = Applier(services.proposals, executor, budget, by).apply(queue, up_to)
     for turn, (proposal, response) in enumerate(report.applied):

@@ -1,94 +1,106 @@
-"""Erasing the stored inputs, reasons and comments that name one person."""
+"""Clearing one person out of the stored inputs, in slices. The position is kept in the proposal that asked for it."""
 
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import partial
-from html import unescape
-from urllib.parse import unquote
+from collections.abc import Callable
+from typing import Any
 
 from syncward.connectors.actions import Traces
-from syncward.core.clock import Budget
-from syncward.proposals.repository import ERASURE_ASKED, SYSTEM, Proposals, is_marked_for_erasure
-from syncward.records.proposal import OPEN, Input, Proposal
+from syncward.core.clock import SHORTEST_CALL_SECONDS, Budget
+from syncward.proposals.amendment import PERSON_ERASED, ActionOf, Amendment
+from syncward.proposals.erased import ErasedPeople
+from syncward.proposals.mentions import Mentions, id_digests, phone_digests
+from syncward.proposals.repository import ERASURE_ASKED, INPUT_KEPT_SECONDS, SYSTEM, Proposals, is_marked_for_erasure
+from syncward.records.proposal import OPEN, ErasureProgress, Input, Proposal
 
-_GAP = r"[ \u00a0.()-]{0,2}"
-
-# Whether a proposal's action only takes someone's data or consent away.
-OnlyWithdraws = Callable[[Proposal], bool]
-
-
-@dataclass
-class Tally:
-    """Proposal ids."""
-
-    erased: set[str] = field(default_factory=set)
-    cancelled: set[str] = field(default_factory=set)
-    still_open: set[str] = field(default_factory=set)
+INPUTS_PER_PAGE = 20  # Each may be 256 KB, and a page must be read well within one call.
 
 
-def erase_inputs(
-    proposals: Proposals, asker: Proposal, traces: Traces, budget: Budget, tally: Tally, only_withdraws: OnlyWithdraws
-) -> None:
-    """Safe to repeat. A write that is under way, like the asker, needs its input and loses it when it ends."""
-    written_out = _pattern(traces)
-    for stored in proposals.table.all(Input):
-        budget.check()
-        values = list(_values("", [stored.input, stored.reason, stored.comment]))
-        text = "\n".join(str(value) for _, value in values)
-        named = any(map(written_out.search, {text, unquote(text), unescape(text)}))
-        # Another account gives the same id to someone else.
-        if not (named or (_holds_id(values, traces) and proposals.get(stored.key).queue == asker.queue)):
-            continue
-        proposal = proposals.change(stored.key, partial(_mark, proposals, asker, only_withdraws))
-        if proposal.key != asker.key:
-            (tally.still_open if proposal.status in OPEN else tally.erased).add(proposal.key)
-        if any(event.code == "person_erased" for event in proposal.history):
-            tally.cancelled.add(proposal.key)
+class ProposalErasures(ErasedPeople):
+    """What the write of one proposal, the asker, may know of erased people and do to erase one."""
+
+    def __init__(self, proposals: Proposals, asker: Proposal, budget: Budget, action_of: ActionOf) -> None:
+        super().__init__(proposals.table, proposals.digests)
+        self._proposals = proposals
+        self._asker = asker
+        self._budget = budget
+        self._action_of = action_of
+
+    @property
+    def _progress(self) -> ErasureProgress:
+        return self._asker.erasure or ErasureProgress()
+
+    def remember(self, traces: Traces) -> None:
+        def add(progress: ErasureProgress) -> None:
+            progress.phones = sorted(phone_digests(self._digests, traces).union(progress.phones))
+            progress.ids = sorted(id_digests(self._digests, traces).union(progress.ids))
+
+        self._save(add)
+
+    def contact_outcome(self) -> str | None:
+        return self._progress.contact
+
+    def record_contact_outcome(self, outcome: str) -> None:
+        def record(progress: ErasureProgress) -> None:
+            progress.contact = progress.contact or outcome
+
+        self._save(record)
+
+    def erase_inputs(self, address: str) -> dict[str, Any]:
+        mentions = Mentions(self._digests, address, self._progress.phones, self._progress.ids)
+        amendment = Amendment(self._proposals, mentions, self._asker.queue, self._action_of)
+        while page := self._table.page(Input, after=self._progress.after or None, limit=INPUTS_PER_PAGE):
+            self._erase_from(page, amendment)
+        progress = self._progress
+        return {
+            "receipt": self._asker.key,
+            "inputs_erased": progress.inputs_erased,
+            "proposals_cancelled": progress.cancelled,
+            "proposals_amended": progress.amended,
+            "inputs_erased_once_ended": progress.still_open,
+        }
+
+    def _erase_from(self, page: list[Input], amendment: Amendment) -> None:
+        """Time is checked only after an input, so that even the shortest slice gets further."""
+        for stored in page:
+            if stored.key != self._asker.key and amendment.is_due(stored):
+                self._move_past(stored.key, self._proposals.change(stored.key, amendment.edit))
+            elif stored is page[-1] or self._budget.remaining() < SHORTEST_CALL_SECONDS:
+                self._move_past(stored.key, None)
+            else:
+                continue
+            self._budget.check()
+
+    def _move_past(self, key: str, changed: Proposal | None) -> None:
+        def move(progress: ErasureProgress) -> None:
+            if key > progress.after:  # A call whose claim has lapsed may still be at work.
+                progress.after = key
+                if changed:
+                    _count(progress, changed)
+
+        self._save(move)
+
+    def _save(self, change: Callable[[ErasureProgress], None]) -> None:
+        def edit(asker: Proposal) -> None:
+            progress = asker.erasure.model_copy(deep=True) if asker.erasure else self._begin(asker)
+            change(progress)
+            asker.erasure = progress
+
+        self._asker = self._proposals.change(self._asker.key, edit)
+
+    def _begin(self, asker: Proposal) -> ErasureProgress:
+        """Once the contact is gone nobody else could finish this, so it needs no further call and does not lapse."""
+        asker.send_unasked = True
+        asker.expires_at = max(asker.expires_at, self._table.clock.now() + INPUT_KEPT_SECONDS)
+        if not is_marked_for_erasure(asker):
+            asker.record(self._proposals.event(SYSTEM, ERASURE_ASKED))
+        return ErasureProgress()
 
 
-def _mark(proposals: Proposals, asker: Proposal, only_withdraws: OnlyWithdraws, proposal: Proposal) -> None:
-    if not is_marked_for_erasure(proposal):
-        proposal.record(proposals.event(SYSTEM, ERASURE_ASKED))
-    # Cancelling their opt-out or erasure in another account would work against them.
-    spared = proposal.queue != asker.queue and only_withdraws(proposal)
-    if proposal.status in ("pending", "approved") and not spared:
-        proposal.record(proposals.event(SYSTEM, "cancelled", code="person_erased"), "cancelled")
-
-
-def _values(name: str, value: object) -> Iterator[tuple[str, object]]:
-    """Each value with the name of its field. Names are values too, since an agent chooses some of them."""
-    if isinstance(value, dict):
-        for inner_name, inner in value.items():
-            yield "", inner_name
-            yield from _values(inner_name, inner)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _values(name, item)
-    elif value is not None:
-        yield name, value
-
-
-def _holds_id(values: list[tuple[str, object]], traces: Traces) -> bool:
-    return any(traces.ids.get(name) == value for name, value in values)
-
-
-def _pattern(traces: Traces) -> re.Pattern[str]:
-    """The whole address, so that erasing mira@ leaves amira@ and jo.mira@ alone."""
-    address = rf"(?<!\w)(?<!\w[.+'-]){re.escape(traces.address)}(?!\w|[.-]\w)"
-    phones = [rf"(?<!\d){_GAP.join(digits)}(?!\d)" for phone in traces.phones for digits in _spellings(phone)]
-    return re.compile("|".join([address, *phones]), re.IGNORECASE)
-
-
-def _spellings(phone: str) -> set[str]:
-    """Its digits, as dialled from abroad and at home."""
-    import phonenumbers
-
-    digits = re.sub(r"\D", "", phone).removeprefix("00")
-    spellings = {digits, f"00{digits}"}
-    try:
-        number = phonenumbers.parse(f"+{digits}")
-        spellings.add(re.sub(r"\D", "", phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)))
-    except phonenumbers.NumberParseException:
-        pass
-    return {spelling for spelling in spellings if len(spelling) >= 8}  # A shorter one could be any number.
+def _count(progress: ErasureProgress, changed: Proposal) -> None:
+    if changed.status not in OPEN:
+        progress.inputs_erased += 1
+        if any(event.code == PERSON_ERASED for event in changed.history):
+            progress.cancelled.append(changed.key)
+    elif is_marked_for_erasure(changed):
+        progress.still_open.append(changed.key)
+    else:
+        progress.amended.append(changed.key)

@@ -116,6 +116,8 @@ class Proposals:
         """Cancel it if it is pending or approved. Any other is returned as it is."""
 
         def edit(proposal: Proposal) -> None:
+            if proposal.erasure and proposal.status == "approved":
+                raise Refusal("not_cancellable", "This erasure has begun, and is carried to its end.")
             if proposal.status_at(self.table.clock.now()) in ("pending", "approved"):
                 proposal.record(self.event(by, "cancelled", code=code), "cancelled")
 
@@ -145,7 +147,7 @@ class Proposals:
         key = self.digests.of(draft.queue, draft.idempotency_key) if draft.idempotency_key else None
         if key and (used := self.table.get(IdempotencyKey, key)):
             earlier = self.get(used.proposal_id)
-            if earlier.digest != digest:
+            if digest not in (earlier.digest, earlier.first_digest):
                 raise invalid(f"idempotency_key: {earlier.key} used it for another input. Give this write its own key.")
             return earlier, False
 

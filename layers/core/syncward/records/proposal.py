@@ -17,6 +17,21 @@ class Event(Part):
     what: str
     http_status: int | None = None
     code: str | None = None
+    digest: str | None = None  # The input's new digest, where an erasure took someone out of it.
+
+
+class ErasureProgress(Part):
+    """How far an erasure has come. With the contact gone, these keyed digests are the only way to know the person."""
+
+    phones: list[str] = []  # Of each spelling's digits.
+    ids: list[str] = []  # Of a field's name with the id that it would hold.
+    contact: str | None = None  # What became of it, once that is known.
+    after: str = ""  # The last stored input that was dealt with.
+    inputs_erased: int = 0
+    # Proposal ids.
+    cancelled: list[str] = []
+    amended: list[str] = []
+    still_open: list[str] = []
 
 
 class Proposal(Record):
@@ -29,6 +44,7 @@ class Proposal(Record):
     connections: list[str]  # Every connection that it touches, since a key may be limited to some.
     action: str
     digest: str
+    first_digest: str | None = None  # As it was proposed, if an erasure has since changed the input.
     by: str
     created_at: float
     expires_at: float
@@ -45,6 +61,7 @@ class Proposal(Record):
     first_sent_at: float | None = None  # Set while an attempt may have reached the provider.
     first_claim: str = ""  # The claim that began that attempt. Its idempotency key is made from it.
     steps_done: int = 0
+    erasure: ErasureProgress | None = None  # Set once it has begun to erase a person.
 
     def record(self, event: Event, status: Status | None = None) -> None:
         """History only grows. Past its limit, further tries and stops are left out so that the row stays small."""

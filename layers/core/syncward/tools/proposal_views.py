@@ -47,6 +47,7 @@ class Event(Shown):
     what: str
     http_status: int | None = None
     code: str | None = None
+    digest: str | None = None
 
 
 class Applied(Shown):

@@ -61,7 +61,7 @@ def tool_for(provider: Provider) -> Tool[Input, Output]:
         when_cut="proposals_list shows all that were applied.",
         example={},
         needs=Needs(
-            writes=("proposal", "queue", "expiry", "erasure", "pace"),
+            writes=("proposal", "input", "queue", "expiry", "erasure", "pace"),
             ends_proposals=True,
             provider_keys=True,
             queues=("mail",),

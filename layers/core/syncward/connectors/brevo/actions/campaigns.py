@@ -185,6 +185,7 @@ class TestCampaign(_CampaignSend):
     action = "campaigns.test"
     risk = "medium"
     when_in_doubt = "ask"
+    people_lists = ("emailTo",)
 
     emailTo: list[Email] = Field(min_length=1, max_length=50, description="Brevo may require them to be contacts")
 

@@ -83,6 +83,7 @@ class GetDeal(BrevoRead):
 class _Create(BrevoWrite):
     risk = "low"
     when_in_doubt = "ask"
+    people_lists = ("linkedContactsIds",)
     kind: ClassVar[Kind]
 
     name: Name
@@ -135,6 +136,8 @@ class _Update(_Change):
 
 
 class _Link(_Change):
+    people_lists = ("linkContactIds", "unlinkContactIds")
+
     linkContactIds: ContactIds = None
     unlinkContactIds: ContactIds = None
 

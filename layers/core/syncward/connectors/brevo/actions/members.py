@@ -39,6 +39,7 @@ class ListMembers(PagedRead):
 class _Membership(BrevoWrite):
     risk = "medium"
     when_in_doubt = "repeat"
+    people_lists = ("emails", "ids")
     joins: ClassVar[bool]
 
     listId: Id

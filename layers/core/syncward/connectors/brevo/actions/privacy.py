@@ -10,9 +10,16 @@ from syncward.connectors.brevo.actions.contact_values import delete_contact, fin
 from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES
 from syncward.connectors.brevo.client import Brevo
 from syncward.core.clock import iso
+from syncward.core.errors import Fault, ProviderError
 from syncward.core.models import Email
 
 _ID_FIELDS = ("identifier", "ids", "contact_id", "linkedContactsIds", "linkContactIds", "unlinkContactIds")
+_NOT_REACHED = (
+    "Their orders in Brevo, with any billing address and phone: Brevo's API cannot delete an order",
+    "Brevo's logs of messages and events, and what companies and deals say of them",
+    "Your sources, such as the shop and its exports, and backups of Syncward's store",
+    "Stored inputs that give only their name, a former address or a misspelling",
+)
 
 
 class Erase(BrevoWrite):
@@ -22,7 +29,9 @@ class Erase(BrevoWrite):
     risk = "high"
     when_in_doubt = "repeat"
     only_withdraws = True
-    warning = "This cannot be undone. Open proposals that name this person are cancelled."
+    warning = (
+        "This cannot be undone. This person is taken out of open proposals, and those for them alone are cancelled."
+    )
 
     email: Email = Field(description="Their phone and id are taken from the contact")
 
@@ -30,16 +39,14 @@ class Erase(BrevoWrite):
         return f"Erase {self.email} for good"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
-        attempt.erasures.record(self.email)
-        contact = find_contact(brevo, self.email)
-        if contact and has_opted_out(contact):
-            attempt.erasures.record_opt_out(self.email)
-        # The contact goes last: it is the only link to their phone and id, which a repeat would need again.
-        receipt = attempt.erasures.erase_inputs(self._traces(contact))
-        if contact:
-            delete_contact(brevo, contact)
-        outcome = "deleted" if contact else "gone" if attempt.in_doubt else "not_found"
-        return receipt | {"contact": outcome, "erased_at": iso(brevo.context.now())}
+        erasures = attempt.erasures
+        erasures.record(self.email)
+        if not (outcome := erasures.contact_outcome()):
+            outcome = self._delete_contact(brevo, attempt)
+            erasures.record_contact_outcome(outcome)
+        # This can take several calls, so it comes last: the person must not stay mailable meanwhile.
+        receipt = erasures.erase_inputs(self.email)
+        return receipt | {"contact": outcome, "erased_at": iso(brevo.context.now()), "not_reached": list(_NOT_REACHED)}
 
     def preview(self, brevo: Brevo) -> Preview:
         contact = find_contact(brevo, self.email)
@@ -47,6 +54,7 @@ class Erase(BrevoWrite):
         preview.facts["In Brevo"] = f"{who_is(contact)} is deleted" if contact else "There is no such contact"
         preview.facts["In Syncward"] = "Every input, reason and comment that names them is erased"
         preview.facts["Afterwards"] = "No sync puts this address into Brevo again"
+        preview.facts["Not reached"] = ". ".join(_NOT_REACHED)
         if contact and has_opted_out(contact):
             preview.warnings.append(
                 "They have opted out, and Brevo forgets that with the contact. Syncward remembers it, "
@@ -54,13 +62,28 @@ class Erase(BrevoWrite):
             )
         return preview
 
+    def _delete_contact(self, brevo: Brevo, attempt: Attempt) -> str:
+        contact = find_contact(brevo, self.email)
+        attempt.erasures.remember(self._traces(contact))
+        if not contact:
+            return "gone" if attempt.in_doubt else "not_found"
+        if has_opted_out(contact):
+            attempt.erasures.record_opt_out(self.email)
+        try:
+            delete_contact(brevo, contact)
+        except ProviderError as error:
+            if error.fault is Fault.RECORD:  # Brevo will never delete it, which is no reason for us to keep anything.
+                attempt.erasures.erase_inputs(self.email)
+            raise
+        return "deleted"
+
     def _traces(self, contact: dict[str, Any] | None) -> Traces:
         if not contact:
-            return Traces(self.email)
+            return Traces()
         attributes = contact.get("attributes") or {}
         phones = tuple(str(attributes[name]) for name in PHONE_ATTRIBUTES if attributes.get(name))
         ids = dict.fromkeys(_ID_FIELDS, contact["id"]) | dict.fromkeys(("ext_id", "EXT_ID"), attributes.get("EXT_ID"))
-        return Traces(self.email, phones, ids)
+        return Traces(phones, ids)
 
 
 ACTIONS = (Erase,)

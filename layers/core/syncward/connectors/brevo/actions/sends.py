@@ -107,6 +107,7 @@ class SendEmail(BrevoWrite):
     action = "email.send"
     risk = "high"
     when_in_doubt = "repeat_with_key"
+    people_lists = ("to",)
 
     sender: Person | None = Field(None, description="From senders.list. A template has its own.")
     to: list[Person] = Field(min_length=1, max_length=99, description="They all see each other's addresses")
