@@ -51,9 +51,8 @@ def test_addresses_that_differ_in_case_or_padding_share_a_key_despite_a_unique_i
         return {page.locators[row]: problem.reason for page in pages for row, problem in page.problems.items()}
 
     db.sql("ALTER TABLE people ADD UNIQUE (name)")
-    db.sql(
-        "INSERT INTO people VALUES (1, 'bo@x.fr'), (2, 'Bo@x.fr'), (3, E'bo@x.fr\\t'), (4, 'Al@x.fr'), (5, ''), (6, ' ')"
-    )
+    for number, address in enumerate(["bo@x.fr", "Bo@x.fr", "bo@x.fr\t", "Al@x.fr", "", " "], 1):
+        db.sql("INSERT INTO people VALUES (%s, %s)", [number, address])
     db.sync["key"] = "name"
     shared = dict.fromkeys(["bo@x.fr", "Bo@x.fr", "bo@x.fr\t"], "shared_key")
     with opened(world) as source:
