@@ -116,7 +116,7 @@ def _about_held_blocklistings(services: Services, connection: str) -> Iterator[s
         if (hold := cursor.holds.get(BLOCKLISTINGS)) and (cursor.account in accounts or not accounts):
             yield (
                 f"{hold.count:,} people have said no in the source of {sync.name}, and their blocklisting waits for a "
-                f"person as {hold.proposal_id}. They are off that sync's list, but another list or segment reaches them."
+                f"person as {hold.proposal_id}. They are off that sync's list, but other lists may reach them."
             )
 
 
