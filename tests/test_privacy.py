@@ -74,4 +74,4 @@ def test_every_record_and_blob_carries_a_format_version(each_world):
     rows = stored_rows(world.platform)
     assert {"cursor", "lease", "plan", "proposal", "queue", "input", "link"} <= {kind for kind, _ in rows}
     assert {orjson.loads(body)["format"] for body in rows.values()} == {FORMAT}
-    assert {blob[:6] for blob in stored_blobs(world.platform).values()} == {b"SWLG\x02\x00"}
+    assert {blob[:6] for blob in stored_blobs(world.platform).values()} == {b"SWLG\x02\x00", b"SWPL\x02\x00"}

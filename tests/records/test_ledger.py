@@ -11,7 +11,7 @@ from syncward.core.digests import Digests
 from syncward.core.errors import Refusal, StoreUnavailable
 from syncward.platform.ports import Platform
 from syncward.records.cursor import Cursor, Segment
-from syncward.records.entries import NO_ADDRESS, Entry, IllegalTransition, Presence, State, Transition
+from syncward.records.entries import NO_ADDRESS, UNKNOWN_NUMBER, Entry, IllegalTransition, Presence, State, Transition
 from syncward.records.ledger import Ledger
 from syncward.records.packed import PackedRows
 from syncward.records.segments import Undelivered
@@ -67,6 +67,8 @@ entries = st.builds(
     st.binary(min_size=4, max_size=4),
     st.booleans(),
     st.booleans(),
+    st.booleans(),
+    st.binary(min_size=4, max_size=4),
     st.just(State.DELIVERED),
     st.sampled_from([Presence.PRESENT, Presence.MISSING]),
 )
@@ -190,8 +192,8 @@ def test_a_segment_has_the_layout_of_its_format():
     ledger.set_undelivered(b"key.....", Undelivered("failed", "a.csv", "2", None, "refused", "ff"))
     ledger.flush()
     assert list(platform.blobs.values()) == [
-        b"SWLG\2\0\1\0\0\0key.....values..address.\2\1\0\0\0\0\0\0file\6\0\3\0"
-        b'{"undelivered":{"6b65792e2e2e2e2e":["failed","a.csv","2",null,"refused","ff"]},"sealed_ids":{}}'
+        b"SWLG\2\0\1\0\0\0key.....values..address.\2\1\0\0\0\0\0\0file\6\0\0\0\0\0\3"
+        b'{"undelivered":{"6b65792e2e2e2e2e":["failed","a.csv","2",null,"refused","ff"]},"sealed_ids":{},"guarded":{}}'
     ]
 
 
@@ -219,7 +221,9 @@ def test_the_flags_of_format_1_are_read_as_named_states(flags, state, presence, 
         + b'{"6b65792e2e2e2e2e":["failed","a.csv","2",null,"refused","ff"]}'
     )
     values = bytes(8) if flags & 1 else b"values.."
-    assert list(ledger) == [Entry(b"key.....", values, b"address.", "258", b"file", *facts, state, presence)]
+    later_facts = all(facts), UNKNOWN_NUMBER  # Only a contact that the sync created counts as put on the list by it.
+    expected = Entry(b"key.....", values, b"address.", "258", b"file", *facts, *later_facts, state, presence)
+    assert list(ledger) == [expected]
     assert ledger.undelivered == {b"key.....": Undelivered("failed", "a.csv", "2", None, "refused", "ff")}
 
 

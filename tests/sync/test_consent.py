@@ -31,18 +31,19 @@ def test_someone_who_subscribes_later_is_created_then(world):
 
 @pytest.mark.parametrize("count", [1, 150])
 def test_a_withdrawal_blocklists_and_saying_yes_again_does_not_lift_it(world, count):
+    world.sync["guard"] = {"floor": count}
     for consent in ("yes", "withdrawn", "yes"):
         world.export([row | {"Consent": consent} for row in customers(count)])
         world.run()
     assert [contact.email_blacklisted for contact in world.brevo.contacts.values()] == [True] * count
 
 
-def test_never_asked_changes_no_consent(world):
+def test_no_longer_saying_yes_leaves_the_list_and_blocklists_nobody(world):
     for consent in ("yes", "no"):
         world.export([customer(1, Consent=consent, City=consent)])
         world.run()
     contact = world.contact(1)
-    assert (contact.email_blacklisted, contact.list_ids, contact.attributes["CITY"]) == (False, {2}, "no")
+    assert (contact.email_blacklisted, contact.list_ids, contact.attributes["CITY"]) == (False, set(), "no")
 
 
 @pytest.mark.parametrize("trouble", [{"Email": "broken"}, {"Email": ""}, {"City": "Elsewhere"}, {"Spent": "lots"}])
@@ -103,10 +104,12 @@ def test_a_contact_that_someone_deleted_is_not_created_again_by_default(world):
     world.run()
     world.brevo.unsubscribe("person1@example.com")
     world.brevo.remove_contact("person1@example.com")
-    for change in ({"City": "Nice"}, {"City": "Paris"}, {"id": 9}):
+    for change in ({"City": "Nice"}, {"City": "Paris"}):
         world.export([customer(1) | change, customer(2)])
         assert world.run().skipped_because == {"removed_at_destination": 1}
     assert world.contact(1) is None
+    world.export([customer(1, id=9), customer(2)])  # A yes under a new key is a new sign-up.
+    assert world.counts() == {"insert": 1, "unchanged": 1}
 
 
 def test_a_new_record_cannot_take_over_a_contact_through_its_external_id(world):

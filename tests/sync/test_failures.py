@@ -30,6 +30,7 @@ def test_with_one_bad_row_in_five_thousand_the_rest_arrive_and_mending_it_sends_
 def test_with_two_percent_refused_the_requests_grow_only_with_the_rows(make_world, local_platform):
     def requests_for(count):
         world = make_world(local_platform)
+        world.brevo.organization_id = str(count)
         world.config["syncs"] = {f"s{count}": world.sync}
         world.sync["fields"]["SMS"] = "Phone"
         rows = [customer(n, Phone=f"+336{n:08d}") for n in range(count)]

@@ -67,14 +67,13 @@ def test_a_changed_source_is_read_from_its_beginning_against_the_same_ledger(wor
 def test_the_same_id_from_another_system_does_not_take_over_a_contact(world):
     world.export(customers(2))
     world.run()
-    world.config["connections"]["second"] = world.config["connections"]["exports"]
-    world.sync["source"]["connection"] = "second"
-    world.export([customer(1, Email="stranger@example.com"), customer(2, id=77)])
+    world.config["connections"]["exports"]["url"] = "exports/second"
+    world.export([customer(1, Email="stranger@example.com"), customer(2, id=77)], "second/customers.csv")
     assert world.counts() == {"insert": 1, "unchanged": 1}
     assert world.contact(1).attributes["FIRSTNAME"] == "Name1"
 
 
-def test_a_changed_destination_does_not_reuse_the_ledger(world):
+def test_a_changed_list_is_filled_with_the_same_contacts(world):
     world.export(customers(3))
     world.run()
     world.sync["destination"]["list_id"] = 3
@@ -90,7 +89,7 @@ def test_a_key_for_another_account_does_not_reuse_the_ledger_and_a_rotated_key_d
 
     other = world.brevo = BrevoSimulator("other", now=world.clock.now)
     monkeypatch.setenv("BREVO_API_KEY", "other")
-    other.fail("GET", "/account", status=200, body={"organization_id": "another"})
+    other.organization_id = "another"
     stranger = other.add_contact("stranger@example.com")  # It has the id that person1 has in the first account.
     assert (world.counts(), stranger.email, stranger.attributes) == ({"insert": 2}, "stranger@example.com", {})
 

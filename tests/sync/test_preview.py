@@ -25,7 +25,7 @@ def test_a_preview_tells_each_kind_of_effect_and_the_run_then_does_the_same(each
     )
     found = preview(world)
     assert found.fields == {"fills": {"CITY": 1}, "clears": {"CITY": 1}, "overwrites": {"FIRSTNAME": 146}}
-    assert found.effects == {"list_joins": 2, "blocklistings": 1, "deletes": 1}
+    assert found.summary.effects == {"list_joins": 2, "blocklistings": 1, "deletes": 1}
     assert found.summary.counts == world.run().counts
     assert (found.summary.counts.failed, found.summary.counts.skipped) == (2, 1)
 
@@ -44,3 +44,16 @@ def test_a_preview_works_while_the_sync_is_paused_or_running(world):
     world.at_write(1, lambda: (world.control("pause"), seen.append(preview(world))))
     world.run()
     assert seen[0].summary.counts.insert == 3
+
+
+def test_a_preview_lists_every_change_and_names_those_that_a_guard_would_hold(world):
+    world.sync["on_missing"] = "delete"
+    world.export(customers(40))
+    world.run()
+    world.export([customer(1, City="Nice"), *(row | {"Consent": "withdrawn"} for row in customers(19, start=2))])
+    services, changes = world.services(), []
+    preview_run(services.runtime(Budget(world.clock)), services.syncs.get("customers"), on_change=changes.append)
+    assert ("update", 2, "person1@example.com", "CITY", "Lyon", "Nice", False) in changes
+    waiting = {(change.address, change.field) for change in changes if change.is_held}
+    expected = {(row["Email"], "blocklisted" if row["id"] <= 20 else "deleted") for row in customers(39, start=2)}
+    assert waiting == expected

@@ -174,14 +174,18 @@ def test_replaced_ledger_segments_are_removed_after_a_day(each_world):
     world.sync["batch_size"] = 1
     world.export(customers(6))
     world.run()
-    made = len(stored_blobs(world.platform))
+
+    def stored():
+        return sum(name.startswith("ledger/customers/") for name in stored_blobs(world.platform))
+
+    made = stored()
     world.clock.advance(DAY - 60)
     world.run()
-    assert len(stored_blobs(world.platform)) == made > len(world.cursor().segments)
+    assert stored() == made > len(world.cursor().segments)
     for _ in range(2):
         world.clock.advance(DAY)
         world.run()
-    assert len(stored_blobs(world.platform)) == len(world.cursor().segments)
+    assert stored() == len(world.cursor().segments)
 
 
 @pytest.mark.parametrize("harm", ["missing", "damaged"])

@@ -86,6 +86,7 @@ def rows(world):
 def load(world, name, content, source):
     """Into an empty account. Returns what arrived, and all that the sync had to say."""
     world.brevo = BrevoSimulator(now=world.clock.now)
+    world.brevo.organization_id = name
     world.config["syncs"][name] = world.sync | {"source": world.sync["source"] | source}
     (world.exports / source.get("path", "customers.csv")).write_bytes(content)
     world.run(name)

@@ -12,7 +12,7 @@ def test_sms_adds_the_number_together_with_its_consent(world, shopify):
     assert ("SMS" in definition(world).fields, definition(world).sms_consent) == (False, None)
     world.sync["source"]["sms"] = True
     rule = {"field": "smsMarketingState", "subscribed": ["SUBSCRIBED"], "withdrawn": ["UNSUBSCRIBED"]}
-    assert definition(world).sms_consent.model_dump() == rule
+    assert definition(world).sms_consent.model_dump(exclude_defaults=True) == rule
     shopify.set_phone(add_people(shopify, 1)[0], "+33639980001", "SUBSCRIBED")
     world.counts()
     assert world.contact(1).attributes["SMS"] == "33639980001"

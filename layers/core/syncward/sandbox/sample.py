@@ -20,6 +20,7 @@ source = {{ connection = "exports", path = "customers.csv" }}
 destination = {{ connection = "brevo", object = "contacts", list_id = 2 }}
 key = "Customer ID"
 consent = {{ field = "Accepts Email Marketing", subscribed = ["yes"], withdrawn = [] }}
+sms_consent = {{ field = "Accepts SMS Marketing", subscribed = ["yes"], withdrawn = [] }}
 
 [syncs.customers.fields]
 email = "Email"

@@ -29,6 +29,8 @@ class Account:
         self.import_seconds = import_seconds
         self.log_delay_seconds = 0.0
         self.credits: int | None = None
+        self.organization_id = "000000000000000000000001"
+        self.clears_sms = False  # Whether Brevo does is not known.
         self.fail_imports = 0
         self.refused_addresses: set[str] = set()
 

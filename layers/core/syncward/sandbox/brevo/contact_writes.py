@@ -26,7 +26,7 @@ def kept_attributes(account: Account, sent: Json, *, empty_clears: bool) -> Json
         if attribute is None or value is None:
             continue
         if value == "":
-            if empty_clears and attribute.clearable:
+            if empty_clears and (attribute.clearable or (name == "SMS" and account.clears_sms)):
                 kept[name] = None
         elif name == "SMS":
             kept[name] = stored_phone(value)

@@ -18,7 +18,7 @@ def get_account(account: Account, call: Call) -> Reply:
     return Reply(
         200,
         {
-            "organization_id": "000000000000000000000001",
+            "organization_id": account.organization_id,
             "user_id": 1,
             "enterprise": False,
             "email": OWNER_EMAIL,
