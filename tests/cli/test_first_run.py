@@ -140,6 +140,15 @@ def test_the_shell_can_complete_commands_and_tools(shop, monkeypatch):
         assert shop.syncward().out.split() == [completed]
 
 
+def test_a_preview_lists_its_changes_as_csv_and_never_over_a_file(shop, tmp_path):
+    listing = tmp_path / "changes.csv"
+    assert shop.syncward("preview", "customers", "--csv", str(listing)).code == 0
+    text = listing.read_text(encoding="utf-8-sig")
+    assert '"insert","2","mira.okafor@example.com","SMS","","\'+33612300000"' in text
+    assert "cannot create" in shop.syncward("preview", "customers", "--csv", str(listing)).err
+    assert listing.read_text(encoding="utf-8-sig") == text
+
+
 def test_a_batch_that_was_cut_off_is_not_reported_as_nothing(shop):
     shop.brevo.fail("POST", "/contacts", status=401, skip=3)
     run, status = shop.syncward("run", "customers"), shop.syncward("status")
