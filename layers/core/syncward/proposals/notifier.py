@@ -1,10 +1,13 @@
 """Telling approvers what waits for them. The queues record who was told, so mail that fails is sent later."""
 
+from contextlib import suppress
+
 from syncward.config import Config
 from syncward.core.clock import HOUR, MINUTE
 from syncward.core.errors import Refusal
 from syncward.core.logs import log
 from syncward.platform.ports import MailError
+from syncward.platform.store import Conflict
 from syncward.proposals.links import LINK_SECONDS, issue_link, page_url
 from syncward.proposals.repository import Proposals
 from syncward.records.lease import OwnedLease
@@ -110,7 +113,8 @@ class Notifier:
         if sent and not any(sent):
             return False
         request.mailed = True
-        self._table.save(request)
+        with suppress(Conflict):  # A link was asked for again meanwhile. The next round mails that one.
+            self._table.save(request)
         return True
 
     def _send(self, approver: str, proposals: list[Proposal], count: int) -> bool:
