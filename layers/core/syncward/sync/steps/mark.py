@@ -22,7 +22,7 @@ def _mark_person(sync: OpenSync, decision: Decision) -> int:
     if record.exchange:
         taken_over = record.exchange.replace(key=record.key, scope=record.scope)
         return ledger.move(Transition.BEGIN_READDRESS, [taken_over])
-    if record.purpose == "missing" and write.delete and known:
+    if write.delete and known:
         sync.people.forget_contact(known.address)  # Or our own delete would pass for someone else's.
     if record.purpose == "missing" or write.delete or not entry:
         return 0
