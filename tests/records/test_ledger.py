@@ -138,6 +138,16 @@ def test_the_number_of_segments_stays_logarithmic(batches):
     assert len(list(Ledger(platform, DIGESTS, cursor))) == total
 
 
+def test_a_large_load_keeps_few_segments_too():
+    platform, cursor = in_memory(), new_cursor()
+    ledger = Ledger(platform, DIGESTS, cursor)
+    for batch in range(1, 41):
+        ledger.move(Transition.MATCH, map(entry, range(batch * 1000, batch * 1000 + 1000)))
+        ledger.flush()
+        assert len(cursor.segments) <= math.log2(batch * 1000)
+    assert Ledger(platform, DIGESTS, cursor).size() == 40_000
+
+
 @given(st.lists(st.lists(st.sampled_from(b"\0\1"), min_size=12, max_size=12).map(bytes), max_size=30))
 def test_a_key_is_never_found_astride_two_rows(rows):
     packed, expected = PackedRows(12), {row[:8]: row for row in rows}

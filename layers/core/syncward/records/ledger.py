@@ -37,6 +37,10 @@ from syncward.records.segments import (
 
 LARGEST_KEPT_SEGMENT = 256_000  # In bytes. A larger one is fetched again on the rare occasion that it is merged.
 
+# A large load would rewrite its rows at every other batch, so it lets a few segments gather before it merges them.
+LARGE_FLUSH_ROWS = 1000
+GATHERED_SEGMENTS = 7
+
 _NUMERIC_ID = re.compile(r"[1-9][0-9]{0,18}")
 _NO_STANDING = bytes([State.NEW, Presence.PRESENT])
 _STATES = list(State)
@@ -184,6 +188,8 @@ class Ledger:
         while kept and contents[kept - 1].weight < 2 * weight:
             kept -= 1
             weight += contents[kept].weight
+        if self.unflushed >= LARGE_FLUSH_ROWS and len(contents) - kept < GATHERED_SEGMENTS:
+            kept = len(contents)
         rows, extras = self._merged(kept) if kept else self._snapshot()
         segment = store_segment(self._platform, self._folder, rows, extras)
         self._cursor.segments = [*self._cursor.segments[:kept], segment]
