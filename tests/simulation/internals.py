@@ -29,7 +29,6 @@ from syncward.proposals.links import approver_with, request_fresh_link
 from syncward.records.proposal import Input
 from syncward.sandbox.brevo import BrevoSimulator
 from syncward.services import Services
-from syncward.sync import removals
 from syncward.tools.dispatch import invoke
 from tests.support.world import AGENT
 
@@ -43,12 +42,11 @@ PARTITION_WITH_VALUES = "input"
 
 
 @contextmanager
-def patched(chance, guard_share, log_handler):
+def patched(chance, log_handler):
     """A shop of a dozen customers must still meet the routes and guards that are meant for thousands."""
     with ExitStack() as stack:
         stack.enter_context(patch.object(contact_writer, "IMPORT_FROM", chance.choice((2, 100))))
         stack.enter_context(patch.object(directory, "FEW_REQUESTS", chance.choice((1, 3))))
-        stack.enter_context(patch.object(removals, "GUARD_SHARE", guard_share))
         stack.enter_context(patch.object(Folder, "version", _version_without_ctime))
         stack.enter_context(patch.multiple(logger, handlers=[log_handler], propagate=False, level=INFO, _cache={}))
         yield

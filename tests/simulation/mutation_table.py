@@ -33,11 +33,11 @@ MUTATIONS = {
     ),
     "a batch is marked in flight": Mutation(
         "sync/delivery.py",
-        """self._recorder.mark_in_doubt(guarded.allowed)
+        """mark_in_doubt(self._sync, guarded.allowed)
             cursor.in_flight = len(guarded.allowed)
             # This one write also stores the outcome of the batch before, and moves the position past it.
             self._leased.checkpoint()""",
-        "self._leased.checkpoint(); self._recorder.mark_in_doubt(guarded.allowed)",
+        "self._leased.checkpoint(); mark_in_doubt(self._sync, guarded.allowed)",
         (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
         seed=17,
     ),
@@ -50,8 +50,8 @@ MUTATIONS = {
     ),
     "the position waits at a failure": Mutation(
         "sync/open_sync.py",
-        "if scope not in self.cursor.waiting_scopes:",
-        "if True:",
+        "if scope not in self.cursor.waiting_scopes:\n            state.position",
+        "if True:\n            state.position",
         (Promise.POSITION_WAITS,),
         seed=1,
     ),
@@ -77,24 +77,24 @@ MUTATIONS = {
     ),
     "large removals wait for a person": Mutation(
         "sync/removals.py",
-        "return recent + count <= min(GUARD_COUNT, GUARD_SHARE * (size + recent))",
+        "return recent + count <= min(limits.most, limits.share * (size + recent))",
         "return True",
         (Promise.REMOVALS_GUARDED,),
         seed=0,
     ),
     "a sync deletes only what it created": Mutation(
         "sync/steps/decide.py",
-        "known.created and not contact.opted_out",
-        "not contact.opted_out",
+        "rules.delete_missing and known.created",
+        "rules.delete_missing",
         (Promise.ONLY_MISSING_REMOVED,),
         seed=14,
     ),
     "an erased person is skipped": Mutation(
-        "sync/steps/decide.py", "if record.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=17
+        "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=17
     ),
     "a contact deleted in Brevo stays deleted": Mutation(
         "sync/steps/decide.py",
-        "if was_deleted(record.known) and not",
+        "if record.history.deleted and not",
         "if False and not",
         (Promise.BREVO_EDITS_KEPT,),
         seed=10,
@@ -104,15 +104,15 @@ MUTATIONS = {
     ),
     "an opt-out's address is not changed": Mutation(
         "sync/steps/decide.py",
-        '(contact.opted_out or record.consent == "withdrawn")',
-        "False",
+        "if contact.opted_out or record.withdrawn_channels:",
+        "if False:",
         (Promise.OPT_OUT_KEPT,),
         seed=5,
     ),
     "an opt-out is not deleted": Mutation(
         "sync/steps/decide.py",
-        "known.created and not contact.opted_out",
-        "known.created",
+        "if contact.opted_out or is_wanted_elsewhere:",
+        "if is_wanted_elsewhere:",
         (Promise.OPT_OUT_KEPT,),
         seed=10,
     ),
@@ -122,6 +122,79 @@ MUTATIONS = {
         "",
         (Promise.WITHDRAWAL_ARRIVES,),
         seed=4,
+    ),
+    "many blocklistings wait for a person": Mutation(
+        "sync/steps/guard.py",
+        "if changes and self.is_past_limit(",
+        "if changes and kind != BLOCKLISTINGS and self.is_past_limit(",
+        (Promise.BLOCKLISTINGS_GUARDED,),
+        seed=0,
+    ),
+    "many new addresses wait for a person": Mutation(
+        "sync/steps/guard.py",
+        "if changes and self.is_past_limit(",
+        "if changes and kind != ADDRESS_CHANGES and self.is_past_limit(",
+        (Promise.ADDRESS_CHANGES_GUARDED,),
+        seed=0,
+    ),
+    "a guard counts the whole day": Mutation(
+        "sync/steps/guard.py",
+        "self.in_last_day(kind) + len(changes)",
+        "len(changes)",
+        (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
+        seed=0,
+    ),
+    "a rejection lets nothing through": Mutation(
+        "sync/holds.py",
+        'guard.set_state(held, "rejected")',
+        "guard.release(kind, held)",
+        (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
+        seed=0,
+    ),
+    "someone who withdrew elsewhere is not created": Mutation(
+        "sync/steps/decide.py",
+        "if record.erased or not found:",
+        "if record.erased:",
+        (Promise.WITHDRAWN_STAYS_OUT,),
+        seed=0,
+    ),
+    "someone who withdrew elsewhere is not listed": Mutation(
+        "sync/steps/decide.py",
+        "would_join and not record.history.withdrawn",
+        "would_join",
+        (Promise.WITHDRAWN_STAYS_OUT,),
+        seed=0,
+    ),
+    "a withdrawal counts outside the filter": Mutation(
+        "sync/steps/compare.py",
+        "    if is_about_consent:",
+        "    if is_about_consent and row not in page.left_out:",
+        (Promise.WITHDRAWAL_ARRIVES, Promise.WITHDRAWN_STAYS_OUT),
+        seed=0,
+    ),
+    "a write that was overtaken is undone": Mutation(
+        "sync/delivery.py",
+        "tokens = overtaken(self._sync, decisions)",
+        "tokens = set()",
+        (Promise.OVERTAKEN_UNDONE,),
+        seed=0,
+    ),
+    "people leave the list while their blocklisting waits": Mutation(
+        "sync/steps/consent.py",
+        "write = write.replace(leave=[rules.list_id])",
+        "pass",
+        (Promise.LISTED_ONLY_WITH_YES,),
+        seed=0,
+    ),
+    "someone who no longer says yes leaves the list": Mutation(
+        "sync/steps/consent.py",
+        'return record.consent == "unasked" or was_overtaken',
+        "return was_overtaken",
+        (Promise.LISTED_ONLY_WITH_YES,),
+        seed=0,
+    ),
+    "a contact that another sync holds is spared": Mutation(
+        "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=0
     ),
     "an import is read back and repaired": Mutation(
         "connectors/brevo/contact_writer.py",

@@ -1,9 +1,12 @@
 """Sees every commit and every request to Brevo, works out whose it is, and hands it to the checks."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
 from tests.simulation import brevo_traffic, internals
+from tests.simulation.checks.consent import ConsentChecks
+from tests.simulation.checks.guards import GuardChecks
 from tests.simulation.checks.leases import LeaseChecks
 from tests.simulation.checks.people import PeopleChecks
 from tests.simulation.checks.plans import PlanChecks
@@ -13,6 +16,8 @@ from tests.simulation.checks.runs import RunChecks
 from tests.simulation.event_loop import Process
 from tests.simulation.promises import require_no_value
 from tests.simulation.syncs import Sync
+
+_COUNTED_ACTIONS = ("blocklist", "readdress", "allow_again")
 
 
 @dataclass(eq=False)
@@ -42,6 +47,8 @@ class Observer:
         self.plans = PlanChecks(sim)
         self.removals = RemovalChecks(sim)
         self.people = PeopleChecks(sim)
+        self.consent = ConsentChecks(sim)
+        self.guards = GuardChecks(sim)
         self.proposals = ProposalChecks(sim)
 
     def live_turns(self):
@@ -50,6 +57,17 @@ class Observer:
     def people_in_use(self):
         """Those whom a live run has read and may still write, and those in an import that is queued."""
         return set().union(*self._queued, *(turn.people_read for turn in self.live_turns()))
+
+    def events(self):
+        """How often the story came to each of the cases that the checks on consent and guards are for."""
+        proposals = self.proposals.stored.values()
+        events = Counter(f"{one.action} {one.status}" for one in proposals if one.action in _COUNTED_ACTIONS)
+        others = {"swapped addresses": len(self._sim.shop.swapped), "overtaken writes": len(self.consent.overtaken)}
+        return events + Counter(others)
+
+    def on_published(self, sync):
+        self.consent.on_published(sync)
+        self.guards.on_published(sync)
 
     def before_commit(self, writes):
         for write in writes:
@@ -66,7 +84,7 @@ class Observer:
                 case internals.Plan():
                     self.plans.on_plan(turn, before, after)
                 case internals.Proposal():
-                    for checks in (self.proposals, self.runs, self.removals, self.people):
+                    for checks in (self.proposals, self.runs, self.removals, self.guards, self.people):
                         checks.on_proposal(after)
 
     def handle(self, request):
@@ -112,6 +130,7 @@ class Observer:
         if after.token is None and after.completed:
             self.runs.on_completed(turn, after.completed)
             self.people.on_completed(turn)
+            self.consent.on_completed(turn, after.completed)
 
     def _handle_sync_write(self, turn, request):
         brevo = self._sim.brevo
@@ -140,6 +159,6 @@ class Observer:
         effects = brevo_traffic.effects_between(before, brevo_traffic.contacts_in(self._sim.brevo))
         for effect in effects:
             turn.contacts_changed.add(effect.contact.id)
-            for checks in (self.people, self.removals, self.plans, self.runs):
+            for checks in (self.consent, self.people, self.removals, self.guards, self.plans, self.runs):
                 checks.on_effect(turn, effect)
         return result, effects

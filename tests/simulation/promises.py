@@ -24,10 +24,17 @@ class Promise(Enum):
     ONLY_MISSING_REMOVED = "a sync removes only those who left its source, and deletes only what it created"
     REMOVALS_GUARDED = "no removal passes the guard without a person's approval"
     MISSING_REMOVED = "what left the source is removed"
+    HELD_CONTACT_SPARED = "no sync deletes a contact that another sync holds"
+
+    BLOCKLISTINGS_GUARDED = "no blocklisting passes the guard without a person's approval"
+    ADDRESS_CHANGES_GUARDED = "no change of address passes the guard without a person's approval"
 
     OPT_OUT_KEPT = "no opt-out is undone or deleted"
     WITHDRAWAL_ARRIVES = "a withdrawal reaches Brevo"
-    ERASED_STAYS_ERASED = "no sync creates an erased person again"
+    WITHDRAWN_STAYS_OUT = "no sync creates, lists or gives a contact an address whose withdrawal any sync has read"
+    ERASED_STAYS_ERASED = "no sync creates, lists or gives a contact an address that was erased"
+    OVERTAKEN_UNDONE = "a write that a withdrawal or an erasure overtook is undone"
+    LISTED_ONLY_WITH_YES = "after a run, nobody whose record says no is mailable on its list"
     BREVO_EDITS_KEPT = "nobody who was deleted, unlisted or readdressed in Brevo is created or listed again"
 
     PLAN_WRITTEN_ONCE = "a plan is written once, and a repeated apply returns the first result"

@@ -15,11 +15,12 @@ def person_at(address):
 
 
 class Shop:
-    def __init__(self, syncs, brevo, chance, loop):
+    def __init__(self, syncs, brevo, chance, loop, on_published):
         self._syncs = syncs
         self._brevo = brevo
         self._chance = chance
         self._loop = loop
+        self._on_published = on_published
         self._serials = itertools.count(1)
         self._removed = {sync.name: [] for sync in syncs}
         self._earlier_towns = {sync.name: {} for sync in syncs}
@@ -28,11 +29,17 @@ class Shop:
         self.movers = set()
         self.duplicated = set()  # Those who have had two rows in one file.
         self.in_two_files = set()
+        self.swapped_in_doubt = set()  # Before the sync had certainly recorded every contact in the swap.
+        self.swapped = {}  # By person whose address has passed to another key: everyone in that swap.
         for sync in syncs:
             for export in sync.exports:
                 for _ in range(chance.randint(5, 12) // len(sync.exports)):
                     export.rows.append(self._new_row(sync))
-            sync.publish(loop.time)
+            self.publish(sync)
+
+    def publish(self, sync):
+        sync.publish(self._loop.time)
+        self._on_published(sync)
 
     def edit(self, sync):
         edits = {
@@ -44,30 +51,79 @@ class Shop:
             self._bring_back: 2,
             self._make_invalid: 1.5,
             self._withdraw: 1,
+            self._stop_saying_yes: 1,
+            self._say_yes_again: 1,
             self._duplicate: 1,
             self._move_to_other_file: 1,
         }
         for edit in self._chance.choices(list(edits), list(edits.values()), k=self._chance.randint(1, 3)):
             export = self._chance.choice(sync.exports)
             edit(sync, export, self._chance.choice(export.rows))
-        sync.publish(self._loop.time)
+        self.publish(sync)
 
     def edit_everyone(self, sync):
         for export in sync.exports:
             for row in list(export.rows):
                 self._change_town(sync, export, row)
-        sync.publish(self._loop.time)
+        self.publish(sync)
+
+    def spoil(self, sync, column, count):
+        """Change the consent or the address of so many people at once. Returns what puts the old values back."""
+        movers = self.movers - self.swapped.keys()
+        rows = [row for row in sync.rows() if row.consent == "yes" and (column == "consent" or row.person in movers)]
+        chosen = self._chance.sample(rows, min(count, len(rows)))
+        for row in chosen:
+            value = "withdrawn" if column == "consent" else self._new_address(row.person)
+            self._replace_everywhere(sync, row.person, **{column: value})
+        self.publish(sync)
+
+        def recover():
+            for row in chosen:
+                if column == "consent" or row.person not in self.swapped:
+                    self._replace_everywhere(sync, row.person, **{column: getattr(row, column)})
+            self.publish(sync)
+
+        return recover
+
+    def swap_addresses(self, sync, people):
+        """Each key takes the next one's address. A person here is a mailbox, so it is the keys that move."""
+        rows = [row for row in sync.rows() if row.person in people]
+        for row, other in zip(rows, rows[1:] + rows[:1], strict=True):
+            self._replace_everywhere(sync, row.person, key=other.key, town=self._new_town())
+        self.swapped |= dict.fromkeys(people, frozenset(people))
+        self.publish(sync)
+
+    def add_to_both(self, withdrawn_in, subscribed_in):
+        """Someone new, who may already have a contact. Returns what publishes their yes."""
+        person = next(self._serials)
+        if self._chance.random() < 0.4:
+            self._brevo.add_contact(f"p{person}@example.com")
+
+        def add(sync, consent):
+            sync.exports[0].rows.append(self._row_of(sync, person)._replace(consent=consent))
+            self.publish(sync)
+
+        add(withdrawn_in, "withdrawn")
+        return lambda: add(subscribed_in, "yes")
+
+    def leave_one_of_two(self, sync, other, person):
+        """They leave one source, and no longer say yes in the other."""
+        self._replace_everywhere(other, person, consent="no")
+        for export in sync.exports:
+            export.rows = [row for row in export.rows if row.person != person] or export.rows
+        self.publish(other)
+        self.publish(sync)
 
     def truncate(self, sync):
         for export in sync.exports:
             self._cut_off.setdefault(export, []).extend(export.rows[1:])
             del export.rows[1:]
-        sync.publish(self._loop.time)
+        self.publish(sync)
 
     def undo_truncation(self, sync):
         for export in sync.exports:
             export.rows += self._cut_off.pop(export, [])
-        sync.publish(self._loop.time)
+        self.publish(sync)
 
     def correct_bad_rows(self):
         """Correct invalid values and drop duplicates. Brevo accepts every address from now on."""
@@ -78,7 +134,7 @@ class Shop:
                 for row in export.rows:
                     first_rows.setdefault(row.person, row._replace(vip="no") if row.vip == INVALID_VIP else row)
                 export.rows = list(first_rows.values())
-            sync.publish(self._loop.time)
+            self.publish(sync)
 
     def _change_town(self, sync, export, row):
         self._earlier_towns[sync.name][row.person] = row.town
@@ -90,8 +146,8 @@ class Shop:
             self._replace(export, person, town=town)
 
     def _change_address(self, sync, export, row):
-        if row.person in self.movers:
-            self._replace(export, row.person, email=f"p{row.person}.{next(self._serials)}@example.com")
+        if row.person in self.movers - self.swapped.keys():
+            self._replace(export, row.person, email=self._new_address(row.person))
 
     def _add(self, sync, export, row):
         export.rows.insert(export.rows.index(row), self._new_row(sync))
@@ -110,8 +166,15 @@ class Shop:
         self._replace(export, row.person, vip=INVALID_VIP, town=self._new_town())
 
     def _withdraw(self, sync, export, row):
-        for each in sync.exports:
-            self._replace(each, row.person, consent="withdrawn")
+        self._replace_everywhere(sync, row.person, consent="withdrawn")
+
+    def _stop_saying_yes(self, sync, export, row):
+        if row.consent == "yes":
+            self._replace_everywhere(sync, row.person, consent="no")
+
+    def _say_yes_again(self, sync, export, row):
+        if others := [other for other in export.rows if other.consent != "yes"]:
+            self._replace_everywhere(sync, self._chance.choice(others).person, consent="yes")
 
     def _duplicate(self, sync, export, row):
         """A second row with the same address, under the same key or a new one."""
@@ -133,16 +196,24 @@ class Shop:
     def _replace(self, export, person, **values):
         export.rows = [row._replace(**values) if row.person == person else row for row in export.rows]
 
+    def _replace_everywhere(self, sync, person, **values):
+        for export in sync.exports:
+            self._replace(export, person, **values)
+
+    def _new_address(self, person):
+        return f"p{person}.{next(self._serials)}@example.com"
+
     def _new_town(self):
         return f"Town{next(self._serials)}"
 
     def _new_row(self, sync):
-        chance = self._chance
-        person = self._someone_from_another_sync(sync) if chance.random() < 0.3 else None
-        person = person or self._new_person()
+        person = self._someone_from_another_sync(sync) if self._chance.random() < 0.3 else None
+        return self._row_of(sync, person or self._new_person())
+
+    def _row_of(self, sync, person):
         key = str(next(self._serials))
         sync.people_ever.add(person)
-        vip = chance.choice(("yes", "no"))
+        vip = self._chance.choice(("yes", "no"))
         segment = "trade" if person % 4 == 0 else "retail"
         return Row(person, key, f"p{person}@example.com", self._new_town(), vip, "yes", segment)
 

@@ -11,7 +11,6 @@ from tests.simulation import fakes, internals, story
 from tests.simulation.actors import approver
 from tests.simulation.event_loop import EventLoop
 from tests.simulation.faults import Faults
-from tests.simulation.known_gaps import KNOWN_GAPS
 from tests.simulation.observer import Observer
 from tests.simulation.promises import Broken, Promise, require, require_no_value
 from tests.simulation.shop import Shop
@@ -34,15 +33,12 @@ class LogChecks(logging.Handler):
 
 
 class Simulation:
-    def __init__(self, seed, folder, known_gaps):
+    def __init__(self, seed, folder):
         self.chance = chance = random.Random(seed)
         self.loop = EventLoop()
         self.faults = Faults(self.loop, chance, cuts_long_runs=seed % 4 == 3)
         self.observer = Observer(self)
-        self.guard_share = chance.choice((0.1, 0.25))
-        self.gaps_met = set()
         self.config_of = {}  # By process: the settings that it read, and when.
-        self._known_gaps = known_gaps
         self._skew = chance.choice((0, 5))
         self._slice_seconds = chance.choice((3, 5, 30, FULL_SLICE_SECONDS))
         self._apply_on_approval = chance.random() < 0.3
@@ -53,7 +49,7 @@ class Simulation:
         for sync in self.syncs.values():
             self.brevo.add_attribute(sync.name_field, "text")
             self.brevo.add_attribute(sync.town_field, "text")
-        self.shop = Shop(list(self.syncs.values()), self.brevo, chance, self.loop)
+        self.shop = Shop(list(self.syncs.values()), self.brevo, chance, self.loop, self.observer.on_published)
 
         self.store = fakes.Store(self.faults, self.observer.before_commit)
         self.mailer = fakes.Mailer(self.faults)
@@ -110,19 +106,14 @@ class Simulation:
         self.faults.stop()
         self._slice_seconds = FULL_SLICE_SECONDS
 
-    def tolerates(self, gap):
-        """Asked only once a promise is broken in the way that the gap describes."""
-        self.gaps_met.add(gap)
-        return gap in self._known_gaps
-
     def _deliver(self, job, delay):
         self.start("job", lambda: internals.do_job(self.services(), job, self._slice_seconds), after=delay)
 
 
-def simulate(seed, known_gaps=KNOWN_GAPS):
+def simulate(seed):
     with tempfile.TemporaryDirectory() as folder:
-        sim = Simulation(seed, Path(folder), known_gaps)
-        with internals.patched(sim.chance, sim.guard_share, LogChecks()):
+        sim = Simulation(seed, Path(folder))
+        with internals.patched(sim.chance, LogChecks()):
             try:
                 story.play(sim)
             except Broken as broken:

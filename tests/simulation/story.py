@@ -16,7 +16,12 @@ CALM_ROUND_SECONDS = HOUR + 120  # Longer than any back-off, lease or rate limit
 
 # Each act, with its weight.
 SYNC_ACTS = {
-    shop_staff.edit_some_rows: 8,
+    shop_staff.edit_some_rows: 7,
+    shop_staff.withdraw_many: 1,
+    shop_staff.readdress_many: 1,
+    shop_staff.swap_addresses: 1,
+    shop_staff.disagree_on_someone_new: 1.5,
+    shop_staff.drop_someone_shared: 0.8,
     shop_staff.edit_every_row: 2.5,
     shop_staff.truncate_the_export: 0.6,
     shop_staff.change_the_configuration: 1,
@@ -24,6 +29,7 @@ SYNC_ACTS = {
     sync_agents.ask_for_a_run: 1,
     sync_agents.pause: 0.3,
     sync_agents.resync: 0.5,
+    sync_agents.allow_again: 0.5,
     write_agents.erase: 0.8,
     brevo_users.unsubscribe: 2,
     brevo_users.delete_contact: 0.8,
@@ -71,7 +77,12 @@ def _calm(sim):
         sim.shop.correct_bad_rows()
     _until_quiet(sim, asks_for_runs=True)
     sim.observer.proposals.require_ended()
-    require_converged(sim)
+    sim.observer.consent.require_undone()
+    if require_converged(sim, may_await_full_scan=True):
+        sim.start("a day later", lambda: None, after=DAY)
+        sim.loop.run()
+        _until_quiet(sim, asks_for_runs=True)
+        require_converged(sim)
 
 
 def _until_quiet(sim, asks_for_runs=False):

@@ -1,5 +1,7 @@
 """The story's syncs: their settings, and what each is therefore meant to deliver."""
 
+from collections import defaultdict
+
 from tests.simulation.exports import Export
 
 BATCH_SIZES = (1, 2, 4, 100)
@@ -21,12 +23,16 @@ class Sync:
         self.batch_size = chance.choice(BATCH_SIZES)
         self.on_missing = chance.choice(("keep", "unlink", "delete", "delete"))
         self.schedule = chance.choice(("*/4 * * * *", "0 * * * *", None, None))
+        share, most, floor = chance.choice((0.1, 0.25)), chance.choice((2, 1000)), chance.randint(1, 2)
+        self.guard = {"share": share, "most": most, "floor": floor}
         self._path = path
         self._drift_tolerance = chance.choice((0.02, 0.6, 1))
         self._full_scan_hours = chance.choice((1, 24))
 
         self.people_ever = set()
-        self.keys_ever = set()
+        self.addresses_of = defaultdict(set)  # By key: all that it has had.
+        self.most_records = 0  # No ledger and no pass has had more.
+        self.published_at = 0
         self.missing_since = {}  # By person. Only a new delivery clears it, since a run may have seen them gone.
         self.edited_at = {}  # By person.
         self.redefined_at = 0  # When every record last became worth sending again.
@@ -49,6 +55,7 @@ class Sync:
             "drift_tolerance": self._drift_tolerance,
             "full_scan_hours": self._full_scan_hours,
             "on_missing": self.on_missing,
+            "guard": self.guard,
         }
 
     def rows(self):
@@ -79,7 +86,10 @@ class Sync:
             if self._wanted.get(person) != wanted.get(person):
                 self.edited_at[person] = now
         self._wanted = wanted
-        self.keys_ever.update(row.key for row in self.rows())
+        for row in self.rows():
+            self.addresses_of[row.key].add(row.email)
+        self.most_records = max(self.most_records, len(self.addresses_of), len(self.rows()))
+        self.published_at = now
         self.ever_filtered |= self.filtered
 
 

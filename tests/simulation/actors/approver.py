@@ -45,8 +45,11 @@ def _verdict(sim, proposal, page, approves_all):
 def _take_note(sim, proposal, page, verdict):
     """Before the form is sent, since its reply may never come."""
     observer = sim.observer
-    if proposal.action == "remove":
-        observer.removals.note_decision(proposal.id, "reject" if verdict in ("reject", "give_up") else "approve")
+    if proposal.action in sync_agents.ASKED_BY_RUNS:
+        checks = observer.removals if proposal.action == "remove" else observer.guards
+        checks.note_decision(proposal.id, "reject" if verdict in ("reject", "give_up") else "approve")
+    elif verdict == "approve" and proposal.action == "allow_again":
+        observer.consent.note_allowed_again(page.input["email"])
     elif verdict == "approve" and proposal.action == "privacy.erase":
         observer.people.note_erasure(proposal.id, page.input["email"])
     elif verdict == "approve":

@@ -20,7 +20,7 @@ def unsubscribe(sim, sync):
 
 def delete_contact(sim, sync):
     if contact := _settled_contact(sim, sync):
-        sim.observer.people.deleted[contact.person] = sim.observer.people.holders_of(contact)
+        sim.observer.people.deleted[contact.person] = contact.email
         sim.brevo.remove_contact(contact.email)
 
 
@@ -52,6 +52,6 @@ def _settled_contact(sim, sync):
     contacts = [
         contact
         for contact in _listed(sim, sync)
-        if contact.person not in in_use and sync in observer.people.holders_of(contact)
+        if contact.person not in in_use | sim.shop.swapped.keys() and sync in observer.people.holders_of(contact)
     ]
     return sim.chance.choice(contacts) if contacts else None

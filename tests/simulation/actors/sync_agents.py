@@ -4,6 +4,7 @@ from functools import partial
 
 # Impatient agents, their colleagues, and one who comes back after the plan has expired.
 APPLY_DELAYS = (0, 0, 0.2, 0.2, 30, 120, 4000)
+ASKED_BY_RUNS = ("remove", "blocklist", "readdress")
 
 
 def ask_for_a_run(sim, sync):
@@ -52,7 +53,15 @@ def resync(sim, sync):
     sim.call_approver()
 
 
+def allow_again(sim, sync):
+    observer = sim.observer
+    kept_out = observer.consent.ever_withdrawn | observer.people.deleted.keys()
+    if addresses := [row.email for row in sync.rows() if row.person in kept_out and row.consent == "yes"]:
+        sim.call("syncs_propose", sync=sync.name, action="allow_again", input={"email": sim.chance.choice(addresses)})
+        sim.call_approver()
+
+
 def apply_approved(sim):
     for proposal in list(sim.observer.proposals.stored.values()):
-        if proposal.target in sim.syncs and proposal.status == "approved" and proposal.action != "remove":
+        if proposal.target in sim.syncs and proposal.status == "approved" and proposal.action not in ASKED_BY_RUNS:
             sim.call("syncs_apply", proposal_id=proposal.id)

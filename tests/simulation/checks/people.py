@@ -1,5 +1,6 @@
-"""No sync undoes an opt-out, an erasure, or what someone did to a contact in Brevo."""
+"""No sync undoes an opt-out, or what someone did to a contact in Brevo."""
 
+import math
 from collections import defaultdict
 
 from tests.simulation.brevo_traffic import contact_in_path
@@ -11,16 +12,16 @@ class PeopleChecks:
     def __init__(self, sim):
         self._sim = sim
         self._erasures = {}  # By proposal: the address, from its approval on.
-        self._erased_at = {}  # By address.
-        self._holders = defaultdict(set)  # By contact id: the syncs that have certainly recorded it as delivered.
+        self.erased_at = {}  # By address.
+        self._holders = defaultdict(dict)  # By contact id: since when each sync has certainly had it as delivered.
         self.opted_out = set()
-        self.deleted = {}  # By person: the syncs that held their contact then. Likewise for the next.
-        self.readdressed = {}
+        self.deleted = {}  # By person: the address that their contact had.
+        self.readdressed = {}  # By person: the syncs that held their contact then.
         self.unlisted = set()  # Each (sync, person).
         self.deleted_by_sync = defaultdict(set)  # By person.
 
-    def holders_of(self, contact):
-        return set(self._holders[contact.id])
+    def holders_of(self, contact, before=math.inf):
+        return {sync for sync, since in self._holders[contact.id].items() if since < before}
 
     def is_erased(self, person):
         return any(person_at(address) == person for address in self._erasures.values())
@@ -28,6 +29,10 @@ class PeopleChecks:
     def may_be_gone(self, person):
         """Whether a sync may find their contact deleted by someone else, and so rightly write nothing."""
         return self.is_erased(person) or person in self.deleted or person in self.deleted_by_sync
+
+    def looks_deleted(self, sync, person):
+        """To a sync that never held it, a contact that took another address in Brevo is gone from the old one."""
+        return person in self.readdressed and sync not in self.readdressed[person]
 
     def note_erasure(self, proposal_id, address):
         self._erasures[proposal_id] = address
@@ -40,11 +45,11 @@ class PeopleChecks:
 
     def on_proposal(self, proposal):
         if proposal.id in self._erasures and proposal.status == "applied":
-            self._erased_at.setdefault(self._erasures[proposal.id], self._sim.loop.time)
+            self.erased_at.setdefault(self._erasures[proposal.id], self._sim.loop.time)
 
     def on_completed(self, turn):
         for contact_id in turn.contacts_changed:
-            self._holders[contact_id].add(turn.sync)
+            self._holders[contact_id].setdefault(turn.sync, self._sim.loop.time)
 
     def on_effect(self, turn, effect):
         sync, before, after = turn.sync, effect.before, effect.after
@@ -54,16 +59,10 @@ class PeopleChecks:
             self.deleted_by_sync[before.person].add(sync)
             return
         if not before:
-            self._check_not_erased(turn, after)
             self._check_not_created_again(sync, after)
         if effect.joins(sync.list_id) and (sync, after.person) in self.unlisted:
             require(self._is_new_to(sync, after.person), Promise.BREVO_EDITS_KEPT, f"{after} was listed again")
             self.unlisted.remove((sync, after.person))
-
-    def _check_not_erased(self, turn, contact):
-        if erased_at := self._erased_at.get(contact.email):
-            is_excused = turn.began_at < erased_at and self._sim.tolerates("erasure_during_run")
-            require(is_excused, Promise.ERASED_STAYS_ERASED, f"{turn.sync.name} created {contact}")
 
     def _check_not_created_again(self, sync, contact):
         sim, person = self._sim, contact.person
@@ -71,12 +70,9 @@ class PeopleChecks:
         if person in sim.shop.duplicated or self.is_erased(person):
             return  # A yes under a new key is a new sign-up, and an erasure covers one address.
         if person in self.deleted:
-            if sync not in self.deleted[person]:
-                require(sim.tolerates("deletion_per_sync"), Promise.BREVO_EDITS_KEPT, detail)
-            else:
-                is_excused = person in sync.missing_since and sim.tolerates("deletion_forgotten")
-                require(is_excused, Promise.BREVO_EDITS_KEPT, detail)
-            self.deleted[person].discard(sync)
+            # Once a record has left the source, nothing ties a new address to the one that was deleted.
+            is_stranger = contact.email != self.deleted[person] and person in sync.missing_since
+            require(is_stranger or sim.observer.consent.is_allowed_again(person), Promise.BREVO_EDITS_KEPT, detail)
         elif person in self.readdressed:
             # A sync that never held the contact has only the old address to go by.
             is_new = sync not in self.readdressed[person] or person in self.deleted_by_sync

@@ -66,17 +66,10 @@ class ProposalChecks:
         sent = self.sent_markers()
         for proposal in self.stored.values():
             detail = f"{proposal.action} is {proposal.status}"
-            require(proposal.status in ENDED or self._is_endless_removal(proposal), Promise.PROPOSAL_ENDS, detail)
+            require(proposal.status in ENDED, Promise.PROPOSAL_ENDS, detail)
             if proposal.action in SENDS:
                 went_out = self._marker_of(proposal) in sent
                 require(went_out == (proposal.status == "applied"), Promise.PROPOSAL_ENDS, detail)
-
-    def _is_endless_removal(self, proposal):
-        if proposal.action != "remove":
-            return False
-        sync = self._sim.syncs[proposal.target]
-        has_cause = any(row.consent == "withdrawn" and not sync.passes_filter(row) for row in sync.rows())
-        return has_cause and self._sim.tolerates("removal_never_ends")
 
     def _marker_of(self, proposal):
         return marker_in(internals.input_of(self._sim.store, proposal.id))

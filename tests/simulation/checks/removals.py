@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from tests.simulation.promises import Promise, require
+from tests.simulation.shop import person_at
 
 DAY = 86_400
 MAX_SKEW_SECONDS = 10
@@ -34,12 +35,29 @@ class RemovalChecks:
             self._creators[contact.id] = sync
         if effect.joins(sync.list_id) and sync.edited_at.get(contact.person, 0) < turn.began_at:
             self._note_return(sync, contact.person)
+        if self._undoes_own_write(sync, effect):
+            return
         if not effect.after:
+            self._check_not_held(turn, contact)
             is_allowed = sync.on_missing == "delete" and self._creators.get(contact.id) is sync
             require(is_allowed, Promise.ONLY_MISSING_REMOVED, f"{sync.name} deleted {contact}")
             self._check_removal(sync, contact)
         elif effect.leaves(sync.list_id) and not _has_withdrawn(sync, contact.person):
             self._check_removal(sync, contact)
+
+    def _undoes_own_write(self, sync, effect):
+        """A withdrawal or an erasure may have come while the sync was creating or listing them."""
+        observer, contact = self._sim.observer, effect.contact
+        if not (contact.person in observer.consent.ever_withdrawn or observer.people.is_erased(contact.person)):
+            return False
+        if effect.after:
+            return effect.leaves(sync.list_id)
+        return self._creators.get(contact.id) is sync and sync not in observer.people.holders_of(contact)
+
+    def _check_not_held(self, turn, contact):
+        for other in self._sim.observer.people.holders_of(contact, before=turn.began_at) - {turn.sync}:
+            detail = f"{turn.sync.name} deleted {contact}"
+            require(contact.person in other.missing_since, Promise.HELD_CONTACT_SPARED, detail)
 
     def _note_return(self, sync, person):
         if person in sync.wanted():
@@ -58,11 +76,12 @@ class RemovalChecks:
         a_day_ago = self._sim.loop.time - DAY + MAX_SKEW_SECONDS
         count = sum(at > a_day_ago for at in self._unapproved[sync])
         # The guard's base is the ledger and the day's removals. This is the most that they can come to.
-        most = self._sim.guard_share * (len(sync.keys_ever) + self._removed[sync])
+        most = min(sync.guard["most"], sync.guard["share"] * (len(sync.addresses_of) + self._removed[sync]))
         require(count <= most, Promise.REMOVALS_GUARDED, f"{sync.name} removed {count} in a day, past {most:.1f}")
 
 
 def _has_withdrawn(sync, person):
-    """Leaving a list for want of consent is not a removal."""
+    """Leaving a list for want of consent is not a removal. A row speaks for the contact that its key had."""
+    keys = {key for key, addresses in sync.addresses_of.items() if person in map(person_at, addresses)}
     versions = (rows for export in sync.exports for rows in export.versions)
-    return any(row.person == person and row.consent != "yes" for rows in versions for row in rows)
+    return any(row.key in keys and row.consent != "yes" for rows in versions for row in rows)

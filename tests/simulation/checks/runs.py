@@ -44,6 +44,9 @@ class RunChecks:
             or (sync.ever_filtered and row.segment != "retail")
             or row.person in sim.shop.duplicated | sim.shop.in_two_files
             or sim.observer.people.may_be_gone(row.person)
+            or sim.observer.people.looks_deleted(sync, row.person)
+            or row.person in sim.observer.consent.ever_withdrawn
+            or sim.observer.guards.was_refused(sync, "readdress", row.email)
         )
 
     # One batch
