@@ -90,7 +90,7 @@ class Shop:
         rows = [row for row in sync.rows() if row.person in people]
         for row, other in zip(rows, rows[1:] + rows[:1], strict=True):
             self._replace_everywhere(sync, row.person, key=other.key, town=self._new_town())
-        self.swapped |= dict.fromkeys(people, set(people))
+        self.swapped |= dict.fromkeys(people, frozenset(people))
         self.publish(sync)
 
     def add_to_both(self, withdrawn_in, subscribed_in):
