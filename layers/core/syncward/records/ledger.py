@@ -82,7 +82,9 @@ class Ledger:
 
     def differing(self, keys: Sequence[bytes], digests: Sequence[bytes], scope: bytes) -> dict[int, Entry | None]:
         """By their place in the page, the entries of those records that are not settled with this very digest."""
-        rows = list(map(self._recent.get, keys, self._rows.get_all(keys)))
+        rows = self._rows.get_all(keys)
+        if not self._recent.keys().isdisjoint(keys):
+            rows = list(map(self._recent.get, keys, rows))
         differing: dict[int, Entry | None] = {}
         if not any(rows):
             return dict.fromkeys(range(len(keys)))
@@ -179,6 +181,7 @@ class Ledger:
         """Store the changes as one new segment, and name it in the cursor. They count once the cursor is saved.
 
         The new segment swallows each earlier one that is not twice its size, so there are only ever a few.
+        A large flush waits with that until several have gathered.
         """
         if not self.unflushed:
             return  # An empty segment would swallow nothing, so they would pile up.
@@ -197,9 +200,8 @@ class Ledger:
         contents[kept:] = [_Content(row_count(rows) + len(extras), kept_rows, extras)]
         self._new_rows = {}
         self._new_extras = Extras()
-        in_doubt = {key: row for key, row in self._recent.items() if _IS_IN_DOUBT[row[STATE_AT]]}
-        packed.put_all([row for row in self._recent.values() if not _IS_IN_DOUBT[row[STATE_AT]]])
-        self._recent = in_doubt
+        settled = [key for key, row in self._recent.items() if not _IS_IN_DOUBT[row[STATE_AT]]]
+        packed.put_all(map(self._recent.pop, settled))
 
     def sweep(self) -> None:
         """Needs the lease."""

@@ -6,6 +6,7 @@ ids that are not numbers.
 
 import hashlib
 import struct
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
@@ -20,7 +21,7 @@ from syncward.records.rows import FORMAT_1_ROW, ROW, from_format_1
 from syncward.records.table import FORMAT, require_known_format
 
 _MAGIC = b"SWLG"
-_CHECKSUM_BYTES = 16
+_FORMAT_1_CHECKSUM_DIGITS = 64
 _HEADER = struct.Struct("<4sHI")
 
 
@@ -87,11 +88,11 @@ def store_segment(platform: Platform, folder: str, rows: Sequence[Bytes], extras
 
 def store_blob(platform: Platform, folder: str, parts: Sequence[Bytes]) -> Segment:
     name = platform.new_id("seg")
-    checksum = hashlib.blake2b(digest_size=_CHECKSUM_BYTES)
+    checksum = 0
     for part in parts:
-        checksum.update(part)
+        checksum = zlib.crc32(part, checksum)
     platform.blobs.put(f"{folder}/{name}", *parts)
-    return Segment(name=name, size=sum(map(len, parts)), checksum=checksum.hexdigest())
+    return Segment(name=name, size=sum(map(len, parts)), checksum=f"{checksum:08x}")
 
 
 def fetch_blob(platform: Platform, folder: str, segment: Segment) -> bytes:
@@ -138,7 +139,7 @@ def sweep_segments(platform: Platform, folder: str, holder: Swept) -> None:
 
 
 def _is_whole(blob: bytes, segment: Segment) -> bool:
-    # Format 1 used SHA-256, which is longer, and half as fast on a processor that has no instructions for it.
-    is_format_1 = len(segment.checksum) > 2 * _CHECKSUM_BYTES
-    checksum = hashlib.sha256(blob) if is_format_1 else hashlib.blake2b(blob, digest_size=_CHECKSUM_BYTES)
-    return checksum.hexdigest() == segment.checksum
+    if len(segment.checksum) == _FORMAT_1_CHECKSUM_DIGITS:
+        return hashlib.sha256(blob).hexdigest() == segment.checksum
+    # The checksum only has to notice damage, and a CRC does that several times faster than a hash.
+    return len(blob) == segment.size and f"{zlib.crc32(blob):08x}" == segment.checksum

@@ -17,7 +17,7 @@ from syncward.core.clock import HOUR
 from syncward.core.errors import BadValue, ProviderError
 
 PAGE_ROWS = 1000
-MAX_ROWS_PER_QUERY = 2000  # Without an index every query scans the table, so a long read asks for more at once.
+MAX_ROWS_PER_QUERY = 5000  # Without an index every query scans the table, so a long read asks for more at once.
 MAX_KEYLESS_ROWS = 100
 
 _KEYLESS = "NULL #"  # Begins the locator of a row that has no key.

@@ -120,7 +120,11 @@ class Conversion:
         keys = map(page.keys.__getitem__, rows)
         digests = map(page.digests.__getitem__, rows)
         locators = map(page.locators.__getitem__, rows)
-        values = map(dict, map(zip, repeat(self._names), map(page.rows.__getitem__, rows)))
+        blank = dict.fromkeys(self._names)
+        values = [blank.copy() for _ in rows]  # A copy has its full size at once, and need not grow.
+        for name, column in zip(self._names, zip(*map(page.rows.__getitem__, rows), strict=True), strict=False):
+            for record, value in zip(values, column, strict=True):
+                record[name] = value
         return list(map(Candidate, keys, digests, locators, repeat(scope), rows.values(), values))
 
     def convert_allowed(self, page: MappedPage, row: int) -> Converted:
