@@ -54,6 +54,10 @@ class Source(ABC):
         """
         return ""
 
+    def changed_at(self) -> float | None:
+        """When anything in the source last changed, if it can tell. It is asked once in a run, after the reading."""
+        return None
+
     def field_names(self, scope: str) -> list[str]:
         """The fields that the scope offers, if the source can tell."""
         return []

@@ -158,4 +158,4 @@ def persist(budget: Budget, provider: str, attempt: Callable[[], T], *, repeatab
 
 def _rate_limited(provider: str, seconds: float) -> ProviderError:
     message = f"{provider}'s rate limit is used up. Try again in {max(1, round(seconds))} seconds."
-    return ProviderError(Fault.CONNECTION, message, status=429, reason="rate_limited")
+    return ProviderError(Fault.CONNECTION, message, status=429, reason="rate_limited", wait=seconds)

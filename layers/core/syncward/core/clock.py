@@ -43,6 +43,8 @@ class Budget:
     def __init__(self, clock: Clock, seconds: float = math.inf) -> None:
         self.clock = clock
         self.keep_alive: Callable[[], float] | None = None
+        # Set for a query or a backfill, which must not spend the last of a provider's hourly allowance.
+        self.leaves_reserve = False
         self._ends_at = clock.now() + seconds
 
     def remaining(self) -> float:
