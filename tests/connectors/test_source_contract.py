@@ -19,6 +19,11 @@ class Export(FakeSource):
         self.rename(key, name)
         return key
 
+    def add_many(self, names):
+        self._names = {str(number): name for number, name in enumerate(names, 1)}
+        self.rename("1", names[0])
+        return list(self._names)
+
     def rename(self, key, name):
         self._names[key] = name
         self._path.write_text("id,name\n" + "".join(f"{key},{name}\n" for key, name in self._names.items() if name))
@@ -36,6 +41,7 @@ class Customers(FakeSource):
     connection = {"type": "shopify", "url": "https://shop.test", "access_token": "env:SHOPIFY_TOKEN"}
     settings = {"object": "customers"}
     name_field = "firstName"
+    records_in_two_pages = 251
 
     def __init__(self, clock):
         self._shopify = ShopifySimulator(now=clock.now)

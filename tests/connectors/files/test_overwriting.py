@@ -66,13 +66,21 @@ def test_a_retry_gets_each_line_once_and_whole(folder):
     assert lines_of([first, *pages]) == OLD.split()[1:1001] + NEW.split()[1001:]
 
 
-def test_a_search_for_missing_records_stops_at_once_with_an_error_that_passes(folder):
+def test_a_complete_read_starts_again_as_another_version(folder):
     folder.put("a.csv", OLD)
     pages = folder.source("a.csv").everything("a.csv")
-    next(pages)
+    first = next(pages)
     folder.put("a.csv", NEW)
+    rest = list(pages)
+    assert lines_of(rest) == NEW.split()[1:]
+    assert first.bookmark.version not in {page.bookmark.version for page in rest}
+
+
+def test_a_complete_read_of_a_file_that_never_stops_changing_ends_with_an_error_that_passes(folder):
+    folder.put("a.csv", OLD)
     with pytest.raises(ProviderError) as raised:
-        next(pages)
+        for number, _ in enumerate(folder.source("a.csv").everything("a.csv")):
+            folder.put("a.csv", OLD if number % 2 else NEW)
     assert raised.value.reason == "in_doubt"
 
 

@@ -4,8 +4,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from syncward.core.errors import Refusal
-
 
 def numbered(count):
     return "id,email\n" + "".join(f"{number},c{number}@example.com\n" for number in range(1, count + 1))
@@ -58,13 +56,14 @@ def test_a_file_replaced_during_a_pass_is_sent_and_is_read_again(exports):
     assert ids(one_pass(source, previous=page.bookmark)) == [1, 2, 3, 4]
 
 
-def test_a_complete_read_is_refused_if_the_file_changed_under_it(exports):
-    exports.put("a.csv", numbered(3))
+def test_a_complete_read_whose_file_changes_under_it_ends_with_the_whole_new_version(exports):
+    exports.put("a.csv", numbered(1003))
     pages = exports.source("a.csv").everything("a.csv")
-    next(pages)
+    first = next(pages)
     exports.put("a.csv", numbered(2))
-    with pytest.raises(Refusal, match="changed while it was being read"):
-        list(pages)
+    for rest in (list(pages), list(exports.source("a.csv").everything("a.csv", first.bookmark))):
+        assert (ids(rest), rest[-1].bookmark.done) == ([1, 2], True)
+        assert first.bookmark.version not in {page.bookmark.version for page in rest}
 
 
 def test_only_a_file_older_than_the_starting_point_is_a_baseline(exports):

@@ -36,9 +36,8 @@ class PeopleSource(Source):
             if person := self._acme.find(id=locator):
                 yield self._page([person])
 
-    def everything(self, scope: str) -> Iterator[Page]:
-        for reply in self._acme.pages():
-            yield self._page(reply["people"])
+    def everything(self, scope: str, after: Bookmark | None = None) -> Iterator[Page]:
+        return self.read(scope, after or Bookmark(), page_size=100)  # A pass with no bounds.
 
     def _page(self, people: list[Json]) -> Page:
         return Page(

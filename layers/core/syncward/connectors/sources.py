@@ -44,8 +44,13 @@ class Source(ABC):
         """The current values at those locators. Records that are gone are left out."""
 
     @abstractmethod
-    def everything(self, scope: str) -> Iterator[Page]:
-        """Every record, however old. It raises rather than end early, since what it leaves out may be deleted."""
+    def everything(self, scope: str, after: Bookmark | None = None) -> Iterator[Page]:
+        """Every record, however old. It raises rather than end early, since what it leaves out may be deleted.
+
+        Each page has a bookmark. The last page, which may be empty, has one that is done. Given any other as `after`,
+        a later process goes on from there. It may repeat a record, but misses none that existed throughout.
+        If it cannot go on, even in mid-read, it starts from the top, and its bookmarks then have another `version`.
+        """
 
     def identity(self) -> str:
         """Which shop, database or folder this really is, whatever the connection is named. Empty if it cannot tell.

@@ -25,10 +25,14 @@ class FakeSource(Fake):
     """It starts empty, and gives its records in the order in which they were added."""
 
     key_field = "id"
+    records_in_two_pages = 1001  # More than the first page of a complete read holds.
 
     @abstractmethod
     def add(self, name: str) -> str:
         """Add a record that last changed an hour ago, and return its key."""
+
+    def add_many(self, names: Sequence[str]) -> list[str]:
+        return [self.add(name) for name in names]
 
     @abstractmethod
     def rename(self, key: str, name: str) -> None: ...

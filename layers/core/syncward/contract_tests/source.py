@@ -1,6 +1,6 @@
 """What the engine relies on in every source."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pytest
@@ -32,6 +32,16 @@ def whole_pass(open_source: Opener, previous: Bookmark | None = None) -> list[Pa
     source, scope = open_source()
     start = source.begin(scope, previous, None)
     return list(source.read(scope, start, 3)) if start else []
+
+
+def stored(bookmark: Bookmark) -> Bookmark:
+    return Bookmark.model_validate_json(bookmark.model_dump_json())
+
+
+def keys_found(pages: Sequence[Page]) -> set[str]:
+    """By a complete read. What was read before its version last changed does not count."""
+    version = bookmark_of(pages[-1]).version
+    return {key for key, _ in rows_of(page for page in pages if bookmark_of(page).version == version)}
 
 
 class SourceSuite(Suite):
@@ -84,8 +94,7 @@ class SourceSuite(Suite):
     def test_another_process_goes_on_from_any_stored_mark(self, _open: Opener, _records: Records) -> None:
         pages = whole_pass(_open)
         for done, page in enumerate(pages[:-1], 1):
-            stored = Bookmark.model_validate_json(bookmark_of(page).model_dump_json())
-            assert rows_of(pages[:done] + whole_pass(_open, stored)) == _records
+            assert rows_of(pages[:done] + whole_pass(_open, stored(bookmark_of(page)))) == _records
 
     def test_a_pass_can_be_read_again(self, _open: Opener, _records: Records) -> None:
         source, scope = _open()
@@ -115,6 +124,36 @@ class SourceSuite(Suite):
         fake.remove(_records.pop(2)[0])
         source, scope = _open()
         assert sorted(rows_of(source.everything(scope))) == sorted(_records)
+
+    def test_a_complete_read_has_a_mark_on_each_page_and_only_its_last_is_done(
+        self, _open: Opener, _records: Records
+    ) -> None:
+        source, scope = _open()
+        bookmarks = list(map(bookmark_of, source.everything(scope)))
+        assert [bookmark.done for bookmark in bookmarks] == [False] * (len(bookmarks) - 1) + [True]
+        assert not any("Name" in bookmark.model_dump_json() for bookmark in bookmarks)
+
+    def test_a_complete_read_of_an_empty_source_ends(self, _open: Opener, fake: FakeSource) -> None:
+        fake.remove(fake.add("Gone"))
+        source, scope = _open()
+        pages = list(source.everything(scope))
+        assert (rows_of(pages), bookmark_of(pages[-1]).done) == ([], True)
+
+    @pytest.mark.parametrize("is_edited", [False, True])
+    def test_another_process_finishes_a_complete_read_and_misses_nothing(
+        self, _open: Opener, fake: FakeSource, is_edited: bool
+    ) -> None:
+        keys = fake.add_many([f"Name{number}" for number in range(fake.records_in_two_pages)])
+        source, scope = _open()
+        first = next(source.everything(scope))
+        assert len(first.rows) < len(keys), "Raise the fake's `records_in_two_pages`."
+        if is_edited:
+            fake.remove(keys.pop(0))  # This would shift a position that is an offset.
+            fake.rename(keys[-1], "Changed")
+        rest = list(_open()[0].everything(scope, stored(bookmark_of(first))))
+        assert keys_found([first, *rest]) >= set(keys)
+        if not is_edited:
+            assert len(rows_of(rest)) < len(keys), "It started again from the top."
 
     def test_a_source_that_is_down_refuses_rather_than_look_empty(
         self, _open: Opener, fake: FakeSource, _records: Records

@@ -4,6 +4,7 @@ import io
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import BinaryIO
 
 from syncward.connectors.context import Context
@@ -84,15 +85,23 @@ class FileSource(Source):
                 lines.difference_update(page.locators)  # A restart must not give them twice.
                 yield page
 
-    def everything(self, scope: str) -> Iterator[Page]:
-        """It never restarts, because its pages together say who is missing, and so must all be of one version."""
-        version = self._location.version(scope)
-        try:
-            yield from self._of_one_version(scope, _pages)
-        except FileChanged:
-            raise _changed(scope) from None
-        if self._location.version(scope) != version:
-            raise _changed(scope)
+    def everything(self, scope: str, after: Bookmark | None = None) -> Iterator[Page]:
+        for restarts in range(MAX_RESTARTS + 1):
+            if restarts:
+                self._budget.sleep(QUIET_SECONDS)
+            tag = self._location.version(scope).tag
+            start = after if after and after.version == tag else Bookmark(version=tag)
+            try:
+                pages = self._of_one_version(scope, partial(self._pass, scope, start=start, page_size=PAGE_ROWS))
+                for number, page in enumerate(pages):
+                    assert page.bookmark
+                    if (not number or page.bookmark.done) and self._location.version(scope).tag != tag:
+                        raise FileChanged
+                    yield page
+            except FileChanged:
+                continue
+            return
+        raise _changed(scope)
 
     def field_names(self, scope: str) -> list[str]:
         with self._location.open(scope) as stream:

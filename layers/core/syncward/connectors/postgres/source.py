@@ -83,9 +83,13 @@ class PostgresSource(Source):
         if len(keys) < len(locators):
             yield self._keyless(None)
 
-    def everything(self, scope: str) -> Iterator[Page]:
+    def everything(self, scope: str, after: Bookmark | None = None) -> Iterator[Page]:
         self._shared_addresses = None
-        return (page for page, _ in self._pages(_Phase("all"), [], PAGE_ROWS))
+        last_key = list(map(self._context.unseal, after.after)) if after else []
+        for page, last in self._pages(_Phase("all"), last_key, PAGE_ROWS):
+            page.bookmark = Bookmark(after=list(map(self._context.seal, last)))
+            yield page
+        yield Page([], [], Bookmark(done=True))
 
     def warnings(self) -> list[str]:
         undated = "Rows with no time of change were taken to be older than `start`. Each is sent once it changes."

@@ -5,6 +5,7 @@ request starts afresh from an id, so Shopify's limit of 25,000 on paging is neve
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from syncward.connectors.context import Context
@@ -72,18 +73,23 @@ class ShopifySource(Source):
         ids = [locator for locator in locators if locator.isascii() and locator.isdigit() and len(locator) < 19]
         return map(self._page, self._records.by_id(ids))
 
-    def everything(self, scope: str) -> Iterator[Page]:
+    def everything(self, scope: str, after: Bookmark | None = None) -> Iterator[Page]:
         """The index may lack a record that has just changed. A listing with no filter does not use it, and has it."""
         lag = max(self._settings.lookback_seconds or 0, DEFAULT_LOOKBACK_SECONDS)
-        indexed_up_to, seen = self._ask_about_shop().at - lag, set[str]()
-        for nodes, _ in self._beyond(0, [], MAX_PER_PAGE):
+        bookmark = after or Bookmark(since=self._ask_about_shop().at - lag, after=["0"])
+        seen = set[str]()
+        for nodes, _ in self._beyond(int(bookmark.after[0]), [], MAX_PER_PAGE):
             seen.update(node["legacyResourceId"] for node in nodes)
-            yield self._page(nodes)
-        after, count = None, 0
+            if nodes:
+                bookmark = bookmark.model_copy(update={"after": [nodes[-1]["legacyResourceId"]]})
+            yield replace(self._page(nodes), bookmark=bookmark)
+        cursor, count = None, 0
         while count + MAX_PER_PAGE <= PAGING_LIMIT:
-            nodes, after = self._records.latest(after)
-            yield self._page([node for node in nodes if node["legacyResourceId"] not in seen])
-            if not after or _updated(nodes[-1]) < indexed_up_to:
+            nodes, cursor = self._records.latest(cursor)
+            page = self._page([node for node in nodes if node["legacyResourceId"] not in seen])
+            done = not cursor or _updated(nodes[-1]) < (bookmark.since or 0)
+            yield replace(page, bookmark=bookmark.model_copy(update={"done": done}))
+            if done:
                 return
             count += len(nodes)
         message = "So many records have just changed in Shopify that deletions cannot be told. Try again later."
