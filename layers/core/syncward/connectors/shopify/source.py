@@ -86,7 +86,8 @@ class ShopifySource(Source):
         cursor, count = None, 0
         while count + MAX_PER_PAGE <= PAGING_LIMIT:
             nodes, cursor = self._records.latest(cursor)
-            page = self._page([node for node in nodes if node["legacyResourceId"] not in seen])
+            recent = [node for node in nodes if _updated(node) >= (bookmark.since or 0)]
+            page = self._page([node for node in recent if node["legacyResourceId"] not in seen])
             done = not cursor or _updated(nodes[-1]) < (bookmark.since or 0)
             yield replace(page, bookmark=bookmark.model_copy(update={"done": done}))
             if done:
