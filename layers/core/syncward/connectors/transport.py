@@ -8,6 +8,7 @@ import httpx
 import orjson
 
 from syncward.connectors.context import Context, RateLimiter
+from syncward.connectors.deadline import deadline
 from syncward.core.clock import Budget
 from syncward.core.errors import Fault, OutOfTime, ProviderError
 
@@ -15,6 +16,7 @@ T = TypeVar("T")
 
 ATTEMPTS_IN_DOUBT = 3
 ATTEMPTS_THROTTLED = 10
+MAX_REPLY_BYTES = 32_000_000
 
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.LocalProtocolError, httpx.ProxyError)
 
@@ -25,6 +27,12 @@ class Throttled(Exception):
     def __init__(self, seconds: float) -> None:
         super().__init__(seconds)
         self.seconds = seconds
+
+
+class ReplyTooLarge(ProviderError):
+    def __init__(self, provider: str, max_bytes: int) -> None:
+        message = f"{provider}'s answer is over {max_bytes:,} bytes, and was not read. Ask for less at once."
+        super().__init__(Fault.IN_DOUBT, message, reason="too_large")
 
 
 def encode(body: object) -> bytes:
@@ -68,18 +76,23 @@ def request(
     return persist(context.budget, provider, attempt, repeatable=repeatable)
 
 
-def exchange(context: Context, provider: str, method: str, url: str, **options: Any) -> httpx.Response:
-    """Send once. The time-out ends before the budget and the lease do."""
+def exchange(
+    context: Context, provider: str, method: str, url: str, *, max_bytes: int = MAX_REPLY_BYTES, **options: Any
+) -> httpx.Response:
+    """Send once. The time-out covers the whole exchange, and ends before the budget and the lease do."""
     timeout = context.budget.check()
     try:
-        response = context.http().request(method, url, timeout=timeout, **options)
+        with (
+            deadline(timeout) as extensions,
+            context.http().stream(method, url, timeout=timeout, extensions=extensions, **options) as arriving,
+        ):
+            response = _whole(arriving, provider, max_bytes)
     except (*_NEVER_SENT, UnicodeEncodeError) as error:
         message = f"{provider} cannot be reached ({type(error).__name__}). Check the connection's address and key."
         raise ProviderError(Fault.CONNECTION, message, reason="unreachable") from error
     except httpx.HTTPError as error:
         message = f"{provider} did not answer ({type(error).__name__}). Try again later."
         raise ProviderError(Fault.IN_DOUBT, message, reason="no_answer") from error
-    response.stream = httpx.ByteStream(b"")  # It points back at the response, which would keep each batch in memory.
     if (status := response.status_code) >= 500 or status == 408:
         message = f"{provider} failed with HTTP {status}. Try again later."
         if status == 503 and "retry-after" in response.headers:
@@ -89,6 +102,18 @@ def exchange(context: Context, provider: str, method: str, url: str, **options: 
         message = f"{provider} answered with a redirect, which is never followed. Configure the final address."
         raise ProviderError(Fault.CONNECTION, message, status=status, reason="redirect")
     return response
+
+
+def _whole(arriving: httpx.Response, provider: str, max_bytes: int) -> httpx.Response:
+    body = bytearray()
+    for chunk in arriving.iter_bytes():
+        body += chunk
+        if len(body) > max_bytes:
+            raise ReplyTooLarge(provider, max_bytes)
+    arriving.stream = httpx.ByteStream(b"")  # It points back at the response, which would keep each batch in memory.
+    headers = arriving.headers.copy()
+    headers.pop("content-encoding", None)  # The body has been unpacked.
+    return httpx.Response(arriving.status_code, headers=headers, content=bytes(body), request=arriving.request)
 
 
 def retry_after(response: httpx.Response) -> float:
@@ -147,6 +172,8 @@ def persist(budget: Budget, provider: str, attempt: Callable[[], T], *, repeatab
             if (throttles := throttles + 1) >= ATTEMPTS_THROTTLED:
                 raise _rate_limited(provider, throttled.seconds) from None
             wait_out_limit(budget, provider, throttled.seconds)
+        except ReplyTooLarge:
+            raise  # It would be as large again.
         except ProviderError as error:
             if error.fault is not Fault.IN_DOUBT or not repeatable or (doubts := doubts + 1) >= ATTEMPTS_IN_DOUBT:
                 raise
