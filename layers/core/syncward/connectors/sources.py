@@ -9,6 +9,7 @@ from syncward.core.bookmarks import Bookmark
 from syncward.core.errors import BadValue
 
 DEFAULT_LOOKBACK_SECONDS = 600
+PAGE_BYTES = 4_000_000  # A page ends with the row that takes it past this, however few rows it has.
 
 
 @dataclass(slots=True)
@@ -41,7 +42,7 @@ class Source(ABC):
 
     @abstractmethod
     def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
-        """The current values at those locators. Records that are gone are left out."""
+        """The current values at those locators, in that order (a file's by line). Records that are gone are left out."""
 
     @abstractmethod
     def everything(self, scope: str, after: Bookmark | None = None) -> Iterator[Page]:

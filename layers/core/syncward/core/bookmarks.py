@@ -12,5 +12,6 @@ class Bookmark(BaseModel):
     since: float | None = None  # None: the pass covers every record.
     until: float | None = None
     after: list[str] = []  # The last record read, in the source's own terms.
+    index: str | None = None  # What lets the source go straight to that record. Reading works without it.
     first: bool = False  # The sync's first pass, which takes a record with no date to be older than the start.
     done: bool = False

@@ -47,7 +47,7 @@ class FilesConnector(Connector):
         return describe_files(context, self.url, skip)
 
     def check(self, context: Context) -> Iterator[CheckResult]:
-        names = locate(self.url, context.folder).names("")
+        names = locate(self.url, context.folder, context.budget).names("")
         yield "ok", f"It can be read. Its files: {sum(map(is_data_file, names))}."
 
     def storage_url(self) -> str:

@@ -10,12 +10,12 @@ from syncward.core.errors import Refusal
 
 
 def describe_files(context: Context, url: str, skip: int) -> Iterator[dict[str, Any]]:
-    location = locate(url, context.folder)
+    location = locate(url, context.folder, context.budget)
     for path in sorted(filter(is_data_file, location.names("")))[skip:]:
         context.budget.check()
         try:
-            with location.open(path) as stream:
-                fields = read_header(path, stream, None)
+            with location.open(path) as file:
+                fields = read_header(path, file.stream, None)
         except Refusal as refusal:
             yield {"path": path, "problem": refusal.message}
         else:

@@ -9,12 +9,14 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import Any, BinaryIO
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
 from syncward.connectors.files.locations import unreadable
+from syncward.connectors.nesting import MAX_DEPTH, is_too_deep, pruned
 from syncward.core.errors import BadValue, Refusal, suggest
 
 SEPARATORS = ",;\t|"
@@ -26,8 +28,8 @@ ANY_RATIO_UP_TO = 5_000_000
 MAX_NAMES_OFFERED = 500
 LINES_PER_TICK = 1000
 
-# Its line, its values in the order asked for, and what is wrong with it.
-FileRow = tuple[int, list[Any], BadValue | None]
+# Its line, its values in the order asked for, what is wrong with it, and its length in characters.
+FileRow = tuple[int, list[Any], BadValue | None, int]
 
 csv.field_size_limit(MAX_LINE_CHARACTERS)
 
@@ -35,14 +37,114 @@ csv.field_size_limit(MAX_LINE_CHARACTERS)
 _PROTECTED = re.compile(r"""'(?=[\d+=@-])(.*)|="([^"]*)\"""", re.DOTALL)
 
 
-def read_rows(name: str, stream: BinaryIO, encoding: str | None, fields: Sequence[str]) -> Iterator[FileRow]:
-    lines = _lines(name, stream, encoding)
-    return _json_rows(lines, fields) if _is_json(name) else _csv_rows(name, lines, fields)
+class Place(NamedTuple):
+    """Between two rows."""
+
+    lines_before: int
+    position: int  # As a text file's `tell` gives it, which includes the state of the decoder.
+
+
+class Lines:
+    """A file's text, from its top or from a place in it. The stream is left open."""
+
+    def __init__(self, name: str, stream: BinaryIO, encoding: str | None) -> None:
+        self.name = name
+        self.count = 0  # The number of the last line given.
+        self.characters = 0
+        self._stream = stream
+        self._encoding = encoding
+        self._is_packed = name.lower().endswith(".gz")
+        stream.seek(0)
+        unpacked: Any = gzip.GzipFile(fileobj=stream) if self._is_packed else stream
+        self._text = io.TextIOWrapper(unpacked, encoding or "utf-8-sig", newline="")
+
+    def __enter__(self) -> "Lines":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._text.closed:
+            self._text.detach()
+
+    def __iter__(self) -> Iterator[str]:
+        with self._errors():
+            while line := self._text.readline(MAX_LINE_CHARACTERS + 1):
+                self.count += 1
+                self.characters += len(line)
+                if len(line) > MAX_LINE_CHARACTERS or self.characters > MAX_FILE_CHARACTERS or self._is_packed:
+                    self._check_size(line)
+                yield line.removeprefix("\ufeff")  # Files that were joined have one before each part.
+
+    def place(self) -> Place:
+        return Place(self.count, self._text.tell())
+
+    def go_to(self, place: Place) -> None:
+        """Gzip has to be unpacked up to there, but nothing is decoded or parsed."""
+        with self._errors():
+            self._text.seek(place.position)
+        self.count = place.lines_before
+
+    def _check_size(self, line: str) -> None:
+        name, total = self.name, self.characters
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise Refusal("too_large", f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters. Shorten it.")
+        if total > MAX_FILE_CHARACTERS:
+            raise Refusal("too_large", f"{name} holds over {MAX_FILE_CHARACTERS:,} characters. Split it.")
+        if total > ANY_RATIO_UP_TO and total > MAX_RATIO * self._stream.tell():
+            raise Refusal("too_large", f"{name} unpacks to over {MAX_RATIO} times its size. Unpack it yourself.")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            advice = 'Set `source.encoding` ("cp1252", "utf-16"), or save it as UTF-8.'
+            raise unreadable(self.name, f"it is not {self._encoding or 'UTF-8'} text. {advice}") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise unreadable(self.name, "it is cut off, or is not gzip. Copy or export it again.") from None
+
+
+class _Layout(NamedTuple):
+    header: list[str]
+    separator: str
+    last_header_line: int
+
+
+class Parser:
+    """Reads one open file for one sync."""
+
+    def __init__(self, name: str, stream: BinaryIO, encoding: str | None, fields: Sequence[str]) -> None:
+        self.fields = fields
+        self._open = partial(Lines, name, stream, encoding)
+        self._layout: _Layout | None = None
+        if not _is_json(name):
+            with self._open() as lines:
+                self._layout = _find_header(name, list(itertools.islice(lines, HEADER_WITHIN_LINES)), fields)
+
+    def lines(self, place: Place | None = None) -> Lines:
+        """They share the stream, so only the latest can be used."""
+        lines = self._open()
+        if place:
+            lines.go_to(place)
+        return lines
+
+    def rows(self, lines: Lines) -> Iterator[FileRow]:
+        """It never reads ahead, so after each row `lines` is at a place from which to go on."""
+        return _csv_rows(lines, self._layout, self.fields) if self._layout else _json_rows(lines, self.fields)
+
+    def check_fields(self, tick: Callable[[], object]) -> None:
+        """Refuse JSON Lines in which no record has one of the fields. It stops once it has seen them all.
+
+        This comes before the first row, or a misspelt field would be delivered as blank until the file's end.
+        """
+        if not self._layout:
+            with self._open() as lines:
+                _check_json_fields(lines, self.fields, tick)
 
 
 def read_header(name: str, stream: BinaryIO, encoding: str | None) -> list[str]:
     """The likeliest field names, for someone who does not know any yet."""
-    head = list(itertools.islice(_lines(name, stream, encoding), HEADER_WITHIN_LINES))
+    with Lines(name, stream, encoding) as lines:
+        head = list(itertools.islice(lines, HEADER_WITHIN_LINES))
     if _is_json(name):
         return list(dict.fromkeys(field for line in head for field in _json_object(line) or ()))
     # The header is the first line of the table's shape. The fullest line may be a customer's.
@@ -54,23 +156,15 @@ def read_header(name: str, stream: BinaryIO, encoding: str | None) -> list[str]:
     return [cell.strip() for cell in header if cell.strip()]
 
 
-def check_fields(
-    name: str, stream: BinaryIO, encoding: str | None, fields: Sequence[str], tick: Callable[[], object]
-) -> None:
-    """Refuse JSON Lines in which no record has one of the fields, and rewind. It stops once it has seen them all.
-
-    This comes before the first row, or a misspelt field would be delivered as blank until the file's end showed it.
-    """
-    if not _is_json(name):
-        return
+def _check_json_fields(lines: Lines, fields: Sequence[str], tick: Callable[[], object]) -> None:
+    name = lines.name
     unseen, names, empty = list(fields), set[str](), True
-    for count, line in enumerate(filter(str.strip, _lines(name, stream, encoding))):
+    for count, line in enumerate(filter(str.strip, lines)):
         if not count % LINES_PER_TICK:
             tick()
         record, empty = _json_object(line) or {}, False
         names.update(itertools.islice(record, max(0, MAX_NAMES_OFFERED - len(names))))
         if not (unseen := [field for field in unseen if not _has_field(record, field)]):
-            stream.seek(0)
             return
     if empty:
         raise unreadable(name, "it is empty. Export it again.")
@@ -82,31 +176,6 @@ def check_fields(
 
 def _is_json(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-
-
-def _lines(name: str, stream: BinaryIO, encoding: str | None) -> Iterator[str]:
-    unpacked: Any = gzip.GzipFile(fileobj=stream) if name.lower().endswith(".gz") else stream
-    text = io.TextIOWrapper(unpacked, encoding or "utf-8-sig", newline="")
-    total = 0
-    try:
-        while line := text.readline(MAX_LINE_CHARACTERS + 1):
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise Refusal("too_large", f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters. Shorten it.")
-            if (total := total + len(line)) > MAX_FILE_CHARACTERS:
-                raise Refusal("too_large", f"{name} holds over {MAX_FILE_CHARACTERS:,} characters. Split it.")
-            if total > ANY_RATIO_UP_TO and unpacked is not stream and total > MAX_RATIO * stream.tell():
-                raise Refusal("too_large", f"{name} unpacks to over {MAX_RATIO} times its size. Unpack it yourself.")
-            yield line.removeprefix("\ufeff")  # Files that were joined have one before each part.
-    except UnicodeError:
-        cause = (
-            f'it is not {encoding or "UTF-8"} text. Set `source.encoding` ("cp1252", "utf-16"), or save it as UTF-8.'
-        )
-        raise unreadable(name, cause) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise unreadable(name, "it is cut off, or is not gzip. Copy or export it again.") from None
-    finally:
-        if not text.closed:
-            text.detach()  # Or it would close the caller's stream.
 
 
 def _plain(header: str) -> str:
@@ -127,7 +196,7 @@ def _candidates(head: list[str]) -> Iterator[tuple[int, str, list[str]]]:
                 yield index + reader.line_num - 1, separator, cells
 
 
-def _find_header(name: str, head: list[str], fields: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(name: str, head: list[str], fields: Sequence[str]) -> _Layout:
     """The header is the line that names the fields we need. That settles the separator, and skips any title."""
     if not any(line.strip() for line in head):
         raise unreadable(name, "it is empty. Export it again.")
@@ -145,7 +214,7 @@ def _find_header(name: str, head: list[str], fields: Sequence[str]) -> tuple[int
             raise unreadable(name, f"it has no column {field!r}.{hint or ' Correct the name in the sync.'}")
         if len(columns) > 1:
             raise unreadable(name, f"it has two columns named {field!r}. Rename one.")
-    return index, separator, cells
+    return _Layout(cells, separator, index + 1)
 
 
 def _columns_named(field: str, header: list[str]) -> list[int]:
@@ -153,24 +222,26 @@ def _columns_named(field: str, header: list[str]) -> list[int]:
     return exact or [column for column, cell in enumerate(header) if _plain(cell) == _plain(field)]
 
 
-def _csv_rows(name: str, lines: Iterator[str], fields: Sequence[str]) -> Iterator[FileRow]:
-    head = list(itertools.islice(lines, HEADER_WITHIN_LINES))
-    index, separator, header = _find_header(name, head, fields)
+def _csv_rows(lines: Lines, layout: _Layout, fields: Sequence[str]) -> Iterator[FileRow]:
+    name, header = lines.name, layout.header
     columns = [_columns_named(field, header)[0] for field in fields]
     width = max((number for number, cell in enumerate(header, 1) if cell.strip()), default=0)
-    body = itertools.chain(head[index + 1 :], lines)
-    reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
-    next_line = index + 2
+    body = iter(lines)
+    for _ in range(layout.last_header_line - lines.count):
+        next(body)
+    reader = csv.reader(body, delimiter=layout.separator, skipinitialspace=True, strict=True)
+    next_line, read = lines.count + 1, lines.characters
     try:
         for cells in reader:
-            line, next_line = next_line, index + 2 + reader.line_num
+            line, next_line = next_line, lines.count + 1
+            size, read = lines.characters - read, lines.characters
             if cells == header or not any(map(str.strip, cells)):
                 continue
             if len(cells) < width or any(map(str.strip, cells[width:])):
-                yield line, [""] * len(columns), BadValue("wrong_column_count")
+                yield line, [""] * len(columns), BadValue("wrong_column_count"), size
                 continue
             values = [cells[column].strip() for column in columns]
-            yield line, [_unprotected(value) if value[:1] in "'=" else value for value in values], None
+            yield line, [_unprotected(value) if value[:1] in "'=" else value for value in values], None, size
     except csv.Error:
         cause = f"the row at line {next_line} has a misplaced quote or is cut off. Mend it, or export the file again."
         raise unreadable(name, cause) from None
@@ -185,18 +256,26 @@ def _json_object(line: str) -> dict[str, Any] | None:
     try:
         record = orjson.loads(line)
     except orjson.JSONDecodeError:
-        return None
+        # One value may be too deep for the parser. The others still say whose record it is, and whether they opt out.
+        shallower = pruned(line)
+        return _json_object(shallower) if len(shallower) < len(line) else None
     return record if isinstance(record, dict) else None
 
 
-def _json_rows(lines: Iterator[str], fields: Sequence[str]) -> Iterator[FileRow]:
-    for line_number, line in enumerate(lines, 1):
+def _json_rows(lines: Lines, fields: Sequence[str]) -> Iterator[FileRow]:
+    for line in lines:
         if not line.strip():
             continue
         if (record := _json_object(line)) is None:
-            yield line_number, [""] * len(fields), BadValue("invalid_json")
-        else:
-            yield line_number, [_json_value(record, field) for field in fields], None
+            yield lines.count, [""] * len(fields), BadValue("invalid_json"), len(line)
+            continue
+        values = [_json_value(record, field) for field in fields]
+        problem = None
+        if len(line) > 2 * MAX_DEPTH and line.count("[") + line.count("{") > MAX_DEPTH:
+            for at in [at for at, value in enumerate(values) if is_too_deep(value)]:
+                values[at] = None
+                problem = BadValue("nested_too_deeply", fields[at])
+        yield lines.count, values, problem, len(line)
 
 
 def _has_field(record: dict[str, Any], field: str) -> bool:

@@ -2,33 +2,36 @@
 
 import os
 import posixpath
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
+from syncward.core.clock import Budget, SystemClock
 from syncward.core.errors import Refusal, invalid
 
 DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
-
-_MAKING_CLIENT = threading.Lock()  # boto3's shared session is not safe for threads; the clients that it makes are.
 
 
 class Version(NamedTuple):
     tag: str
     written_by: float  # The latest moment at which the file can have arrived.
+    modified_at: float
+
+
+class OpenFile(NamedTuple):
+    stream: BinaryIO
+    tag: str  # Of the version that is open, which may no longer be the one under its name.
 
 
 class Location(Protocol):
-    changes_in_place: bool  # Whether a file that is open can be overwritten.
+    changes_in_place: bool  # Whether reading on in a file that is overwritten would join two versions.
 
     def names(self, folder: str) -> list[str]: ...
 
     def version(self, name: str) -> Version: ...
 
-    def open(self, name: str) -> AbstractContextManager[BinaryIO]: ...
+    def open(self, name: str) -> AbstractContextManager[OpenFile]: ...
 
 
 def is_data_file(name: str) -> bool:
@@ -73,18 +76,16 @@ class Folder:
 
     def version(self, name: str) -> Version:
         with self._errors(name):
-            stat = self._inside(name).stat()
-        tag = f"{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
-        return Version(tag, max(stat.st_mtime, stat.st_ctime))
+            return _version_of(self._inside(name).stat())
 
     @contextmanager
-    def open(self, name: str) -> Iterator[BinaryIO]:
+    def open(self, name: str) -> Iterator[OpenFile]:
         with self._errors(name):
             path = self._inside(name)
             if path.exists() and not path.is_file():  # Opening a pipe would wait for ever.
                 raise unreadable(name, "it is not a plain file. Check `source.path`; a folder's must end in /.")
             with path.open("rb") as stream:
-                yield stream
+                yield OpenFile(stream, _version_of(os.fstat(stream.fileno())).tag)
 
     def _inside(self, name: str) -> Path:
         path = Path(os.path.realpath(self._root / name))  # Before 3.13, `resolve` crashes on a loop of links.
@@ -101,53 +102,9 @@ class Folder:
             raise unreadable(name, cause) from error
 
 
-class Bucket:
-    changes_in_place = False
-
-    def __init__(self, url: str) -> None:
-        self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
-        self._prefix = f"{prefix.rstrip('/')}/" if prefix else ""
-
-    def names(self, folder: str) -> list[str]:
-        with self._errors(folder or "The connection's prefix"):
-            pages = self._s3.get_paginator("list_objects_v2").paginate(
-                Bucket=self._bucket, Prefix=self._prefix + folder
-            )
-            return [entry["Key"].removeprefix(self._prefix) for page in pages for entry in page.get("Contents", [])]
-
-    def version(self, name: str) -> Version:
-        with self._errors(name):
-            head = self._s3.head_object(Bucket=self._bucket, Key=self._prefix + name)
-        return Version(head["ETag"], head["LastModified"].timestamp() + 1)  # S3 keeps whole seconds only.
-
-    @contextmanager
-    def open(self, name: str) -> Iterator[BinaryIO]:
-        import shutil
-        import tempfile
-
-        # Through a temporary file, because S3 drops a download that waits while a batch is being delivered.
-        with self._errors(name), tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(self._s3.get_object(Bucket=self._bucket, Key=self._prefix + name)["Body"], copy)
-            copy.seek(0)
-            yield copy
-
-    @cached_property
-    def _s3(self) -> Any:
-        import boto3
-        from botocore.config import Config
-
-        with _MAKING_CLIENT:
-            return boto3.client("s3", config=Config(connect_timeout=3, read_timeout=10, retries={"mode": "standard"}))
-
-    @contextmanager
-    def _errors(self, name: str) -> Iterator[None]:
-        from botocore.exceptions import BotoCoreError, ClientError
-
-        try:
-            yield
-        except (BotoCoreError, ClientError, OSError) as error:
-            code = error.response["Error"]["Code"] if isinstance(error, ClientError) else type(error).__name__
-            raise unreadable(name, f"S3 gave {code}. Check `source.path`, the bucket, and access to it.") from error
+def _version_of(stat: os.stat_result) -> Version:
+    tag = f"{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
+    return Version(tag, max(stat.st_mtime, stat.st_ctime), stat.st_mtime)
 
 
 def normalised(url: str) -> str:
@@ -155,9 +112,11 @@ def normalised(url: str) -> str:
     return url.rstrip("/") if url.startswith("s3://") else posixpath.normpath(url)
 
 
-def locate(url: str, base: Path | None) -> Location:
+def locate(url: str, base: Path | None, budget: Budget | None = None) -> Location:
     if url.startswith("s3://"):
-        return Bucket(url)
+        from syncward.connectors.files.bucket import Bucket
+
+        return Bucket(url, budget or Budget(SystemClock()))
     if base is None:
         raise Refusal("invalid_config", "A deployed stack has no folders. Give the connection an s3:// `url`.")
     return Folder(base / url)

@@ -1,40 +1,42 @@
 """Files as a source. A file has no dates, so each new version is read whole and compared through the ledger."""
 
 import io
-import itertools
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import BinaryIO
 
 from syncward.connectors.context import Context
-from syncward.connectors.files.formats import FileRow, check_fields, read_header, read_rows
+from syncward.connectors.files.formats import FileRow, Parser, read_header
+from syncward.connectors.files.index import Index
 from syncward.connectors.files.locations import is_data_file, locate, normalised, unreadable
+from syncward.connectors.files.reader import Reader
 from syncward.connectors.files.watched import QUIET_SECONDS, FileChanged, WatchedFile
-from syncward.connectors.sources import Page, Source
+from syncward.connectors.sources import PAGE_BYTES, Page, Source
 from syncward.core.bookmarks import Bookmark
-from syncward.core.errors import BadValue, Fault, ProviderError, Refusal, suggest
-from syncward.core.values import to_text
+from syncward.core.errors import Refusal, suggest
 
 PAGE_ROWS = 1000
 MAX_FILES = 500
 MAX_RESTARTS = 3
 BUFFER_BYTES = 64 * 1024
+MAX_INDEX_CHARACTERS = 32_000  # For all of a sync's files: their bookmarks are stored in one record, at each batch.
 
-# Makes pages from all the rows of one version of a file.
-Paging = Callable[[Iterator[FileRow]], Iterator[Page]]
-
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
+# Makes pages from one version of a file, given its reader and its tag.
+Paging = Callable[[Reader, str], Iterator[Page]]
 
 
 class FileSource(Source):
     def __init__(self, context: Context, url: str, path: str, encoding: str | None, fields: Sequence[str]) -> None:
+        self._context = context
         self._budget = context.budget
         self._url = url
-        self._location = locate(url, context.folder)
+        self._location = locate(url, context.folder, context.budget)
         self._path = path
         self._encoding = encoding
         self._fields = fields
+        self._names = [] if path.endswith("/") else [path]
+        self._modified_at: dict[str, float] = {}  # By scope.
+        self._indexes: dict[str, str] = {}  # By scope, packed.
 
     def identity(self) -> str:
         return normalised(self._url)
@@ -51,6 +53,7 @@ class FileSource(Source):
         for name in names:
             if not name.isprintable():
                 raise unreadable(ascii(name), "its name holds a character that is not plain text. Rename it.")
+        self._names = names
         return names
 
     def begin(self, scope: str, previous: Bookmark | None, floor: float | None) -> Bookmark | None:
@@ -58,27 +61,33 @@ class FileSource(Source):
             version = self._location.version(scope)
         except Refusal as refusal:
             raise Refusal(refusal.code, refusal.message + self._similar_file(scope)) from None
+        self._modified_at[scope] = version.modified_at
         if previous and previous.version == version.tag:
+            self._take_index(scope, previous)  # For `fetch` too, even if there is nothing to read.
             return None if previous.done else previous
         return Bookmark(version=version.tag, since=floor if floor and version.written_by <= floor else None)
 
     def read(self, scope: str, start: Bookmark, page_size: int) -> Iterator[Page]:
         # The bookmarks keep the version that the pass began with, so the next run reads a file that changed meanwhile.
         # That holds after a restart too: a record of the old version may still have been on its way out.
+        self._take_index(scope, start)
+
+        def pages_after(bookmark: Bookmark, reader: Reader, tag: str) -> Iterator[Page]:
+            for page in self._pass(scope, reader, bookmark, page_size):
+                # A file that replaced the one that the pass began with would be remembered and never sent.
+                page.baseline = start.since is not None and tag == start.version
+                yield page
+
         from_the_top = start.model_copy(update={"after": []})
-        return self._with_restarts(
-            scope,
-            first=lambda rows: self._pass(scope, rows, start, page_size),
-            again=lambda rows: self._pass(scope, rows, from_the_top, page_size),
-        )
+        return self._with_restarts(scope, first=partial(pages_after, start), again=partial(pages_after, from_the_top))
 
     def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
         lines = set(map(int, locators))
 
-        def wanted(rows: Iterator[FileRow]) -> Iterator[Page]:
-            last = max(lines, default=0)
-            within_reach = itertools.takewhile(lambda row: row[0] <= last, rows)
-            return _pages(row for row in within_reach if row[0] in lines)
+        def wanted(reader: Reader, tag: str) -> Iterator[Page]:
+            rows = reader.rows_at(sorted(lines))
+            while lines and (chunk := _take(rows, PAGE_ROWS)):
+                yield _page(chunk)
 
         if lines:
             for page in self._with_restarts(scope, first=wanted, again=wanted):
@@ -86,42 +95,52 @@ class FileSource(Source):
                 yield page
 
     def everything(self, scope: str, after: Bookmark | None = None) -> Iterator[Page]:
-        for restarts in range(MAX_RESTARTS + 1):
-            if restarts:
-                self._budget.sleep(QUIET_SECONDS)
-            tag = self._location.version(scope).tag
+        self._take_index(scope, after)
+
+        def pages(reader: Reader, tag: str) -> Iterator[Page]:
             start = after if after and after.version == tag else Bookmark(version=tag)
-            try:
-                pages = self._of_one_version(scope, partial(self._pass, scope, start=start, page_size=PAGE_ROWS))
-                for number, page in enumerate(pages):
-                    assert page.bookmark
-                    if (not number or page.bookmark.done) and self._location.version(scope).tag != tag:
-                        raise FileChanged
-                    yield page
-            except FileChanged:
-                continue
-            return
-        raise _changed(scope)
+            for page in self._pass(scope, reader, start, PAGE_ROWS):
+                # Who is missing from a file that has since been replaced may be back.
+                if page.bookmark and page.bookmark.done and self._location.version(scope).tag != tag:
+                    raise FileChanged(scope)
+                yield page
+
+        return self._with_restarts(scope, first=pages, again=pages)
+
+    def changed_at(self) -> float | None:
+        for scope in self._names or self.scopes():
+            if scope not in self._modified_at:
+                self._modified_at[scope] = self._location.version(scope).modified_at
+        return max(self._modified_at.values())
 
     def field_names(self, scope: str) -> list[str]:
-        with self._location.open(scope) as stream:
-            return read_header(scope, stream, self._encoding)
+        with self._location.open(scope) as file:
+            return read_header(scope, file.stream, self._encoding)
 
-    def _pass(self, scope: str, all_rows: Iterator[FileRow], start: Bookmark, page_size: int) -> Iterator[Page]:
-        last_line = int(start.after[0]) if start.after else 0
-        rows = (row for row in all_rows if row[0] > last_line)
-        chunk = list(itertools.islice(rows, page_size))
-        # Asked once the file is open, or one that replaced it just before would be remembered and never sent.
-        baseline = start.since is not None and self._location.version(scope).tag == start.version
+    def _pass(self, scope: str, reader: Reader, start: Bookmark, page_size: int) -> Iterator[Page]:
+        rows = reader.rows_from(int(start.after[0]) + 1 if start.after else 1)
+        chunk = _take(rows, page_size)
+        index, packed = None, None
         while True:
-            following = list(itertools.islice(rows, page_size))
+            following = _take(rows, page_size)
+            if reader.index and reader.index is not index:
+                index = reader.index
+                packed = self._keep_index(scope, index)
             page = _page(chunk)
-            page.baseline = baseline
             after = [str(chunk[-1][0])] if chunk else []
-            page.bookmark = start.model_copy(update={"after": after, "done": not following})
+            page.bookmark = start.model_copy(update={"after": after, "index": packed, "done": not following})
             yield page
             if not (chunk := following):
                 return
+
+    def _take_index(self, scope: str, bookmark: Bookmark | None) -> None:
+        if bookmark and bookmark.index:
+            self._indexes[scope] = bookmark.index
+
+    def _keep_index(self, scope: str, index: Index) -> str | None:
+        """Returns it as a bookmark holds it, unless it is too large for that."""
+        packed = self._indexes[scope] = index.packed()
+        return packed if len(packed) * max(1, len(self._names)) <= MAX_INDEX_CHARACTERS else None
 
     def _with_restarts(self, scope: str, first: Paging, again: Paging) -> Iterator[Page]:
         for restarts in range(MAX_RESTARTS + 1):
@@ -132,42 +151,24 @@ class FileSource(Source):
             except FileChanged:
                 continue
             return
-        raise _changed(scope)
+        raise FileChanged(scope)
 
     def _of_one_version(self, scope: str, paging: Paging) -> Iterator[Page]:
         """Raises `FileChanged` rather than give a page of a file that has been overwritten since it was opened."""
-        with self._location.open(scope) as stream:
+        with self._location.open(scope) as (stream, tag):
             if not self._location.changes_in_place:
-                yield from paging(self._rows(scope, stream))
+                yield from paging(self._reader(scope, stream, tag), tag)
                 return
-            watched = WatchedFile(stream, self._budget)
-            for page in paging(self._rows(scope, io.BufferedReader(watched, BUFFER_BYTES))):
+            watched = WatchedFile(scope, stream, self._budget)
+            for page in paging(self._reader(scope, io.BufferedReader(watched, BUFFER_BYTES), tag), tag):
                 watched.require_unchanged()
                 yield page
 
-    def _rows(self, scope: str, stream: BinaryIO) -> Iterator[FileRow]:
-        """Of rows that share a key the first counts, on every reading, so they never take turns."""
-        seen: dict[int, int] = {}
-        check_fields(scope, stream, self._encoding, self._fields, self._budget.check)
-        for count, (line, values, problem) in enumerate(read_rows(scope, stream, self._encoding, self._fields)):
-            if not count % PAGE_ROWS:
-                self._budget.check()
-            if not problem and (written_key := to_text(values[0])):
-                key, compared = written_key, values
-                if self.keys_are_addresses:
-                    key = written_key.strip().lower()
-                    compared = values[1:]
-                content = hash(repr(compared))
-                earlier = seen.get(hash(key))
-                if earlier == content:
-                    continue
-                if _ROUNDED.fullmatch(written_key):
-                    problem = BadValue("rounded_number", self._fields[0])
-                elif earlier is not None:
-                    problem = BadValue("duplicate_key", self._fields[0])
-                else:
-                    seen[hash(key)] = content
-            yield line, values, problem
+    def _reader(self, scope: str, stream: BinaryIO, tag: str) -> Reader:
+        parser = Parser(scope, stream, self._encoding, self._fields)
+        valid_for = self._context.digest([tag, self._encoding, list(self._fields), self.keys_are_addresses])
+        index = Index.unpacked(self._indexes[scope]) if scope in self._indexes else None
+        return Reader(parser, self._budget, valid_for, index, keys_are_addresses=self.keys_are_addresses)
 
     def _similar_file(self, scope: str) -> str:
         try:
@@ -176,19 +177,17 @@ class FileSource(Source):
             return ""
 
 
-def _changed(scope: str) -> ProviderError:
-    message = (
-        f"{scope} changed while it was being read. The next run reads it again. "
-        "To avoid this, write each export under another name and then rename it."
-    )
-    return ProviderError(Fault.CONNECTION, message, reason="in_doubt")
+def _take(rows: Iterator[FileRow], most: int) -> list[FileRow]:
+    """The rows of one page."""
+    taken, size = [], 0
+    for row in rows:
+        taken.append(row)
+        size += row[3]
+        if len(taken) >= most or size >= PAGE_BYTES:
+            break
+    return taken
 
 
 def _page(rows: list[FileRow]) -> Page:
-    problems = {index: problem for index, (_, _, problem) in enumerate(rows) if problem}
-    return Page([values for _, values, _ in rows], [line for line, _, _ in rows], problems=problems)
-
-
-def _pages(rows: Iterator[FileRow]) -> Iterator[Page]:
-    while chunk := list(itertools.islice(rows, PAGE_ROWS)):
-        yield _page(chunk)
+    problems = {index: problem for index, (_, _, problem, _) in enumerate(rows) if problem}
+    return Page([values for _, values, _, _ in rows], [line for line, _, _, _ in rows], problems=problems)

@@ -5,18 +5,27 @@ import os
 from typing import Any, BinaryIO
 
 from syncward.core.clock import Budget
+from syncward.core.errors import Fault, ProviderError
 
 QUIET_SECONDS = 1.0  # A file that has not changed for so long is taken to be fully written.
 
 
-class FileChanged(Exception):
+class FileChanged(ProviderError):
     """The open file is no longer the version that was opened."""
+
+    def __init__(self, name: str) -> None:
+        message = (
+            f"{name} changed while it was being read. The next run reads it again. "
+            "To avoid this, write each export under another name and then rename it."
+        )
+        super().__init__(Fault.CONNECTION, message, reason="in_doubt")
 
 
 class WatchedFile(io.RawIOBase):
     """Gives only bytes of the version that was opened, and otherwise raises `FileChanged`."""
 
-    def __init__(self, stream: BinaryIO, budget: Budget) -> None:
+    def __init__(self, name: str, stream: BinaryIO, budget: Budget) -> None:
+        self._name = name
         self._stream = stream
         self._budget = budget
         self._opened = os.fstat(stream.fileno())
@@ -25,11 +34,11 @@ class WatchedFile(io.RawIOBase):
     def require_unchanged(self) -> None:
         opened, now = self._opened, os.fstat(self._stream.fileno())
         if (now.st_size, now.st_mtime_ns) != (opened.st_size, opened.st_mtime_ns):
-            raise FileChanged
+            raise FileChanged(self._name)
         # A copy can put the old mtime back, but not the ctime. Renaming another file over this one moves its ctime
         # too, but only takes its name away: what is open stays whole.
         if now.st_ctime_ns != opened.st_ctime_ns and now.st_nlink >= max(1, opened.st_nlink):
-            raise FileChanged
+            raise FileChanged(self._name)
 
     def readinto(self, buffer: Any) -> int:
         chunk = self._stream.read(len(buffer))
