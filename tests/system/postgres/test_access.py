@@ -150,3 +150,24 @@ def test_a_remote_host_must_prove_who_it_is(db, world, dsn, monkeypatch, tmp_pat
         assert "could not be verified" in db.error()
         reach(secure, "db.test", sslrootcert=str(authority))
         assert world.counts() == {"insert": 1}
+
+
+def test_the_authority_can_be_a_secret(db, world, monkeypatch):
+    def reach(host, authority):
+        monkeypatch.setenv("SHOP_DSN", psycopg.conninfo.make_conninfo(secure, host=host, hostaddr="127.0.0.1"))
+        monkeypatch.setenv("DB_CA", authority)
+
+    db.sync["source"] = {"connection": "db", "query": "SELECT 1 AS id, 'Mira' AS name"}
+    db.connection["ca_certificate"] = "env:DB_CA"
+    files = certificate_for("db.test")
+    own, other = files["server.crt"].decode(), certificate_for("other.test")["server.crt"].decode()
+    with postgres_server(files, ssl="on") as secure:
+        reach("db.test", "/etc/authority.pem")
+        assert "env:DB_CA is not a certificate" in db.error()
+        for host, authority in (("db.test", other), ("other.test", own), ("localhost", own)):
+            reach(host, authority)
+            assert "could not be verified" in db.error()
+        reach("db.test", other + own)
+        assert world.counts() == {"insert": 1}
+        reach("db.test", own.replace("\n", "\\n"))
+        assert world.counts() == {"unchanged": 1}

@@ -2,9 +2,11 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -13,11 +15,14 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.json import set_json_loads
 
 from syncward.connectors.context import Context
+from syncward.connectors.nesting import MAX_DEPTH, is_too_deep
 from syncward.connectors.postgres.settings import DatabaseSettings
 from syncward.core.errors import Fault, ProviderError, Refusal
 from syncward.core.models import LOOPBACK_HOSTS
 
 Rows = psycopg.RawCursor[tuple[Any, ...]]
+
+TOO_DEEP = object()  # Read in place of JSON that is nested too deeply.
 
 # By SQLSTATE, or by its class.
 _ADVICE = {
@@ -32,7 +37,7 @@ _ADVICE = {
 }
 # What libpq says, and what we say instead.
 _CONNECTION_ADVICE = {
-    "certificate": "Its certificate could not be verified. Check the host's name, or add `sslrootcert` to the DSN.",
+    "certificate": "Its certificate could not be verified. Check the host's name, or set `ca_certificate`.",
     "does not support SSL": "It offers no TLS. Turn TLS on, or add `sslmode=disable` to the DSN.",
     "password": "It refused the role or the password. Check the DSN.",
     "does not exist": "The role or the database does not exist. Check the DSN.",
@@ -74,6 +79,16 @@ class Database:
         assert self._connection
         return psycopg.RawCursor(self._connection).execute(query.encode(), parameters, binary=True)
 
+    def is_under_row_security(self, source: str) -> bool:
+        """Whether a policy limits any table behind it. With policies off, PostgreSQL refuses rather than filter."""
+        with self.snapshot():
+            self.select("SET LOCAL row_security = off")
+            try:
+                self.select(f"SELECT FROM {source} LIMIT 0")
+            except errors.InsufficientPrivilege:
+                return True
+            return False
+
     def now(self) -> float:
         with self.snapshot():
             return float(self.select("SELECT extract(epoch FROM now())::float8").fetchall()[0][0])
@@ -113,9 +128,10 @@ class Database:
     def _connect(self, timeout: float) -> psycopg.Connection[tuple[Any, ...]]:
         reference = self._settings.dsn
         try:
-            options = connection_options(self._context.secret(reference))
-            options["connect_timeout"] = max(2, int(timeout / 2))
-            connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+            with self._authority_file() as authority:
+                options = connection_options(self._context.secret(reference), authority)
+                options["connect_timeout"] = max(2, int(timeout / 2))
+                connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         except (psycopg.ProgrammingError, UnicodeError):
             message = f"{reference} is not a DSN such as postgresql://role:password@host/database. Correct it."
             raise Refusal("invalid_config", message) from None
@@ -125,6 +141,22 @@ class Database:
             raise ProviderError(Fault.CONNECTION, message, reason="refused" if advice else "unreachable") from None
         set_json_loads(_exact_json, connection)
         return connection
+
+    @contextmanager
+    def _authority_file(self) -> Iterator[str | None]:
+        """libpq takes an authority only as a file, which it reads while it connects."""
+        reference = self._settings.ca_certificate
+        if not reference:
+            yield None
+            return
+        pem = self._context.secret(reference).replace("\\n", "\n")  # As a one-line variable holds it.
+        if "-----BEGIN CERTIFICATE-----" not in pem:
+            message = f"{reference} is not a certificate. Store the PEM text itself, and not the name of its file."
+            raise Refusal("invalid_config", message)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "authority.pem")
+            path.write_text(pem, encoding="utf-8")
+            yield str(path)
 
     def _translated(self, error: psycopg.Error) -> ProviderError:
         state = error.sqlstate or ""
@@ -138,17 +170,19 @@ class Database:
         return ProviderError(Fault.CONNECTION, message, reason="bad_value" if state[:2] == "22" else "refused")
 
 
-def connection_options(dsn: str) -> dict[str, Any]:
+def connection_options(dsn: str, authority_file: str | None = None) -> dict[str, Any]:
     """libpq's default takes any certificate, or none. Ours verifies a remote host unless the DSN says otherwise."""
     options: dict[str, Any] = {"application_name": "syncward", "keepalives_idle": 10, "tcp_user_timeout": 30_000}
     options |= conninfo_to_dict(dsn) | {"client_encoding": "utf8"}
+    if authority_file:
+        options["sslrootcert"] = authority_file
 
     def stated(name: str) -> str:
         return str(options.get(name) or os.environ.get(f"PG{name.upper()}", ""))
 
     hosts = f"{stated('host')},{stated('hostaddr')}".split(",")
     remote = stated("service") or any(host and host not in LOOPBACK_HOSTS and host[0] not in "/@" for host in hosts)
-    if remote and not stated("sslmode"):
+    if (remote or authority_file) and not stated("sslmode"):
         options["sslmode"] = "verify-full"
         if not stated("sslrootcert") and not os.path.exists(os.path.expanduser("~/.postgresql/root.crt")):
             import certifi  # The libpq in psycopg's wheel does not know where this system keeps its authorities.
@@ -158,6 +192,12 @@ def connection_options(dsn: str) -> dict[str, Any]:
 
 
 def _exact_json(text: str | bytes) -> Any:
-    return json.loads(
-        text, parse_float=Decimal, parse_int=lambda digits: (int if len(digits) < 19 else Decimal)(digits)
-    )
+    try:
+        value = json.loads(text, parse_float=Decimal, parse_int=_exact_whole_number)
+    except RecursionError:
+        return TOO_DEEP
+    return TOO_DEEP if len(text) > 2 * MAX_DEPTH and is_too_deep(value) else value
+
+
+def _exact_whole_number(digits: str) -> int | Decimal:
+    return int(digits) if len(digits) < 19 else Decimal(digits)

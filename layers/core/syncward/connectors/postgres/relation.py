@@ -9,6 +9,7 @@ from syncward.core.errors import invalid, suggest
 
 _WHOLE_NUMBERS = ("int2", "int4", "int8")
 _READ_AS_THEY_ARE = (*_WHOLE_NUMBERS, "numeric", "float8", "bool", "text", "varchar", "json", "jsonb")
+_SHORT = (*_WHOLE_NUMBERS, "numeric", "float4", "float8", "bool", "date", "timestamp", "timestamptz", "uuid")
 
 # Each column, and whether an index keeps it unique. An index does not reach into tables that inherit from this one.
 _COLUMNS = """
@@ -27,7 +28,9 @@ _TYPES = "SELECT oid::int8, typname::text, typcategory = 'A' FROM pg_catalog.pg_
 @dataclass(frozen=True)
 class Relation:
     source: str
-    values: str
+    values: list[str]
+    long_columns: list[int]  # Those of the values that can be of any length.
+    json_columns: list[int]
     key: str
     key_value: str
     key_is_unique: bool
@@ -81,7 +84,9 @@ def inspect(database: Database, settings: TableSettings, fields: Sequence[str]) 
     key_value = column[key] if types[key] in (*_WHOLE_NUMBERS, "numeric") else f"{column[key]}::text"
     return Relation(
         source=source,
-        values=", ".join([key_value, *(_value(column[name], types[name]) for name in fields[1:])]),
+        values=[key_value, *(_value(column[name], types[name]) for name in fields[1:])],
+        long_columns=[at for at, name in enumerate(fields) if types[name] not in _SHORT],
+        json_columns=[at for at, name in enumerate(fields) if at and types[name] in ("json", "jsonb", "array")],
         key=column[key],
         key_value=key_value,
         key_is_never_null=columns[key][0],

@@ -20,6 +20,7 @@ class TableSettings(SourceSettings):
 class DatabaseSettings(Connector):
     type: Literal["postgres"]
     dsn: SecretReference
+    ca_certificate: SecretReference | None = Field(None, description="The authority that signs the server's, as PEM")
     time_zone: Zone = Field("UTC", description="The zone of columns that are `timestamp without time zone`")
     tables: list[str] | None = Field(None, description="If set, the only tables that an agent's sync may read")
 

@@ -7,11 +7,14 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from syncward.connectors.batches import chunks
 from syncward.connectors.context import Context
-from syncward.connectors.postgres.database import Database, Rows
+from syncward.connectors.postgres.database import TOO_DEEP, Database, Rows
+from syncward.connectors.postgres.queries import Choice, measured, narrow
 from syncward.connectors.postgres.relation import Relation, as_address, inspect, quoted_table
+from syncward.connectors.postgres.row_security import require_rows_not_hidden
 from syncward.connectors.postgres.settings import DatabaseSettings, TableSettings
-from syncward.connectors.sources import Page, Source, next_pass
+from syncward.connectors.sources import PAGE_BYTES, Page, Source, next_pass
 from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import HOUR
 from syncward.core.errors import BadValue, ProviderError
@@ -62,14 +65,18 @@ class PostgresSource(Source):
         after = list(map(self._context.unseal, start.after[1:]))
         if start.after:
             phases = phases[[phase.name for phase in phases].index(start.after[0]) :]
+        is_empty = True
         for phase in phases:
             for page, last in self._pages(phase, after, page_size):
+                is_empty = False
                 sealed = [*last[:-1], self._context.seal(last[-1])]
                 page.bookmark = start.model_copy(update={"after": [phase.name, *sealed]})
                 page.baseline = phase.baseline
                 self._met_undated_baseline |= phase.baseline
                 yield page
             after = []
+        if is_empty:
+            require_rows_not_hidden(self._database, self._relation.source)
         page = self._keyless(start.since)
         page.baseline = start.first and not self._relation.cursor
         page.bookmark = start.model_copy(update={"after": [], "done": True})
@@ -89,7 +96,18 @@ class PostgresSource(Source):
         for page, last in self._pages(_Phase("all"), last_key, PAGE_ROWS):
             page.bookmark = Bookmark(after=list(map(self._context.seal, last)))
             yield page
+        require_rows_not_hidden(self._database, self._relation.source)  # A policy may also have changed meanwhile.
         yield Page([], [], Bookmark(done=True))
+
+    def changed_at(self) -> float | None:
+        relation, cursor = self._relation, self._relation.cursor
+        if not cursor:
+            return None
+        now = "now()" if relation.cursor_has_zone else "now()::timestamp"
+        newest = f"SELECT max({cursor}) FROM {relation.source} WHERE {cursor} <= {now} AND {cursor} > '-infinity'"
+        with self._database.snapshot():
+            ((moment,),) = self._database.select(f"SELECT extract(epoch FROM ({newest})::timestamptz)::float8")
+        return None if moment is None else float(moment)
 
     def warnings(self) -> list[str]:
         undated = "Rows with no time of change were taken to be older than `start`. Each is sent once it changes."
@@ -133,24 +151,39 @@ class PostgresSource(Source):
         relation, limit = self._relation, page_size
         order = f"{relation.cursor}, {relation.key}" if phase.by_cursor else relation.key
         placeholders = "$1, $2" if phase.by_cursor else "$1"
+        most_rows = max(1, MAX_ROWS_PER_QUERY // page_size) * page_size
+        expects_narrow = False
+        may_be_narrow = True
         while True:
             beyond = f"({order}) > ({placeholders})" if after else "true"
-            choice = f"{phase.condition} AND {relation.key} IS NOT NULL AND {beyond} ORDER BY {order} LIMIT {limit}"
-            result, shared = self._select(choice, after, with_cursor=phase.by_cursor)
+            choice = Choice(f"{phase.condition} AND {relation.key} IS NOT NULL AND {beyond}", limit, phase.by_cursor)
+            result, shared = self._select((narrow if expects_narrow else measured)(relation, choice), after)
+            count = result.rowcount
+            if expects_narrow and count < limit:  # Either a row is wide or the table has ended.
+                expects_narrow = may_be_narrow = False
+                continue
+            size = 0
             while rows := result.fetchmany(page_size):
-                after = [rows[-1][-1], str(rows[-1][0])] if phase.by_cursor else [str(rows[-1][0])]
+                last = rows[-1]
+                if not expects_narrow:
+                    *last, size = last
+                after = [last[-1], str(last[0])] if phase.by_cursor else [str(last[0])]
                 yield self._page(rows, shared), after
-            if result.rowcount < limit:
-                return
             result.close()  # Before the next one is held in memory.
-            limit = min(limit * 4, max(1, MAX_ROWS_PER_QUERY // page_size) * page_size)
+            if size >= PAGE_BYTES:
+                limit = min(limit, count * 2)  # The server measures every row up to the limit.
+            elif count < limit:
+                return
+            else:
+                limit = min(limit * 4, most_rows)
+            expects_narrow = may_be_narrow and size / count * limit < PAGE_BYTES / 2
 
     def _fetch(self, keys: list[str]) -> Iterator[Page]:
         choice = f"{self._relation.key} = ANY($1)"
         if self.keys_are_addresses:  # The spelling that failed may be the one that has since been deleted.
             choice = f"{as_address(self._relation.key)} IN (SELECT {as_address('k')} FROM unnest($1::text[]) k)"
         try:
-            result, shared = self._select(choice, [keys])
+            result, shared = self._select(measured(self._relation, Choice(choice)), [keys])
         except ProviderError as error:
             if error.reason != "bad_value":
                 raise
@@ -160,12 +193,25 @@ class PostgresSource(Source):
             elif self._fits(keys[0]):
                 raise
         else:
-            yield self._page(result.fetchall(), shared)
+            rows = result.fetchall()
+            result.close()
+            if len(keys) > 1 and rows and rows[-1][-1] >= PAGE_BYTES:  # It was cut short.
+                fitting = max(1, min(len(rows) - 1, len(keys) // 2))
+                rows.clear()
+                for some in chunks(keys, fitting):
+                    yield from self._fetch(list(some))
+                return
+            places = {self._spelling(key): place for place, key in enumerate(keys)}
+            rows.sort(key=lambda row: places.get(self._spelling(str(row[0])), len(keys)))
+            yield self._page(rows, shared)
+
+    def _spelling(self, key: str) -> str:
+        return key.strip().lower() if self.keys_are_addresses else key
 
     def _fits(self, key: str) -> bool:
         """Text that the key's type cannot hold names no row. Any other bad value is the query's own fault."""
         try:
-            self._select(f"{self._relation.key} = $1 LIMIT 0", [key])
+            self._select(f"SELECT FROM {self._relation.source} WHERE {self._relation.key} = $1 LIMIT 0", [key])
         except ProviderError as error:
             if error.reason != "bad_value":
                 raise
@@ -178,19 +224,18 @@ class PostgresSource(Source):
         if relation.key_is_never_null:
             return Page([], [])
         recent = f"({relation.cursor} < {self._bound(since)}) IS NOT TRUE" if relation.cursor and since else "true"
-        result, _ = self._select(f"{relation.key} IS NULL AND {recent} LIMIT {MAX_KEYLESS_ROWS}", [])
+        result, _ = self._select(
+            measured(relation, Choice(f"{relation.key} IS NULL AND {recent}", MAX_KEYLESS_ROWS)), []
+        )
         page = self._page(result.fetchall(), set())
         page.locators = [f"{_KEYLESS}{number + 1}" for number in range(len(page.rows))]
         return page
 
-    def _select(self, choice: str, parameters: Sequence[object], with_cursor: bool = False) -> tuple[Rows, set[Any]]:
-        """The chosen rows, and those of their keys that more than one row has, wherever the others are."""
+    def _select(self, query: str, parameters: Sequence[object]) -> tuple[Rows, set[Any]]:
+        """The query's rows, and those of their keys that more than one row has, wherever the others are."""
         relation, database = self._relation, self._database
-        columns = [column for column in (relation.values, relation.is_deleted) if column]
-        if with_cursor:
-            columns.append(f"{relation.cursor}::text")
         with database.snapshot():
-            result = database.select(f"SELECT {', '.join(columns)} FROM {relation.source} WHERE {choice}", parameters)
+            result = database.select(query, parameters)
             if not result.rowcount:
                 return result, set()
             if self.keys_are_addresses:
@@ -227,4 +272,8 @@ class PostgresSource(Source):
             page.deleted = {index for index, row in enumerate(rows) if row[width]}
         if rows and len(rows[0]) > width:
             page.rows = list(map(itemgetter(slice(width)), rows))
+        for column in self._relation.json_columns:
+            for index in [index for index, row in enumerate(page.rows) if row[column] is TOO_DEEP]:
+                page.rows[index] = [None if value is TOO_DEEP else value for value in page.rows[index]]
+                page.problems.setdefault(index, BadValue("nested_too_deeply", self._fields[column]))
         return page
