@@ -34,7 +34,7 @@ def print_unconfirmed(status: Mapping[str, Any]) -> None:
 
 
 def next_step_of(status: Mapping[str, Any]) -> str:
-    from syncward.sync.health import for_a_person
+    from syncward.sync.standing import for_a_person
 
     return for_a_person(status["next"], status["sync"])
 
@@ -44,7 +44,7 @@ def tally_line(reasons: Mapping[str, int]) -> str:
 
 
 def print_run(status: dict[str, Any], run: dict[str, Any]) -> None:
-    troubled = run["outcome"] != "complete" or run["counts"]["failed"] or status["health"] == "held"
+    troubled = run["outcome"] != "complete" or run["counts"]["failed"] or status["health"] != "ok"
     say(f"{status['sync']}: {run_line(run)}", "bold yellow" if troubled else "bold green")
     print_unconfirmed(status)
     if effects := {name: count for name, count in run.get("effects", {}).items() if name != "list_joins"}:
@@ -63,9 +63,11 @@ def print_run(status: dict[str, Any], run: dict[str, Any]) -> None:
         say(f"  {warning}", "yellow")
     if error := run.get("error"):
         say(f"Error ({error['code']}): {error['message']}", "red", stderr=True)
+    elif until := run.get("waits_until"):
+        say(f"  It stopped for a rate limit, which lasts until {until}. Run it again then.")
     elif run["outcome"] == "unfinished":
         say("  It stopped before the end. Run it again to go on.")
-    elif status["health"] != "ok":
+    elif status["health"] != "ok" and status["next"] not in run.get("warnings", []):
         say(f"  {next_step_of(status)}")
 
 

@@ -37,7 +37,7 @@ def status(
     names = [services.syncs.get(sync).name] if sync else [found.name for found, _ in services.syncs.all()]
     if failures:
         return _export_failures(services, names)
-    syncs = [found | {"lag_seconds": _lag(services, found)} for found in (status_of(services, name) for name in names)]
+    syncs = [_with_ages(services, status_of(services, name)) for name in names]
     proposals = _open_proposals(services, sync)
     print_json({"syncs": syncs, "proposals": proposals}) if as_json else _print(syncs, proposals)
     troubled = any(found["health"] not in ("ok", "paused") or _was_left_unfinished(found) for found in syncs)
@@ -49,12 +49,17 @@ def _was_left_unfinished(found: dict[str, Any]) -> bool:
     return not at_work and any(run["outcome"] == "unfinished" for run in found["runs"][:1])
 
 
-def _lag(services: "Services", found: dict[str, Any]) -> int | None:
-    """Since it last caught up."""
+def _with_ages(services: "Services", found: dict[str, Any]) -> dict[str, Any]:
+    """The lag is the time since it last caught up."""
     from syncward.core.values import to_moment
 
-    caught_up = found.get("last_complete_at")
-    return max(0, round(services.clock.now() - to_moment(caught_up).timestamp())) if caught_up else None
+    def seconds_since(moment: str | None) -> int | None:
+        return max(0, round(services.clock.now() - to_moment(moment).timestamp())) if moment else None
+
+    return found | {
+        "lag_seconds": seconds_since(found.get("last_complete_at")),
+        "source_age_seconds": seconds_since(found.get("source_changed_at")),
+    }
 
 
 def _open_proposals(services: "Services", sync: str | None) -> list[dict[str, Any]]:
@@ -76,6 +81,8 @@ def _print(syncs: list[dict[str, Any]], proposals: list[dict[str, Any]]) -> None
         say(f"{found['sync']}: {found['health']}, {lag}", f"bold {_STYLES[found['health']]}")
         if (lease := found["lease"])["held"]:
             say(f"  Lease     {lease['holder']}, until {lease['until']}")
+        if (age := found["source_age_seconds"]) is not None:
+            say(f"  Source    last changed {_span(age)} ago")
         for run in found["runs"][:1]:
             say(f"  Last run  {run_line(run)} ({run['outcome']}, by {run['by']})")
         print_unconfirmed(found)

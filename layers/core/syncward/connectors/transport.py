@@ -130,7 +130,7 @@ def incomplete_reply(provider: str, status: int) -> ProviderError:
 
 def wait_out_limit(budget: Budget, provider: str, seconds: float) -> None:
     try:
-        budget.sleep(seconds)
+        budget.wait_for_turn(seconds)
     except OutOfTime:
         if seconds <= 2:
             raise

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Protocol
 
@@ -14,6 +15,8 @@ DAY = 86_400
 
 LONGEST_CALL_SECONDS = 30.0
 SHORTEST_CALL_SECONDS = 2.0  # A shorter time-out would put writes in doubt for nothing.
+LONG_WAIT_SECONDS = 10.0
+CLOCK_SKEW_SECONDS = 5 * MINUTE  # Clocks that differ by more are not both right.
 
 
 class Clock(Protocol):
@@ -34,6 +37,11 @@ def iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def is_ahead(moment: float, now: float) -> bool:
+    """Whether a stored time that should have passed was written by a wrong clock."""
+    return moment > now + CLOCK_SKEW_SECONDS
+
+
 class Budget:
     """How long one piece of work may take.
 
@@ -45,10 +53,23 @@ class Budget:
         self.keep_alive: Callable[[], float] | None = None
         # Set for a query or a backfill, which must not spend the last of a provider's hourly allowance.
         self.leaves_reserve = False
+        # Told the time until which the work is about to wait for a rate limit.
+        self.on_throttled: Callable[[float], object] | None = None
         self._ends_at = clock.now() + seconds
+        self._part_ends_at = math.inf
 
     def remaining(self) -> float:
-        return self._ends_at - self.clock.now()
+        return min(self._ends_at, self._part_ends_at) - self.clock.now()
+
+    @contextmanager
+    def at_most(self, seconds: float) -> Iterator[None]:
+        """Give one part of the work less time than is left."""
+        outer = self._part_ends_at
+        self._part_ends_at = min(outer, self.clock.now() + seconds)
+        try:
+            yield
+        finally:
+            self._part_ends_at = outer
 
     def end_now(self) -> None:
         self._ends_at = -math.inf
@@ -69,3 +90,9 @@ class Budget:
             step = min(seconds, self.check() / 2, 5.0)
             self.clock.sleep(step)
             seconds -= step
+
+    def wait_for_turn(self, seconds: float) -> None:
+        """Sleep for a rate limit, and say so if the wait is long."""
+        if self.on_throttled and LONG_WAIT_SECONDS <= seconds <= self.remaining() - SHORTEST_CALL_SECONDS:
+            self.on_throttled(self.clock.now() + seconds)
+        self.sleep(seconds)

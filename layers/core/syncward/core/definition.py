@@ -146,6 +146,7 @@ class SyncDefinition(Strict):
     lease_seconds: int = Field(900, ge=5, le=86_400)
     drift_tolerance: float = Field(0.02, ge=0, le=1)
     full_scan_hours: float = Field(24, gt=0)
+    max_source_age_hours: float | None = Field(None, gt=0, description="The sync is stale if its source is older")
     on_failure: Literal["hold", "set_aside"] = "hold"
     on_missing: Literal["keep", "unlink", "delete"] = "keep"
     recreate: bool = Field(False, description="Create again a contact that someone deleted at the destination")

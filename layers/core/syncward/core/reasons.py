@@ -21,6 +21,7 @@ REASONS = {
     "invalid_value": "The value does not fit the field's type. Correct it in the source.",
     "invalid_order_lines": "An order needs a list of lines, each with productId, quantity and price. Correct it.",
     "value_too_long": "The value has over 100,000 characters. Shorten it, or leave the field out of the sync.",
+    "value_not_json": "The value is nested too deeply, or holds a number over 64 bits or broken Unicode. Correct it.",
     "duplicate_address": "Another record of this sync has the same address and keeps the contact. Merge the two.",
     "address_taken": "Another contact already has the new address. Merge the two at the destination.",
     "phone_taken": 'Another contact has this number. Correct it, or set `on_invalid = "drop"` on the field.',

@@ -7,10 +7,11 @@ from syncward.platform.ports import Job, MailError
 from syncward.proposals import mail
 from syncward.proposals.notifier import Notifier
 from syncward.records.control import Control, update_control
-from syncward.records.cursor import Cursor
 from syncward.records.lease import Lease, OwnedLease
 from syncward.services import Services
-from syncward.sync.health import Health, for_a_person, health_of, next_step_at_rest
+from syncward.sync.catalog import Sync
+from syncward.sync.health import Health, health_of
+from syncward.sync.standing import for_a_person, standing_of
 
 _HEADLINES = {"failed": "has failed", "held": "is held", "stale": "has gone stale", "ok": "has recovered"}
 
@@ -34,16 +35,16 @@ def _send_health_mail(services: Services) -> None:
         health = health_of(sync.written, control, leases.get(sync.name), services.clock.now())
         if health not in (control.reported_health, "paused"):
             mail_lease.keep_alive()
-            _report(services, control, leases.get(sync.name), health)
+            _report(services, sync, control, leases.get(sync.name), health)
         if control.notice:
             mail_lease.keep_alive()
             _pass_on_notice(services, control.key, control.notice)
     mail_lease.release()
 
 
-def _report(services: Services, control: Control, lease: Lease | None, health: Health) -> None:
+def _report(services: Services, sync: Sync, control: Control, lease: Lease | None, health: Health) -> None:
     # A run may be queued or under way just now. The mail is read later, so its advice leaves that out.
-    step = next_step_at_rest(health, control, lease, services.table.get(Cursor, control.key))
+    step = standing_of(services.proposals, sync, control, lease).next_step_at_rest()
     letter = mail.Letter(
         f"The sync {control.key} {_HEADLINES[health]}",
         ["Its last run delivered every record." if health == "ok" else for_a_person(step, control.key)],

@@ -1,15 +1,15 @@
 """The worker: runs, plans that outlasted their call, and writes that nobody will come back to apply."""
 
-from syncward.core.clock import Budget
+from syncward.core.clock import MINUTE, Budget
 from syncward.core.errors import Refusal
 from syncward.core.logs import log
 from syncward.jobs.writes import apply_queue
 from syncward.platform.ports import Job
 from syncward.records.control import Control, Owed, get_control, is_plan, owed_work, update_control
-from syncward.records.lease import Lease
+from syncward.records.lease import Lease, OwnedLease, RunSummary
 from syncward.services import Services
 from syncward.sync.apply import apply_plan
-from syncward.sync.run import run_sync
+from syncward.sync.run import RunOptions, run_sync
 
 WORKER = "worker"
 
@@ -37,9 +37,9 @@ def _work_on_sync(services: Services, name: str, budget: Budget) -> None:
     sync, runtime = services.syncs.get(name), services.runtime(budget)
     try:
         sync.check()
-    except Refusal:
-        update_control(services.table, name, _stop_all)  # Until someone mends the definition, trying is no use.
-        raise
+    except Refusal as refusal:
+        _fail_to_start(services, name, refusal)
+        return
     for plan_id in filter(is_plan, _due_work(services, name)):
         try:
             if apply_plan(runtime, sync, plan_id, WORKER).status == "applying":
@@ -49,7 +49,7 @@ def _work_on_sync(services: Services, name: str, budget: Budget) -> None:
                 raise
     for work, owed in _due_work(services, name).items():
         if not is_plan(work):
-            run_sync(runtime, sync, WORKER if owed.started else owed.by)
+            run_sync(runtime, sync, WORKER if owed.started else owed.by, RunOptions(continues=owed.started))
             return
 
 
@@ -58,6 +58,20 @@ def _due_work(services: Services, name: str) -> dict[str, Owed]:
     owed = owed_work(get_control(services.table, name), services.table.get(Lease, name))
     due = [work for work in owed if owed[work].is_due(services.clock.now())]
     return {work: owed[work] for work in sorted(due, key=lambda work: owed[work].started)}
+
+
+def _fail_to_start(services: Services, name: str, refusal: Refusal) -> None:
+    """It goes on record as a failed run. Until someone mends the definition, trying again is no use."""
+    if not _due_work(services, name):
+        return
+    now = services.clock.now()
+    lease = OwnedLease(services.table, name, WORKER, MINUTE)
+    lease.record.attention = "failed"
+    failure = RunSummary(by=WORKER, started_at=now, ended_at=now, outcome="error")
+    failure.error_code = refusal.code
+    failure.error = f"It cannot start: {refusal.message}"
+    lease.release(failure)
+    update_control(services.table, name, _stop_all)
 
 
 def _stop_all(control: Control) -> None:

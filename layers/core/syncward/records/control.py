@@ -3,15 +3,19 @@
 from collections.abc import Callable
 from typing import Any, Final, Literal
 
+from syncward.core.clock import HOUR, is_ahead
 from syncward.core.errors import Refusal
 from syncward.records.lease import Lease
 from syncward.records.table import Part, Record, Table
 
-# Owed work is named by one of these, or by the id of a plan. A run does all three.
+# Owed work is named by one of these, or by the id of a plan. A run does all of these.
 RUN: Final = "run"
 RECONCILE: Final = "reconcile"
 REMOVALS: Final = "removals"
-RunWork = Literal["run", "reconcile", "removals"]
+RETRY: Final = "retry"  # Of refused records, however recently they were tried.
+RunWork = Literal["run", "reconcile", "removals", "retry"]
+
+LONGEST_DELAY_SECONDS = HOUR
 
 
 class Owed(Part):
@@ -22,7 +26,9 @@ class Owed(Part):
     due_at: float | None = 0  # None: it failed for a cause that will not pass, and waits to be asked for again.
 
     def is_due(self, now: float) -> bool:
-        return self.due_at is not None and self.due_at <= now
+        if self.due_at is None:
+            return False
+        return self.due_at <= now or is_ahead(self.due_at, now + LONGEST_DELAY_SECONDS)
 
 
 class Control(Record):
@@ -31,6 +37,7 @@ class Control(Record):
     definition: dict[str, Any] | None = None  # Only for a sync that an agent defined.
     paused: bool = False
     owed: dict[str, Owed] = {}
+    owed_since: float | None = None  # Since when it has had work to do, without a break and without a pause.
     ticked_at: float | None = None
     scheduled_since: float | None = None
     reported_health: str = "ok"
@@ -50,9 +57,15 @@ class Control(Record):
     def ask_for(self, work: RunWork, by: str) -> None:
         self.owed = self.owed | {work: Owed(by=by)}
 
+    def time_owed_work(self, now: float) -> None:
+        if self.paused or all(owed.due_at is None for owed in self.owed.values()):
+            self.owed_since = None
+        elif self.owed_since is None or is_ahead(self.owed_since, now):
+            self.owed_since = now
+
 
 def is_plan(work: str) -> bool:
-    return work not in (RUN, RECONCILE, REMOVALS)
+    return work not in (RUN, RECONCILE, REMOVALS, RETRY)
 
 
 def owed_work(control: Control, lease: Lease | None) -> dict[str, Owed]:
@@ -72,6 +85,7 @@ def update_control(table: Table, name: str, change: Callable[[Control], object])
         control = get_control(table, name)
         before = control.model_dump()
         change(control)
+        control.time_owed_work(table.clock.now())
         if control.model_dump() != before:
             table.save(control)
         return control

@@ -8,10 +8,14 @@ from syncward.records.table import Part, Record
 
 Scan = Literal["full", "reconcile"]
 
+# The most that any record of a scope had to offer, from least to most.
+Offer = Literal["nothing", "left_out", "withdrawn", "unasked", "usable"]
+
 
 class ScopeState(Part):
     position: Bookmark | None = None  # Everything up to here is delivered. It waits at a failure.
     ahead: Bookmark | None = None  # Everything up to here has been tried. Reading goes on from here.
+    offer: Offer | None = None  # Since its last complete pass began.
 
 
 class Segment(Part):
@@ -25,6 +29,35 @@ class Hold(Part):
 
     proposal_id: str
     count: int
+
+
+class Progress(Part):
+    """What the job under way has done, so that its next slice does not do it again. A job is a run or a plan."""
+
+    number: int = 0  # Of the job.
+    has_written: bool = False  # The destination has taken a record, so its refusals are about the records.
+    fresh_scopes: list[str] = []  # Those whose pass began after the run was last asked for.
+    whole_scopes: list[str] = []  # Those of which it reads every record.
+    resent_up_to: dict[str, str] = {}  # By stage and scope, the locator of the last record that was read again.
+    retries_all: bool = False
+    duplicates_due: bool = False  # Addresses have been freed, so the records that failed on one are tried again.
+
+
+class Search(Part):
+    """A search for missing records that is under way."""
+
+    basis: str  # A digest of what must stay the same for the search to go on.
+    started_at: float
+    scopes_done: int = 0
+    after: Bookmark | None = None
+    segments: list[Segment] = []  # What it has seen.
+
+
+class ErasureCopy(Part):
+    """The erased addresses up to one key, in one blob."""
+
+    segment: Segment
+    up_to: str
 
 
 class Cursor(Record):
@@ -49,13 +82,18 @@ class Cursor(Record):
     scan: Scan | None = None  # The kind of full scan that is under way.
     scanned_at: float = 0
     removals_due: bool = False  # The source is to be read whole, to find the records that have left it.
+    search: Search | None = None
+    progress: Progress = Progress()
+    erasures: ErasureCopy | None = None
 
     segments: list[Segment] = []
     in_flight: int = 0  # The size of the batch that was sent and is not confirmed.
+    in_flight_since: float | None = None
     job: str | None = None  # The destination's background job for the batch in flight, sealed.
     failed: int = 0
     set_aside: int = 0
     deferred: int = 0
+    retry_at: float | None = None  # The earliest time at which a refused record that has to wait is tried again.
     waiting_scopes: list[str] = []  # Those that have a record that failed, was deferred or waits at the guard.
     failures: list[Finding] = []  # The first few; the ledger has them all.
 

@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from syncward.core.clock import iso
+from pydantic import Field
+
+from syncward.core.clock import is_ahead, iso
 from syncward.core.errors import Refusal
 from syncward.platform.store import Conflict
 from syncward.records.table import Part, Record, Table
 
 RUNS_REMEMBERED = 10
 RENEW_EVERY_SECONDS = 30
+LONGEST_LEASE_SECONDS = 86_400
 
 
 class Counts(Part):
@@ -45,6 +48,9 @@ class RunSummary(Part):
     accepted: int = 0  # Written, but the destination offers no way to read them back.
     warnings: list[str] = []
     removals_wait: bool = False  # The source could not be read whole, so none was looked for.
+    waits_until: float | None = None  # It stopped for a rate limit, which lasts until then.
+    # What the consent field held, if it never said yes. It is for whoever started the run, and is not stored.
+    consent_values: list[str] = Field([], exclude=True)
     error_code: str | None = None
     error: str | None = None
 
@@ -56,9 +62,14 @@ class Lease(Record):
     holder: str | None = None
     token: str | None = None
     expires_at: float = 0
+    seconds: float | None = None  # How far ahead each renewal puts the expiry.
+    waits_until: float | None = None  # Its holder is waiting for a rate limit.
     runs: list[RunSummary] = []
+    progressed_at: float = 0  # When its work last got anywhere.
+    source_changed_at: float | None = None
     last_complete_at: float | None = None
     attention: str | None = None  # Why the last run left the sync needing a person, if it did.
+    concern: str | None = None  # Why the source gave nothing usable, if it did not.
     format_1_work: tuple[str, float] | None = None  # Unfinished work, and when it is due. See `owed_work`.
 
     @classmethod
@@ -68,7 +79,10 @@ class Lease(Record):
         return body
 
     def is_active(self, now: float) -> bool:
-        return self.token is not None and now < self.expires_at
+        return self.token is not None and now < self.expires_at and not self.is_from_wrong_clock(now)
+
+    def is_from_wrong_clock(self, now: float) -> bool:
+        return self.token is not None and is_ahead(self.expires_at, now + (self.seconds or LONGEST_LEASE_SECONDS))
 
 
 class LeaseLost(Refusal):
@@ -130,6 +144,10 @@ class OwnedLease:
     def _acquire(self, name: str, holder: str, companions: Companions) -> Lease:
         lease = self._table.get(Lease, name) or Lease(key=name)
         now = self._table.clock.now()
+        if lease.is_from_wrong_clock(now):
+            # Its holder may be alive. This write stops it at its next one, and it is given a whole lease to get there.
+            lease.expires_at = now + (lease.seconds or self._seconds)
+            self._table.save(lease)
         if lease.is_active(now):
             raise Refusal(
                 "lease_held",
@@ -140,6 +158,8 @@ class OwnedLease:
         lease.holder = holder
         lease.token = self._table.platform.random_hex(8)
         lease.expires_at = now + self._seconds
+        lease.seconds = self._seconds
+        lease.waits_until = None
         self._table.save(lease, *companions(lease))
         return lease
 

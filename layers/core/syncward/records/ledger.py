@@ -62,7 +62,7 @@ class Ledger:
         self._platform = platform
         self._digests = digests
         self._cursor = cursor
-        self._folder = f"ledger/{cursor.key}"
+        self.folder = f"ledger/{cursor.key}"
         self._new_rows: dict[bytes, bytes] = {}
         self._new_extras = Extras()
         self._recent: dict[bytes, bytes] = {}  # Not packed yet. Most are in doubt, and about to be replaced.
@@ -194,7 +194,7 @@ class Ledger:
         if self.unflushed >= LARGE_FLUSH_ROWS and len(contents) - kept < GATHERED_SEGMENTS:
             kept = len(contents)
         rows, extras = self._merged(kept) if kept else self._snapshot()
-        segment = store_segment(self._platform, self._folder, rows, extras)
+        segment = store_segment(self._platform, self.folder, rows, extras)
         self._cursor.segments = [*self._cursor.segments[:kept], segment]
         kept_rows = b"".join(rows) if segment.size <= LARGEST_KEPT_SEGMENT else None
         contents[kept:] = [_Content(row_count(rows) + len(extras), kept_rows, extras)]
@@ -205,7 +205,11 @@ class Ledger:
 
     def sweep(self) -> None:
         """Needs the lease."""
-        sweep_segments(self._platform, self._folder, self._cursor)
+        cursor = self._cursor
+        others = [*(cursor.search.segments if cursor.search else ())]
+        if cursor.erasures:
+            others.append(cursor.erasures.segment)
+        sweep_segments(self._platform, self.folder, cursor, others)
 
     def _entry(self, row: bytes) -> Entry:
         key, values, address, id_number, scope, state, presence, number, facts = ROW.unpack(row)
@@ -265,7 +269,7 @@ class Ledger:
         return self._rows
 
     def _fetch(self, segment: Segment) -> _Content:
-        rows, extras = fetch_segment(self._platform, self._folder, segment)
+        rows, extras = fetch_segment(self._platform, self.folder, segment)
         return _Content(row_count([rows]) + len(extras), rows, extras)
 
     def _merged(self, kept: int) -> tuple[list[Bytes], Extras]:
@@ -274,7 +278,7 @@ class Ledger:
         extras = Extras()
         for segment, content in zip(self._cursor.segments[kept:], self._contents[kept:], strict=True):
             if content.rows is None:
-                rows.append(fetch_segment(self._platform, self._folder, segment)[0])
+                rows.append(fetch_segment(self._platform, self.folder, segment)[0])
             else:
                 rows.append(content.rows)
             extras |= content.extras

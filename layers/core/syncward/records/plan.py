@@ -37,10 +37,16 @@ class Plan(Record):
     records: bytes  # Per record: key digest, values digest, and a letter for what will be done.
     removals: bytes  # Key digests.
     counts: Counts
+    job_number: int = 0  # What the destination has refused since this job began is not sent again.
 
     checked: bool = False  # Its window was read again and was within the tolerance.
     result: RunSummary | None = None
     deferred: int = 0
+
+    def end(self, status: Literal["applied", "superseded"]) -> None:
+        """It is kept for its result, which needs no digests."""
+        self.status = status
+        self.records = self.retried = self.removals = b""
 
     def discard_after(self) -> float | None:
         return self.expires_at + UNUSED_PLAN_KEPT_SECONDS if self.status == "ready" else None

@@ -13,16 +13,20 @@ from typing import Literal, NamedTuple, Protocol
 
 import orjson
 
-from syncward.core.clock import DAY
+from syncward.core.clock import DAY, MINUTE, is_ahead
 from syncward.core.errors import Refusal
 from syncward.platform.ports import Bytes, Platform
 from syncward.records.cursor import Segment
 from syncward.records.rows import FORMAT_1_ROW, ROW, from_format_1
 from syncward.records.table import FORMAT, require_known_format
 
+FIRST_BACKOFF_SECONDS = 5 * MINUTE
+
 _MAGIC = b"SWLG"
 _FORMAT_1_CHECKSUM_DIGITS = 64
 _HEADER = struct.Struct("<4sHI")
+_ROWS_MAGIC = b"SWPL"
+_ROWS_HEADER = struct.Struct("<4sH")
 
 
 class Undelivered(NamedTuple):
@@ -34,6 +38,16 @@ class Undelivered(NamedTuple):
     field: str | None
     reason: str
     values: str  # The digest that failed, to tell when the record changes.
+    refusals: int = 0  # How often the destination has refused these very values.
+    refused_at: float = 0
+    refused_in: int = -1  # The number of the job.
+
+    @property
+    def retry_at(self) -> float:
+        """The first retry does not wait. The next waits five minutes, and each after it twice as long, up to a day."""
+        if self.refusals < 2:
+            return 0
+        return self.refused_at + min(DAY, FIRST_BACKOFF_SECONDS * (1 << min(self.refusals - 2, 10)))
 
 
 # - "waiting": its pass has not been counted yet.
@@ -107,6 +121,17 @@ def fetch_blob(platform: Platform, folder: str, segment: Segment) -> bytes:
     return blob
 
 
+def store_rows(platform: Platform, folder: str, rows: Sequence[Bytes]) -> Segment:
+    """For fixed-width rows that are not a ledger's."""
+    return store_blob(platform, folder, [_ROWS_HEADER.pack(_ROWS_MAGIC, FORMAT), *rows])
+
+
+def fetch_rows(platform: Platform, folder: str, segment: Segment) -> Bytes:
+    blob = fetch_blob(platform, folder, segment)
+    require_known_format(_ROWS_HEADER.unpack_from(blob)[1], f"blob in {folder}")
+    return memoryview(blob)[_ROWS_HEADER.size :]
+
+
 def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[Bytes, Extras]:
     """Segments are never rewritten, so one of format 1 is upgraded each time it is read, until it is merged."""
     blob = fetch_blob(platform, folder, segment)
@@ -123,12 +148,14 @@ def fetch_segment(platform: Platform, folder: str, segment: Segment) -> tuple[By
     return rows, Extras(undelivered, stored["sealed_ids"], guarded)
 
 
-def sweep_segments(platform: Platform, folder: str, holder: Swept) -> None:
+def sweep_segments(platform: Platform, folder: str, holder: Swept, also_in_use: Sequence[Segment] = ()) -> None:
     """Once a day, delete the segments that were already out of use at the sweep before."""
     now = platform.clock.now()
+    if is_ahead(holder.swept_at, now):
+        holder.swept_at = now
     if now - holder.swept_at < DAY:
         return
-    in_use = [segment.name for segment in holder.segments]
+    in_use = [segment.name for segment in (*holder.segments, *also_in_use)]
     spared = {*in_use, *holder.segments_at_sweep}
     made_before = f"seg_{int(holder.swept_at * 1000):011x}"  # Names sort by the time they were made.
     stored = [name.rpartition("/")[2] for name in platform.blobs.names(folder)]

@@ -4,18 +4,14 @@ It is stored as a ledger is, but no lease protects it. A writer that loses the r
 adds its own changes after them.
 """
 
-import struct
 from collections.abc import Iterable
 
 from syncward.platform.ports import Bytes
 from syncward.platform.store import Conflict
 from syncward.records.cursor import Segment
 from syncward.records.packed import PackedRows, rows_of
-from syncward.records.segments import fetch_blob, store_blob, sweep_segments
-from syncward.records.table import FORMAT, Record, Table, require_known_format
-
-_HEADER = struct.Struct("<4sH")
-_MAGIC = b"SWPL"
+from syncward.records.segments import fetch_rows, store_rows, sweep_segments
+from syncward.records.table import Record, Table
 
 
 class SharedSegments(Record):
@@ -102,7 +98,7 @@ class SharedRows:
         else:
             parts = [b"".join(self.all())]
         sweep_segments(platform, self._folder, head)
-        segment = store_blob(platform, self._folder, [_HEADER.pack(_MAGIC, FORMAT), *parts])
+        segment = store_rows(platform, self._folder, parts)
         head.segments = [*head.segments[:kept], segment]
         try:
             self._table.save(head)
@@ -113,6 +109,4 @@ class SharedRows:
         self._changes = {}
 
     def _fetch(self, segment: Segment) -> Bytes:
-        blob = fetch_blob(self._table.platform, self._folder, segment)
-        require_known_format(_HEADER.unpack_from(blob)[1], "memory of people")
-        return memoryview(blob)[_HEADER.size :]
+        return fetch_rows(self._table.platform, self._folder, segment)

@@ -9,13 +9,15 @@ from syncward.records.lease import Lease, RunSummary
 from syncward.records.packed import rows_of
 from syncward.records.plan import Plan, get_plan
 from syncward.runtime import Runtime
-from syncward.sync import window
+from syncward.sync import offers, window
 from syncward.sync.catalog import Sync
 from syncward.sync.delivery import Delivery
 from syncward.sync.holds import Holds
 from syncward.sync.leased_sync import LeasedSync
+from syncward.sync.look_ahead import destination_takes_some
 from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.removals import Removals
+from syncward.sync.steps.breaker import AllRefused
 from syncward.sync.steps.guard import Guard
 from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, Candidate, Decision
 
@@ -53,6 +55,7 @@ class _Application:
         self._sync = leased.sync
         self._pipeline = Pipeline(leased.sync)
         self._planned = window.unpack(plan.records)
+        self._sync.puts_off_from = plan.job_number
 
     def check(self) -> list[Prepared] | None:
         """The window as it is now, or None if there is nothing for this call to write."""
@@ -74,7 +77,7 @@ class _Application:
             if refusal.code not in ("cursor_moved", "definition_changed", "plan_drifted"):
                 self.obstacle = refusal
                 return []
-            plan.status = "superseded"
+            plan.end("superseded")
             plan.result = plan.result or RunSummary(kind="plan", error_code=refusal.code, error=refusal.message)
         self._leased.lease.save(plan)
         return None
@@ -91,8 +94,9 @@ class _Application:
         guard = Guard(self._sync, self._was_planned)
         delivery = Delivery(leased, self._pipeline, guard)
         delivery.wait_for_interrupted_batch()
-        for page in pages:
-            delivery.add(self._as_planned(page), ends_pass=page is pages[-1])
+        if plan.advances and plan.start.since is None and not plan.start.after:
+            offers.begin_whole_pass(self._sync, plan.scope)
+        self._write_pages(delivery, pages)
         if self._sync.takes_people:
             self._settle_guard(delivery, guard)
         # What an earlier attempt wrote now reads as unchanged.
@@ -101,6 +105,18 @@ class _Application:
             self._sync.ledger.set_undelivered(gone, None)
         self._remove_as_planned()
         plan.deferred = len(leased.recorder.deferred)
+        leased.lease.record.concern = offers.concern_about(self._sync)
+
+    def _write_pages(self, delivery: Delivery, pages: list[Prepared]) -> None:
+        try:
+            for page in pages:
+                offers.note_offer(self._sync, page.mapped)
+                delivery.add(self._as_planned(page), ends_pass=page is pages[-1])
+        except AllRefused:
+            delivery.wait_for_interrupted_batch()
+            if destination_takes_some(self._leased, delivery, map(self._as_planned, pages)):
+                raise OutOfTime from None  # The window must be compared again, which the next slice does.
+            raise
 
     def _settle_guard(self, delivery: Delivery, guard: Guard) -> None:
         """A plan counts as a pass of its own. The day's totals still count every plan together."""

@@ -8,9 +8,11 @@ from dataclasses import replace
 from operator import attrgetter
 
 from syncward.core.bookmarks import Bookmark
-from syncward.core.errors import BadValue, OutOfTime
+from syncward.core.clock import HOUR, SHORTEST_CALL_SECONDS
+from syncward.core.errors import BadValue, Fault, OutOfTime, ProviderError
 from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.pipeline import Pipeline, Prepared
+from syncward.sync.steps.breaker import AllRefused, Breaker
 from syncward.sync.steps.confirm import confirm
 from syncward.sync.steps.guard import Guard
 from syncward.sync.steps.look_up import overtaken
@@ -19,8 +21,11 @@ from syncward.sync.steps.write import Group, RealWriter, Writer, sending_order
 from syncward.sync.values import LIST_EXITS, Candidate, Decision, effects_of
 
 LONGEST_GATHERING_SECONDS = 60
+MAX_BATCH_BYTES = 6_000_000  # Of mapped values.
 MAX_UNSAVED = 25_000
 WRITE_ATTEMPTS = 5
+LONGEST_JOB_SECONDS = 2 * HOUR
+LAST_LOOK_SECONDS = 10
 
 
 class Delivery:
@@ -35,21 +40,40 @@ class Delivery:
         self._batch: dict[bytes, Candidate] = {}  # By token, since a source may give a record twice in one pass.
         self._token_of = attrgetter("token" if leased.sync.takes_people else "key")
         self._bookmark: Bookmark | None = None  # Where reading stands once the batch is through.
+        self._batch_bytes = 0
         self._gathering_since = 0.0
+        self._breaker = Breaker(leased.sync)
 
     def wait_for_interrupted_batch(self) -> None:
         """Its background job could otherwise end after a newer write, and overwrite it."""
         cursor = self._sync.cursor
         if cursor.in_flight:
             job = self._sync.runtime.digests.unseal(cursor.job) if cursor.job else None
-            self._writer.wait_for(self._sync.destination, job)
+            cursor.in_flight_since = cursor.in_flight_since or self._sync.runtime.now()
+            self._wait_for(job, self._sync.runtime.now() - cursor.in_flight_since)
             cursor.in_flight = 0
-            cursor.job = None
+            cursor.in_flight_since = cursor.job = None
+
+    def _wait_for(self, job: str | None, waited: float) -> None:
+        """The wait is counted from when the batch was sent, however many slices have passed."""
+        budget = self._sync.runtime.budget
+        patience = max(LONGEST_JOB_SECONDS - waited, LAST_LOOK_SECONDS)
+        gives_up_first = patience < budget.remaining()
+        try:
+            with budget.at_most(patience):
+                self._writer.wait_for(self._sync.destination, job)
+        except OutOfTime:
+            if not gives_up_first or budget.remaining() < SHORTEST_CALL_SECONDS:
+                raise
+            message = "A batch has been in the destination's own queue for two hours. Look at its imports there."
+            raise ProviderError(Fault.CONNECTION, message, reason="import_stuck") from None
 
     def add(self, page: Prepared, *, ends_pass: bool = False) -> None:
         scope, candidates, size = page.mapped.scope, page.candidates, self._sync.batch_size
         self._leased.summary.counts.unchanged += page.unchanged
-        if scope != self._scope or len(self._batch) + len(candidates) > size:
+        page_bytes = page.mapped.size * len(candidates) // max(1, len(page.mapped.keys))
+        is_full = len(self._batch) + len(candidates) > size or self._batch_bytes + page_bytes > MAX_BATCH_BYTES
+        if scope != self._scope or is_full:
             self.flush()
         self._scope = scope
         if page.mapped.keys and self._sync.ledger.guarded:
@@ -61,6 +85,7 @@ class Delivery:
         if not self._batch:
             self._gathering_since = self._sync.runtime.now()
         self._batch.update(zip(map(self._token_of, candidates), candidates, strict=True))
+        self._batch_bytes += page_bytes
         self._bookmark = page.bookmark or self._bookmark
         if ends_pass or len(self._batch) in (0, size) or self._has_gathered_too_long():
             self.flush(ends_pass=ends_pass)
@@ -70,6 +95,7 @@ class Delivery:
     def flush(self, *, ends_pass: bool = False) -> None:
         batch = list(self._batch.values())
         self._batch = {}
+        self._batch_bytes = 0
         if batch:
             self.send(batch, ends_pass=ends_pass)
         self._guard.drop_what_was_not_repeated()
@@ -89,12 +115,13 @@ class Delivery:
         if guarded.allowed:
             cursor = self._sync.cursor
             mark_in_doubt(self._sync, guarded.allowed)
-            cursor.in_flight = len(guarded.allowed)
+            earlier = cursor.in_flight, cursor.in_flight_since, cursor.job  # Only opt-outs pass a batch in flight.
+            cursor.in_flight += len(guarded.allowed)
+            cursor.in_flight_since = cursor.in_flight_since or self._sync.runtime.now()
             # This one write also stores the outcome of the batch before, and moves the position past it.
             self._leased.checkpoint()
             self._write(guarded.allowed, WRITE_ATTEMPTS)
-            cursor.in_flight = 0
-            cursor.job = None
+            cursor.in_flight, cursor.in_flight_since, cursor.job = earlier
         if guarded.limit_reached:
             raise OutOfTime
 
@@ -110,6 +137,10 @@ class Delivery:
         self.flush()
         for key in gone:
             sync.drop_notes(scope, key)
+
+    def send_alone(self, scope: str, record: Candidate) -> None:
+        self._scope = scope
+        self.send([self._afresh(record)])
 
     def _has_gathered_too_long(self) -> bool:
         """A batch that waits for more records must still have the time to be sent."""
@@ -149,15 +180,27 @@ class Delivery:
         if not decisions:
             return [], []
         by_token = {decision.write.token: decision for decision in decisions if decision.write}
-        rules = self._sync.rules
+        rules, progress = self._sync.rules, self._sync.cursor.progress
+        tripped = None
         try:
             for write, result in self._writer.write(self._sync.destination, decisions, self._remember_job):
                 next_step, decision = confirm(by_token.pop(write.token), result, rules)
                 by_next_step[next_step].append(decision)
+                if not progress.has_written and next_step == "record" and (tripped := self._breaker.saw(decision)):
+                    break
         finally:
             by_next_step["look_up"] += self._record_written(by_next_step["record"])
+        if tripped:
+            self._stop(tripped)
         # A write that the connector passed over in silence must not pass for delivered.
         return by_next_step["write"], [*by_next_step["look_up"], *by_token.values()]
+
+    def _stop(self, error: AllRefused) -> None:
+        """Records are not set aside for what may be no fault of theirs."""
+        for key in error.keys:
+            self._sync.add_undelivered(key, self._sync.ledger.undelivered[key]._replace(state="failed"))
+        self._bookmark = None
+        raise error
 
     def _record_written(self, decisions: list[Decision]) -> list[Decision]:
         """Returns those whom an erasure or a withdrawal overtook. They stay in doubt until that is undone."""

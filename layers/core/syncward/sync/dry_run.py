@@ -12,7 +12,8 @@ from syncward.core.text import counted
 from syncward.records.lease import Counts
 from syncward.records.plan import Plan
 from syncward.sync import window
-from syncward.sync.missing import find_missing
+from syncward.sync.missing import Search
+from syncward.sync.offers import consent_values_line, offer_of
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.removals import passes_guard
@@ -92,9 +93,13 @@ class _DryRunner:
             records=window.pack(window.digests_in(pages), decisions),
             removals=b"",
             counts=Counts.model_validate(counts),
+            job_number=sync.cursor.progress.number,
         )
         result = DryRun(plan, warnings=sync.source.warnings())
         self._describe(result, decisions)
+        if {offer_of(sync, page.mapped) for page in pages} & {"usable", "unasked"} == {"unasked"}:
+            values = consent_values_line(list(sync.mapping.unknown_consents))
+            result.warnings.append(f"None of these records says yes. {values}")
         if sync.takes_people:
             self._foresee_guard(result, pages, decisions)
         if not plan.more and sync.definition.on_missing != "keep" and sync.cursor.segments:
@@ -124,10 +129,12 @@ class _DryRunner:
         room = window.MAX_RECORDS - window.MAX_RETRIED if waiting else window.MAX_RECORDS
         seconds_for_lookups = self._budget.remaining() * 0.6
         pages: list[Prepared] = []
+        size = 0
         try:
             for page in window.read_window(sync, self._pipeline, scope, start, room):
                 pages.append(page)
-                if self._budget.remaining() < seconds_for_lookups:
+                size += page.mapped.size
+                if self._budget.remaining() < seconds_for_lookups or size >= window.MAX_BYTES:
                     break
         except OutOfTime:
             if not pages:
@@ -181,7 +188,7 @@ class _DryRunner:
     def _plan_removals(self, result: DryRun) -> None:
         sync, plan = self._sync, result.plan
         try:
-            missing = find_missing(sync)
+            missing = Search(sync).find_missing()
         except OutOfTime:
             result.warnings.append("The source is too large to look for removals in one call. syncs_run does that.")
             return

@@ -1,15 +1,25 @@
 """A sync whose lease this process has won. This is the only place where a cursor is stored."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from typing import Literal
 
-from syncward.core.clock import HOUR, MINUTE
+from syncward.core.clock import MINUTE
 from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal, StoreUnavailable
 from syncward.core.logs import log
-from syncward.records.control import Control, Owed, get_control, is_plan, owed_work, require_not_paused, update_control
+from syncward.records.control import (
+    LONGEST_DELAY_SECONDS,
+    Control,
+    Owed,
+    get_control,
+    is_plan,
+    owed_work,
+    require_not_paused,
+    update_control,
+)
+from syncward.records.cursor import Progress
 from syncward.records.lease import Finding, Lease, LeaseLost, OwnedLease, RunSummary
 from syncward.records.plan import Plan
 from syncward.runtime import Runtime
@@ -18,7 +28,7 @@ from syncward.sync.open_sync import OpenSync
 from syncward.sync.steps.record import MAX_FINDINGS, Recorder
 
 # Errors with these reasons pass by themselves, so the work is tried again unasked.
-_PASSING_REASONS = ("rate_limited", "unreachable", "no_answer", "server_error", "import_stuck", "in_doubt")
+_PASSING_REASONS = ("unreachable", "no_answer", "server_error", "import_stuck", "in_doubt")
 
 # What becomes of the owed work that was taken up, when the lease is released:
 # - "finished": it is taken out of the set.
@@ -41,6 +51,7 @@ class LeasedSync:
         self._work = set(work)
         self._resumable = resumable
         self._own_work: set[str] = set()
+        self.was_asked_anew = False  # Since a worker last took its work up.
         self.lease = OwnedLease(runtime.table, sync.name, by, sync.definition.lease_seconds, self._take_up_work)
 
     @cached_property
@@ -54,7 +65,9 @@ class LeasedSync:
     def checkpoint(self) -> None:
         """Move ledger, position and plan in one write, if the lease is still ours."""
         cursor, ledger = self.sync.cursor, self.sync.ledger
-        self.sync.flush_people()  # First, so that the position never passes a withdrawal that is not remembered.
+        self.sync.flush_blobs()  # First, so that the position never passes a withdrawal that is not remembered.
+        if ledger.unflushed or self.sync.has_progressed:
+            self.lease.record.progressed_at = self.runtime.now()
         if ledger.unflushed:
             self._count_undelivered()
             ledger.flush()
@@ -92,7 +105,12 @@ class LeasedSync:
         except Exception as error:
             with suppress(Refusal):
                 # An outage says nothing about the work. A half-applied plan must stay owed, or nobody would finish it.
-                self.release_without_run("due" if isinstance(error, StoreUnavailable) else "finished")
+                if isinstance(error, StoreUnavailable):
+                    self.release_without_run("due")
+                elif isinstance(error, Refusal) or not self._work - self._own_work:
+                    self.release_without_run("finished")
+                else:
+                    self._fail_unexpectedly()
             raise
         finally:
             budget.keep_alive = outer_keep_alive
@@ -106,6 +124,8 @@ class LeasedSync:
         """However the work ends, save what it achieved and release the lease. The summary says how it ended."""
         summary, budget = self.summary, self.runtime.budget
         budget.keep_alive = self.lease.keep_alive
+        outer_on_throttled = budget.on_throttled
+        budget.on_throttled = partial(self._note_wait, outer_on_throttled)
         ending: Ending = "finished"
         try:
             yield
@@ -115,24 +135,45 @@ class LeasedSync:
         except (LeaseLost, StoreUnavailable):
             raise  # Nothing more can be stored. The next holder goes on from the last checkpoint.
         except Refusal as refusal:
-            self._set_error(refusal.code, refusal.message)
-            ending = "due" if _will_pass(refusal) else "stopped"
+            ending = self._end_with(refusal)
         except Exception:
-            # What is in memory cannot be trusted, so the cursor stays at its last checkpoint.
-            message = "Syncward failed unexpectedly. The log says where; nothing is lost, so run it again."
-            self._set_error("internal_error", message)
-            summary.ended_at = self.runtime.now()
             with suppress(Refusal):
-                self._release("stopped")
+                self._fail_unexpectedly()
             raise
         finally:
             budget.keep_alive = None
+            budget.on_throttled = outer_on_throttled
+            budget.leaves_reserve = False
             self._close()
         summary.ended_at = self.runtime.now()
         if self.plan and summary.outcome == "complete":
-            self.plan.status = "applied"
+            self.plan.end("applied")
+        if ending != "due" or not self._resumable or not self._work:
+            self.sync.cursor.progress = Progress(number=self.sync.cursor.progress.number + 1)
         self.checkpoint()
         self._release(ending)
+
+    def _note_wait(self, tell: Callable[[float], object] | None, until: float) -> None:
+        self.lease.record.waits_until = until
+        self.lease.save()
+        if tell:
+            tell(until)
+
+    def _end_with(self, refusal: Refusal) -> Ending:
+        if isinstance(refusal, ProviderError) and refusal.reason == "rate_limited":  # Nothing has failed.
+            self.summary.outcome = "unfinished"
+            self.summary.waits_until = self.runtime.now() + refusal.wait
+            return "due"
+        self._set_error(refusal.code, refusal.message)
+        return "due" if _will_pass(refusal) else "stopped"
+
+    def _fail_unexpectedly(self) -> None:
+        """What is in memory cannot be trusted, so the cursor stays at its last checkpoint."""
+        self._close()
+        message = "Syncward failed unexpectedly. The log says where; nothing is lost, so run it again."
+        self._set_error("internal_error", message)
+        self.summary.ended_at = self.runtime.now()
+        self._release("stopped")
 
     def _set_error(self, code: str, message: str) -> None:
         self.summary.outcome = "error"
@@ -141,14 +182,14 @@ class LeasedSync:
 
     def _release(self, ending: Ending) -> None:
         summary, lease, cursor = self.summary, self.lease.record, self.sync.cursor
-        due_at = 0.0
+        due_at = min(summary.waits_until or 0, summary.ended_at + LONGEST_DELAY_SECONDS)
         if summary.outcome == "complete":
-            lease.last_complete_at = summary.ended_at
-            lease.attention = "held" if cursor.failed or cursor.has_holds else None
+            lease.last_complete_at = lease.progressed_at = summary.ended_at
+            lease.attention = "held" if cursor.failed or cursor.has_holds or summary.removals_wait else None
         elif summary.outcome == "error" and summary.error_code != "sync_paused":
             lease.attention = "failed"
             earlier_errors = next((n for n, run in enumerate(lease.runs) if run.outcome != "error"), len(lease.runs))
-            due_at = summary.ended_at + min(HOUR, MINUTE * 2**earlier_errors)
+            due_at = summary.ended_at + min(LONGEST_DELAY_SECONDS, MINUTE * 2**earlier_errors)
         self.lease.release(summary, partial(self._end_work, ending, due_at))
         counts = summary.counts.model_dump()
         log("sync_ended", sync=cursor.key, kind=summary.kind, outcome=summary.error_code or summary.outcome, **counts)
@@ -159,6 +200,7 @@ class LeasedSync:
         control = get_control(self.runtime.table, self._sync.name)
         self.owed = dict(owed_work(control, lease))
         lease.format_1_work = None
+        self.was_asked_anew = control.is_queued
         self._own_work = self._work - self.owed.keys()
         if not any(map(is_plan, self._work)):  # A run does all that is owed, and takes the place of any plan.
             self._work |= self.owed.keys()
@@ -166,6 +208,7 @@ class LeasedSync:
             asker = self.owed[work].by if work in self.owed else self.summary.by
             self.owed[work] = Owed(by=asker, started=True)
         control.owed = dict(self.owed)
+        control.time_owed_work(self.runtime.now())
         return [control]
 
     def _end_work(self, ending: Ending, due_at: float, lease: Lease) -> list[Control]:
@@ -179,6 +222,7 @@ class LeasedSync:
                 del control.owed[work]
             else:
                 control.owed[work].due_at = due_at if ending == "due" else None
+        control.time_owed_work(self.runtime.now())
         return [control]
 
     def _close(self) -> None:
@@ -198,6 +242,7 @@ class LeasedSync:
         cursor.waiting_scopes = sorted(waiting)
         failed = [record for record in records if record.state == "failed"]
         set_aside = [record for record in records if record.state == "set_aside"]
+        cursor.retry_at = min(filter(None, (record.retry_at for record in failed)), default=None)
         cursor.failures = [
             Finding(scope=record.scope, locator=record.locator, field=record.field, reason=record.reason)
             for record in (failed + set_aside)[:MAX_FINDINGS]

@@ -21,6 +21,7 @@ from syncward.records.people import Channel
 from syncward.sync.values import NO_KEY, Consent
 
 MAX_VALUE_CHARACTERS = 100_000
+CONSENT_VALUES_SHOWN = 8
 
 _CONVERSION_SETTINGS = {"type", "date_format", "decimal", "country", "clear", "write", "on_invalid"}
 
@@ -44,6 +45,7 @@ class MappedPage:
     keyless: set[int]  # Rows that cannot be told apart by key. Theirs is made from where they are.
     baseline: bool
     encoded: list[bytes]  # What was digested.
+    size: int  # Of that, in bytes.
     has_blanks: bool  # False means that no row has one.
 
     def consent_of(self, row: int) -> Consent:
@@ -55,6 +57,9 @@ class MappedPage:
     def states_consent(self, channel: Channel) -> bool:
         """False if everyone is only assumed to have said yes."""
         return bool(self.consents if channel is Channel.EMAIL else self.sms_consents)
+
+    def is_live(self, row: int) -> bool:
+        return self.left_out.get(row) not in ("deleted", "filtered")
 
     def withdrawal_key(self, row: int) -> bytes:
         return NO_KEY if row in self.keyless else self.keys[row]
@@ -71,6 +76,7 @@ class Mapping:
         self._tests = [(condition.field, condition.compile()) for condition in definition.filter]
         self._keyed_by_address = people and is_keyed_by_address(definition)
         self.keyed_by = key_salt
+        self.unknown_consents: dict[str, None] = {}  # The first few, for a person. They are never stored.
         conversions = {name: rule.model_dump(include=_CONVERSION_SETTINGS) for name, rule in self._rules.items()}
         self._values_salt = digests.of("values", conversions)
         # The order in which fields are written down must not change a record's digest.
@@ -94,9 +100,17 @@ class Mapping:
         left_out = self._left_out(page, columns, mapped, problems)
         key_texts, keyless = self._key_texts(scope, page, columns, problems)
         consents = _consents(self._definition.consent, columns)
+        if consents and "subscribed" not in consents:
+            self._keep_unknown_consents(consents, columns)
         sms_consents = _consents(self._definition.sms_consent, columns)
-        encoded = self._encode(mapped, consents, sms_consents)
-        joined = b"".join(encoded)
+        try:
+            encoded = self._encode(mapped, consents, sms_consents)
+            if b"[" in (joined := b"".join(encoded)) or b"{" in joined:
+                orjson.dumps([[mapped]], str)  # A request nests each value a little deeper than its digest does.
+        except orjson.JSONEncodeError:
+            mapped = self._without_what_json_cannot_hold(mapped, problems)
+            encoded = self._encode(mapped, consents, sms_consents)
+            joined = b"".join(encoded)
         if len(joined) > MAX_VALUE_CHARACTERS and max(map(len, encoded)) > MAX_VALUE_CHARACTERS:
             self._find_oversized(mapped, problems)
         return MappedPage(
@@ -113,8 +127,17 @@ class Mapping:
             keyless=keyless,
             baseline=page.baseline,
             encoded=encoded,
+            size=len(joined),
             has_blanks=b"null" in joined or b'""' in joined,
         )
+
+    def _keep_unknown_consents(self, consents: list[Consent], columns: Columns) -> None:
+        assert self._definition.consent
+        for consent, value in zip(consents, columns[self._definition.consent.field], strict=True):
+            if len(self.unknown_consents) >= CONSENT_VALUES_SHOWN:
+                return
+            if consent == "unasked":
+                self.unknown_consents[to_text(value)[:40]] = None
 
     def _left_out(
         self, page: Page, columns: Columns, mapped: list[Sequence[Any]], problems: dict[int, BadValue]
@@ -157,6 +180,20 @@ class Mapping:
         encoded = map(orjson.dumps, zip(*digested, strict=True), repeat(str), repeat(orjson.OPT_SORT_KEYS))
         # The slice frees the kilobytes of spare room that orjson leaves in each result.
         return list(map(itemgetter(slice(1, None)), encoded))
+
+    def _without_what_json_cannot_hold(
+        self, mapped: list[Sequence[Any]], problems: dict[int, BadValue]
+    ) -> list[Sequence[Any]]:
+        """Each such value fails its own record."""
+        columns = [list(column) for column in mapped]
+        for name, column in zip(self._names, columns, strict=True):
+            for row, value in enumerate(column):
+                try:
+                    orjson.dumps([[[[value]]]], str, orjson.OPT_SORT_KEYS)  # As deep as it lies in a request.
+                except orjson.JSONEncodeError:
+                    problems.setdefault(row, BadValue("value_not_json", name))
+                    column[row] = None
+        return list(columns)
 
     def _find_oversized(self, mapped: list[Sequence[Any]], problems: dict[int, BadValue]) -> None:
         for name, column in zip(self._names, mapped, strict=True):

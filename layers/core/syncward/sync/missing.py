@@ -1,14 +1,10 @@
-"""A complete read of every scope, to learn which records have left the source."""
+"""A complete read of every scope, to learn which records have left the source. It can be cut into slices."""
 
 from dataclasses import dataclass, field
 
 from syncward.connectors.sources import Page
 from syncward.records.entries import NO_ADDRESS, Entry, Presence, State
-from syncward.records.packed import PackedRows
-from syncward.sync.mapping import MappedPage
 from syncward.sync.open_sync import OpenSync
-
-_LIVE, _LEFT_OUT = b"\1", b"\0"
 
 
 @dataclass
@@ -17,8 +13,11 @@ class Missing:
     removable: list[Entry] = field(default_factory=list)
     gone: list[Entry] = field(default_factory=list)  # Left the source, with nothing to remove.
     back: list[Entry] = field(default_factory=list)  # In the source, though the ledger has them as gone.
-    moved: list[tuple[Entry, str, object]] = field(default_factory=list)  # To that scope and locator.
     obstacle: str | None = None  # Why the read proves nothing.
+
+
+class _SourceChanged(Exception):
+    """A file was replaced while it was being searched."""
 
 
 def is_worth_finding_missing(sync: OpenSync) -> bool:
@@ -26,44 +25,73 @@ def is_worth_finding_missing(sync: OpenSync) -> bool:
     return sync.definition.on_missing != "keep" or len(sync.scopes) > 1 or has_duplicates
 
 
-def find_missing(sync: OpenSync) -> Missing:
-    search = _Search(sync)
-    for scope in sync.scopes:
-        for page in sync.source.everything(scope):
-            sync.runtime.budget.check()
-            if obstacle := search.take(scope, page):
-                return Missing(obstacle=obstacle)
-    if sync.rules.people:
-        for entry in sync.ledger:
-            search.classify(entry)
-    return search.result
+class Search:
+    """Its place and what it has seen are in the cursor, and are stored with the next checkpoint."""
 
-
-class _Search:
     def __init__(self, sync: OpenSync) -> None:
-        self.result = Missing()
         self._sync = sync
-        self._seen = PackedRows(9)  # Each key, followed by whether its record is live.
-        self._live_addresses = PackedRows(8)
+        self._seen = sync.seen
+        self.moved: list[tuple[Entry, str, object]] = []  # Records now in another scope, with that and the locator.
 
-    def take(self, scope: str, page: Page) -> str | None:
-        """Returns an obstacle, if the page has one."""
+    def find_missing(self) -> Missing:
+        while True:
+            try:
+                obstacle = self._read_on()
+                break
+            except _SourceChanged:
+                self._seen.discard()
+                self.moved.clear()
+        result = Missing(obstacle=obstacle)
+        if self._sync.rules.people and not obstacle:
+            for entry in self._sync.ledger:
+                self._classify(entry, result)
+        return result
+
+    def _read_on(self) -> str | None:
+        """Returns an obstacle, if a page has one."""
         sync = self._sync
-        mapped = sync.mapping.map(scope, page)
-        for row, key in enumerate(mapped.keys):
-            if row in mapped.keyless and page.problems.get(row) and not any(page.rows[row]):
-                where = f"{sync.sync.locator_name} {sync.runtime.digests.seal(str(page.locators[row]))}"
-                return f"Nothing is removed while {scope} has an unreadable record ({where})."
-            if not self._seen.get(key):
-                self._take_row(mapped, row)
+        search = self._seen.begin_or_resume(self._basis())
+        is_resumed = bool(search.scopes_done or search.after)
+        for scope in list(sync.scopes)[search.scopes_done :]:
+            for page in sync.source.everything(scope, search.after):
+                if search.after and page.bookmark and page.bookmark.version != search.after.version:
+                    raise _SourceChanged
+                if obstacle := self._take(scope, page):
+                    return obstacle
+                search.after = page.bookmark or search.after
+                sync.has_progressed |= is_resumed
+                sync.runtime.budget.check()
+            search.scopes_done += 1
+            search.after = None
         return None
 
-    def classify(self, entry: Entry) -> None:
-        result = self.result
+    def _basis(self) -> str:
+        sync, cursor = self._sync, self._sync.cursor
+        versions = [bookmark and bookmark.version for bookmark in map(sync.ahead_in, sync.scopes)]
+        return sync.runtime.digests.of(cursor.source, cursor.mapping, cursor.keyed_by, list(sync.scopes), versions)
+
+    def _take(self, scope: str, page: Page) -> str | None:
+        sync = self._sync
+        mapped = sync.mapping.map(scope, page)
+        for row in sorted(mapped.keyless):
+            if page.problems.get(row) and not any(page.rows[row]):
+                where = f"{sync.sync.locator_name} {sync.runtime.digests.seal(str(page.locators[row]))}"
+                return f"Nothing is removed while {scope} has an unreadable record ({where})."
+        if len(sync.scopes) == 1:
+            self._seen.add(mapped, range(len(mapped.keys)), sync.mapping.address_at)
+            return None
+        rows = [row for row, key in enumerate(mapped.keys) if not self._seen.has(key)]  # The earlier scope wins.
+        self._seen.add(mapped, rows, sync.mapping.address_at)
+        for row in rows:
+            entry = sync.ledger.get(mapped.keys[row])
+            if entry and entry.scope != sync.scopes[scope]:
+                self.moved.append((entry, scope, page.locators[row]))
+        return None
+
+    def _classify(self, entry: Entry, result: Missing) -> None:
         if entry.may_have_contact:
             result.size += 1
-        seen = self._seen.get(entry.key)
-        if seen and seen.endswith(_LIVE):
+        if self._seen.is_live(entry.key):
             if entry.presence is not Presence.PRESENT:
                 result.back.append(entry)
         elif self._is_removable(entry):
@@ -71,19 +99,8 @@ class _Search:
         elif entry.address != NO_ADDRESS or entry.state is State.REMOVING:
             result.gone.append(entry)
 
-    def _take_row(self, page: MappedPage, row: int) -> None:
-        sync, key = self._sync, page.keys[row]
-        is_live = page.left_out.get(row) not in ("deleted", "filtered")
-        self._seen.put(key + (_LIVE if is_live else _LEFT_OUT))
-        at = sync.mapping.address_at
-        if is_live and at is not None and page.rows[row][at]:
-            self._live_addresses.put(sync.runtime.digests.address(page.rows[row][at]))
-        entry = sync.ledger.get(key) if len(sync.scopes) > 1 else None
-        if entry and entry.scope != sync.scopes[page.scope]:
-            self.result.moved.append((entry, page.scope, page.locators[row]))
-
     def _is_removable(self, entry: Entry) -> bool:
         if self._sync.definition.on_missing == "keep" or entry.presence is Presence.KEPT:
             return False
-        wanted_by_another = entry.address != NO_ADDRESS and self._live_addresses.get(entry.address)
+        wanted_by_another = entry.address != NO_ADDRESS and self._seen.is_live(entry.address)
         return entry.may_have_contact and not wanted_by_another

@@ -1,12 +1,13 @@
 """One sync, opened: its cursor and ledger, and the two systems that it joins."""
 
+import math
 from collections.abc import Container, Iterator
 from functools import cached_property
 
 from syncward.connectors.destinations import Destination
 from syncward.connectors.sources import Page, Source
 from syncward.core.bookmarks import Bookmark
-from syncward.core.clock import HOUR
+from syncward.core.clock import HOUR, is_ahead
 from syncward.core.values import to_moment
 from syncward.records.cursor import Cursor, Scan, ScopeState
 from syncward.records.entries import NO_ADDRESS, NO_NUMBER, Presence, State, Transition
@@ -18,6 +19,7 @@ from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync
 from syncward.sync.identity import Identity
 from syncward.sync.mapping import Mapping, fields_read_by, is_keyed_by_address
+from syncward.sync.seen import Seen
 from syncward.sync.values import Rules
 
 
@@ -34,7 +36,10 @@ class OpenSync:
         self.ledger = Ledger(runtime.platform, runtime.digests, self.cursor)
         self.takes_people = sync.destination.takes_people
         self.records_read = 0
-        self._erasures = Erasures(runtime.table)
+        self.has_progressed = False  # Its work has got somewhere that the ledger does not show.
+        self.puts_off_from = math.inf  # Reading passes over records that were refused in this job or a later one.
+        self.seen = Seen(runtime, self.cursor, self.ledger.folder)
+        self._erasures = Erasures(runtime.table, self.ledger.folder, self.cursor.erasures)
 
     @cached_property
     def source(self) -> Source:
@@ -70,9 +75,12 @@ class OpenSync:
         self.erased = self._erasures.current()
         return self.erased
 
-    def flush_people(self) -> None:
+    def flush_blobs(self) -> None:
+        """All but the ledger."""
         if "people" in self.__dict__:
             self.people.flush()
+        self.seen.flush()
+        self.cursor.erasures = self._erasures.new_copy() or self.cursor.erasures
 
     @property
     def guard_base(self) -> int:
@@ -143,6 +151,7 @@ class OpenSync:
         """Drop what the cursor knows that is not true of today's definition, and start a full scan if one is due."""
         cursor, identity = self.cursor, self._identity
         self.set_floor(now)
+        self._correct_wrong_times()
         keyed_by = self.mapping.keyed_by
         is_format_1 = bool(cursor.keyed_by) and not cursor.source_identity
         self._align_destination(is_format_1)
@@ -175,7 +184,7 @@ class OpenSync:
 
     def end_scan_if_complete(self) -> None:
         cursor = self.cursor
-        if cursor.scan and all(bookmark and bookmark.done for bookmark in map(self._ahead, self.scopes)):
+        if cursor.scan and all(bookmark and bookmark.done for bookmark in map(self.ahead_in, self.scopes)):
             cursor.scan = None
             cursor.scanned_at = self.runtime.now()
 
@@ -188,12 +197,13 @@ class OpenSync:
         cursor.failures = []
         cursor.waiting_scopes = []
         cursor.removals = []
+        self.seen.discard()
         self.ledger = Ledger(self.runtime.platform, self.runtime.digests, cursor)
         self.start_scan("full")
 
     def begin(self, scope: str) -> Bookmark | None:
         """Where reading goes on, or None if the scope can have nothing new."""
-        start = self.source.begin(scope, self._ahead(scope), self.cursor.floor)
+        start = self.source.begin(scope, self.ahead_in(scope), self.cursor.floor)
         if start and self.cursor.floor is not None and not self.cursor.scanned_at:
             return start.model_copy(update={"first": True})
         return start
@@ -236,9 +246,21 @@ class OpenSync:
             if change.scope == scope:
                 self.ledger.set_guarded(key, change.kind, change.address, None)
 
-    def _ahead(self, scope: str) -> Bookmark | None:
+    def ahead_in(self, scope: str) -> Bookmark | None:
         state = self.cursor.scopes.get(scope)
         return state.ahead if state else None
+
+    def _correct_wrong_times(self) -> None:
+        """A clock that ran ahead must not hold anything up once it has been put right."""
+        cursor, now = self.cursor, self.runtime.now()
+        if cursor.start == "now" and cursor.floor and is_ahead(cursor.floor, now):
+            self.move_floor(now)
+        if is_ahead(cursor.scanned_at, now) and not cursor.scan:
+            self.start_scan("full")
+        cursor.exits_reported_at = min(cursor.exits_reported_at, now)
+        cursor.in_flight_since = cursor.in_flight_since and min(cursor.in_flight_since, now)
+        for counts in (cursor.removals, *cursor.day_counts.values()):
+            counts[:] = [(min(at, now), count) for at, count in counts]
 
     def _align_destination(self, is_format_1: bool) -> None:
         """Only another account or another kind of record starts an empty ledger."""

@@ -9,7 +9,7 @@ from syncward.core.bookmarks import Bookmark
 from syncward.sync.mapping import MappedPage
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.steps.clashes import without_clashes
-from syncward.sync.steps.compare import compare
+from syncward.sync.steps.compare import Compared, compare
 from syncward.sync.steps.convert import Conversion
 from syncward.sync.steps.decide import decide
 from syncward.sync.steps.look_up import look_up
@@ -32,8 +32,10 @@ class Prepared(NamedTuple):
 
 
 class Pipeline:
-    def __init__(self, sync: OpenSync) -> None:
+    def __init__(self, sync: OpenSync, *, consent_only: bool = False) -> None:
+        """With `consent_only`, nothing of a row goes on but what it takes away."""
         self._sync = sync
+        self._consent_only = consent_only
 
     @cached_property
     def conversion(self) -> Conversion:
@@ -43,7 +45,11 @@ class Pipeline:
         mapped = self._sync.mapping.map(scope, page)
         if only is None:
             self._sync.records_read += len(mapped.keys)
+        if self._sync.cursor.search and mapped.keys and only is None:
+            self._show_to_search(mapped)
         compared = compare(self._sync, mapped, only)
+        if self._consent_only:
+            compared = Compared({}, 0, consent_due=compared.consent_due)
         candidates, failures = self.conversion.convert(mapped, compared, self._sync.scopes[scope])
         settled = compared.settled + failures
         return Prepared(mapped, page.bookmark, candidates, settled, compared.unchanged, only)
@@ -58,3 +64,11 @@ class Pipeline:
         if unique and rules.people:
             return without_clashes(self._sync, unique, batch, decisions)
         return decisions
+
+    def _show_to_search(self, page: MappedPage) -> None:
+        """A record that arrives behind the place that a search has reached must not pass for missing."""
+        sync = self._sync
+        if len(sync.scopes) == 1:
+            sync.seen.add(page, range(len(page.keys)), sync.mapping.address_at)
+        else:  # Which scope supplies a record depends on their order, so the search starts again.
+            sync.seen.discard()

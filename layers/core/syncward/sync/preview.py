@@ -13,6 +13,7 @@ from syncward.records.table import Table
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync
 from syncward.sync.changes import Change, changes_of, held_changes
+from syncward.sync.offers import consent_values_line
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.run import RunOptions, run_sync
 from syncward.sync.samples import Sample, sample_of
@@ -46,6 +47,8 @@ def preview_run(
     preview = Preview()
     writer = _PretendingWriter(preview, sync, on_change)
     preview.summary = run_sync(scratch, sync, "preview", RunOptions(on_progress=on_progress, writer=writer))
+    if preview.summary.consent_values:
+        preview.summary.warnings.append(consent_values_line(preview.summary.consent_values))
     if is_paused:
         preview.summary.warnings.append("The sync is paused, so a run is refused until it is resumed.")
     preview.cursor = table.get(Cursor, sync.name)

@@ -12,7 +12,7 @@ from syncward.records.entries import Entry, Presence, State, Transition
 from syncward.records.proposal import OPEN
 from syncward.sync.delivery import Delivery
 from syncward.sync.leased_sync import LeasedSync
-from syncward.sync.missing import Missing, find_missing, is_worth_finding_missing
+from syncward.sync.missing import Missing, Search, is_worth_finding_missing
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.values import Candidate
 
@@ -41,9 +41,11 @@ class Removals:
         verdict = self._verdict()
         if not verdict and not (cursor.removals_due and (cursor.held_removals or is_worth_finding_missing(sync))):
             cursor.removals_due = False
+            sync.seen.discard()
             return False
-        missing = find_missing(sync)
+        missing = self._find_missing()
         if missing.obstacle:
+            sync.seen.discard()
             summary.warnings.append(missing.obstacle)
             summary.removals_wait = sync.definition.on_missing != "keep"
             return False
@@ -59,7 +61,18 @@ class Removals:
             else:
                 self._hold(fresh, missing.size)
         cursor.removals_due = summary.removals_wait or not all(map(self._is_planned, begun + fresh))
+        sync.seen.discard()
         return True
+
+    def _find_missing(self) -> Missing:
+        sync, search = self._sync, Search(self._sync)
+        try:
+            return search.find_missing()
+        finally:  # The next slice does not come across these again.
+            for moved, scope, locator in search.moved:
+                if current := sync.ledger.get(moved.key):
+                    sync.ledger.move(Transition.RELOCATE, [current.replace(scope=sync.scopes[scope])])
+                    self._leased.recorder.defer(scope, moved.key, locator, "other_file")
 
     def _verdict(self) -> str | None:
         """How the proposal for the held removals ended, if it has. A plan leaves that to a run."""
@@ -99,10 +112,6 @@ class Removals:
         ledger.move(Transition.RETURN, missing.back)
         ledger.move(Transition.GO_MISSING, [entry for entry in missing.gone if entry.presence is not Presence.KEPT])
         ledger.forget(entry.key for entry in missing.gone if entry.state is State.ABSENT)
-        for moved, scope, locator in missing.moved:
-            if current := ledger.get(moved.key):
-                ledger.move(Transition.RELOCATE, [current.replace(scope=self._sync.scopes[scope])])
-                self._leased.recorder.defer(scope, moved.key, locator, "other_file")
 
     def _hold(self, entries: list[Entry], size: int) -> None:
         sync = self._sync

@@ -18,6 +18,9 @@ BLOCKLISTINGS = "blocklistings"
 ADDRESS_CHANGES = "address_changes"
 LIST_EXITS = "list_exits"  # For want of consent. These are counted too, but never wait.
 
+# In place of a reason for skipping: the destination refused these values, and they are not to be sent again yet.
+PUT_OFF = "put_off"
+
 # A row with no usable key is known only by its line, which may change. Its withdrawal is remembered under this.
 NO_KEY = bytes(8)
 
@@ -113,6 +116,7 @@ class Decision(Immutable, frozen=True):
     notices: tuple[BadValue, ...] = ()  # Things to report that fail nothing.
     contact: Found | None = None  # The person's contact as it was last seen: by the lookup, or by the read-back.
     written: bool = False  # For people: its write was confirmed. The record may still have a problem.
+    backs_off: bool = False  # The destination refused its values, so it is tried again less and less often.
     waits: bool = False  # A guard keeps all or part of it back.
     accepted: bool = False  # It was written, and the destination cannot show whether it kept it.
 

@@ -13,6 +13,7 @@ from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.values import Decision
 
 MAX_RECORDS = 10_000
+MAX_BYTES = 16_000_000  # Of mapped values. A window is held in memory.
 MAX_RETRIED = 500
 PAGE_ROWS = 100  # A window that runs out of time is cut at a page, so pages are small.
 
@@ -29,12 +30,15 @@ class Planned(NamedTuple):
 
 def read_window(sync: OpenSync, pipeline: Pipeline, scope: str, start: Bookmark, limit: int) -> Iterator[Prepared]:
     room = limit
+    size = 0
     for page in sync.source.read(scope, start, PAGE_ROWS):
         if len(page.rows) > room > 0:  # Pages vary in size, and the rest of this one would count as drift.
             page = _first_rows(page, room)
-        yield pipeline.prepare(scope, page)
+        prepared = pipeline.prepare(scope, page)
+        yield prepared
         room -= len(page.rows)
-        if room <= 0:
+        size += prepared.mapped.size
+        if room <= 0 or size >= 2 * MAX_BYTES:  # A window that has grown so much has drifted anyway.
             return
 
 

@@ -33,6 +33,7 @@ class RunView(Shown):
     accepted: int | None = Field(None, description="Written, though the destination cannot be read back")
     warnings: list[str] | None = None
     removals_wait: bool | None = None
+    waits_until: str | None = Field(None, description="It stopped for a rate limit, which lasts until then")
     error: dict[str, str] | None = None
 
 
@@ -58,6 +59,7 @@ def run_view(digests: Digests, run: RunSummary, unit: str, *, with_findings: boo
         accepted=run.accepted or None,
         warnings=run.warnings or None,
         removals_wait=run.removals_wait or None,
+        waits_until=optional_time(run.waits_until),
         error={"code": run.error_code, "message": run.error or ""} if run.error_code else None,
     )
 
@@ -80,6 +82,8 @@ def next_step_for_plan(plan: Plan, now: float) -> str:
     if plan.status == "ready":
         expired = now >= plan.expires_at
         return "It has expired. Call syncs_dryRun again." if expired else "Call syncs_apply with this plan_id."
+    if plan.status == "applying" and plan.result and (until := plan.result.waits_until):
+        return f"A rate limit is used up until {iso(until)}. The worker goes on then; follow it with plans_get."
     if plan.status == "applying":
         return "It is not finished. The worker goes on with it; follow it with plans_get, or call syncs_apply again."
     if plan.status == "superseded":

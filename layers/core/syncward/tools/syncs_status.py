@@ -8,7 +8,8 @@ from syncward.core.models import Strict
 from syncward.records.control import get_control
 from syncward.records.cursor import Cursor
 from syncward.records.lease import Lease
-from syncward.sync.health import Health, health_of, next_step
+from syncward.sync.health import Health
+from syncward.sync.standing import standing_of
 from syncward.tools.needs import Needs
 from syncward.tools.sync_views import Problem, RunView, optional_time, problem_of, run_view
 from syncward.tools.tool import Call, Id, Result, Shown, Tool
@@ -31,6 +32,7 @@ class LeaseView(Shown):
     generation: int
     holder: str | None = None
     until: str | None = None
+    waits_until: str | None = Field(None, description="Its holder waits for a rate limit")
 
 
 class Output(Result):
@@ -42,6 +44,7 @@ class Output(Result):
     lease: LeaseView
     queued: bool
     last_complete_at: str | None = None
+    source_changed_at: str | None = Field(None, description="The source's last change, as of the last complete run")
     runs: list[RunView] = Field(description="Newest first")
     unconfirmed: int = Field(description="Records of a batch that was sent and not yet confirmed")
     failed: int
@@ -58,14 +61,14 @@ def syncs_status(call: Call, arguments: Input) -> Output:
     sync = services.syncs.get(arguments.sync, call.caller)
     control = get_control(services.table, sync.name)
     lease = services.table.get(Lease, sync.name) or Lease(key=sync.name)
-    stored = services.table.get(Cursor, sync.name)
-    cursor = stored or Cursor(key=sync.name, started_at=now)
-    health = health_of(sync.written, control, lease, now)
+    standing = standing_of(services.proposals, sync, control, lease)
+    cursor = standing.cursor or Cursor(key=sync.name, started_at=now)
+    holds = {kind: hold.model_dump() for kind, hold in cursor.all_holds.items() if kind not in standing.verdicts}
     is_leased = lease.is_active(now)
     digests, unit = services.digests, sync.locator_name
     return Output(
         sync=sync.name,
-        health=health,
+        health=standing.health,
         definition=sync.shown.written(),
         cursors=[
             CursorView(
@@ -81,17 +84,18 @@ def syncs_status(call: Call, arguments: Input) -> Output:
             generation=lease.generation,
             holder=lease.holder if is_leased else None,
             until=optional_time(lease.expires_at) if is_leased else None,
+            waits_until=optional_time(lease.waits_until) if is_leased and (lease.waits_until or 0) > now else None,
         ),
         queued=control.is_queued,
         last_complete_at=optional_time(lease.last_complete_at),
+        source_changed_at=optional_time(lease.source_changed_at),
         runs=[run_view(digests, run, unit, with_findings=not n) for n, run in enumerate(lease.runs[:RUNS_SHOWN])],
         unconfirmed=cursor.in_flight,
         failed=cursor.failed,
         set_aside=cursor.set_aside,
         failures=[problem_of(digests, finding, unit) for finding in cursor.failures],
-        held_removals=cursor.held_removals.model_dump() if cursor.held_removals else None,
-        **{f"held_{kind}": hold.model_dump() for kind, hold in cursor.holds.items()},
-        next=next_step(health, control, lease, stored, now),
+        **{f"held_{kind}": hold for kind, hold in holds.items()},
+        next=standing.next_step(),
     )
 
 

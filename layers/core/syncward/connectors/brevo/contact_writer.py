@@ -78,6 +78,7 @@ class ContactWriter:
         """Each pair is a write, and the part of it that is still to be sent."""
         sent: list[tuple[Write, str]] = []
         lists_only: list[Write] = []
+        has_confirmed = False
         for write, rest in pairs:
             if rest.found and not (rest.values or rest.blocklist or rest.blocklist_sms):
                 lists_only.append(rest)
@@ -88,7 +89,13 @@ class ContactWriter:
             except BrevoError as error:
                 if error.fault is not Fault.RECORD:
                     raise
+                if sent and not has_confirmed:  # Refusals alone would look as if Brevo took nothing.
+                    yield from self._read_back(sent, lists_only)
+                    sent, lists_only, has_confirmed = [], [], True
                 yield write, self._refusal(rest, error)
+        yield from self._read_back(sent, lists_only)
+
+    def _read_back(self, sent: list[tuple[Write, str]], lists_only: list[Write]) -> WriteResults:
         self._change_lists(lists_only)
         contacts = self._directory.read_written([contact_id for _, contact_id in sent])
         for write, contact_id in sent:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 
 from syncward.records.entries import IN_DOUBT, NO_ADDRESS, NO_VALUES, Entry, Presence, State, Transition
-from syncward.records.segments import Undelivered
 from syncward.sync.mapping import MappedPage
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.steps.withdrawals import remember_consent, rows_about_consent
-from syncward.sync.values import ADDRESS_CHANGES, Candidate, Decision
+from syncward.sync.values import ADDRESS_CHANGES, PUT_OFF, Candidate, Decision
 
 _ALWAYS_LOOKED_AT = IN_DOUBT | {State.PARTIAL}
 
@@ -38,7 +37,8 @@ def compare(sync: OpenSync, page: MappedPage, only: set[bytes] | None = None) ->
         considered = sum(key in only for key in page.keys)
     compared = Compared(rows, considered - len(rows))
     for row in sorted(unusual.intersection(rows)):
-        if decision := _examine(sync, page, row, row in about_consent, compared):
+        decision = _examine(sync, page, row, compared, is_about_consent=row in about_consent, may_put_off=only is None)
+        if decision:
             del compared.changed[row]
             compared.settled.append(decision)
     return compared
@@ -61,7 +61,9 @@ def _unusual_rows(sync: OpenSync, page: MappedPage, differing: dict[int, Entry |
     return unusual
 
 
-def _examine(sync: OpenSync, page: MappedPage, row: int, is_about_consent: bool, compared: Compared) -> Decision | None:
+def _examine(
+    sync: OpenSync, page: MappedPage, row: int, compared: Compared, *, is_about_consent: bool, may_put_off: bool
+) -> Decision | None:
     """None if the destination has to be asked about the row."""
     known = compared.changed[row]
     record = Candidate(page.keys[row], page.digests[row], page.locators[row], sync.scopes[page.scope], known, {})
@@ -80,8 +82,8 @@ def _examine(sync: OpenSync, page: MappedPage, row: int, is_about_consent: bool,
     if is_before_start:
         entry = Entry(record.key, record.digest, NO_ADDRESS, None, record.scope)
         return Decision("skipped", record, entry, Transition.SKIP_BASELINE, skipped_because="before_start")
-    if _is_set_aside(sync.ledger.undelivered.get(record.key), record) and not sync.cursor.scan:
-        return Decision("skipped", record, skipped_because="set_aside")
+    if reason := _reason_not_to_try(sync, record, may_put_off and row not in compared.consent_due):
+        return Decision("skipped", record, skipped_because=reason)
     if not (known and is_same and _is_settled(known)) or row in compared.consent_due:
         return None
     if known.destination_id and _is_being_reconciled(sync, known):
@@ -116,8 +118,16 @@ def _leave_out(sync: OpenSync, record: Candidate, reason: str) -> Decision:
     return Decision("skipped", record, entry, Transition.SKIP_ABSENT, skipped_because=reason)
 
 
-def _is_set_aside(undelivered: Undelivered | None, record: Candidate) -> bool:
-    return undelivered is not None and undelivered.state == "set_aside" and undelivered.values == record.digest.hex()
+def _reason_not_to_try(sync: OpenSync, record: Candidate, may_put_off: bool) -> str | None:
+    """For a record that failed before, and has not changed since."""
+    earlier = sync.ledger.undelivered.get(record.key)
+    if not earlier or earlier.values != record.digest.hex():
+        return None
+    if earlier.state == "set_aside":
+        is_due = sync.cursor.scan and earlier.refused_in != sync.cursor.progress.number
+        return None if is_due else "set_aside"
+    is_put_off = may_put_off and earlier.refusals and earlier.refused_in >= sync.puts_off_from
+    return PUT_OFF if is_put_off and record.key not in sync.ledger.guarded else None
 
 
 def _is_settled(known: Entry) -> bool:

@@ -52,13 +52,17 @@ def _with_found(decision: Decision, found: Found) -> Decision:
 
 
 def _after_refusal(decision: Decision, problem: BadValue, rules: Rules) -> Confirmed:
+    refused = decision.write
+    assert refused
     decision = narrow(decision, problem, rules)
     write = decision.write
     if write and rules.people and write.found:
         write = write.replace(values=_unstored_values(write, write.found))
         decision = decision.replace(write=write)
     has_more = write is not None and not write.is_empty
-    return "write" if has_more else "record", decision
+    # An opt-out that is refused is tried again at every run.
+    backs_off = has_more or not (refused.blocklist or refused.blocklist_sms or refused.leave)
+    return "write" if has_more else "record", decision.replace(backs_off=backs_off)
 
 
 def _check_values(decision: Decision, found: Found, rules: Rules) -> Decision:
@@ -76,7 +80,9 @@ def _check_values(decision: Decision, found: Found, rules: Rules) -> Decision:
     failure = next((problem for problem in problems if problem not in dropped), None)
     if lost:
         record = record.replace(problem=record.problem or failure, dropped=(*record.dropped, *dropped))
-    return decision.replace(record=record, contact=found, written=not failure)
+    opt_out_is_lost = any(undone[name] for name in (LEAVES_LIST, BLOCKLISTED, BLOCKLISTED_SMS))
+    backs_off = (decision.backs_off or failure is not None) and not opt_out_is_lost
+    return decision.replace(record=record, contact=found, written=not failure, backs_off=backs_off)
 
 
 def _unstored_values(write: Write, found: Found) -> dict[str, object]:

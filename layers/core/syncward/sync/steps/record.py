@@ -1,6 +1,7 @@
 """Record: enter what became of each record in the ledger, and in the run's summary."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from syncward.core.errors import BadValue
 from syncward.records.entries import NO_VALUES, Entry, Presence, State, Transition
@@ -8,7 +9,7 @@ from syncward.records.lease import Finding, RunSummary
 from syncward.records.segments import Undelivered
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.steps.remember import remember
-from syncward.sync.values import Candidate, Decision, effects_of
+from syncward.sync.values import PUT_OFF, Candidate, Decision, effects_of
 
 MAX_FINDINGS = 20
 
@@ -107,6 +108,11 @@ class Recorder:
         counts = self._summary.counts
         setattr(counts, op, getattr(counts, op) + count)
 
+    def count_as_failing(self, keys: Iterable[bytes]) -> None:
+        """For records that failed earlier, and are not tried now."""
+        self._failing.update(keys)
+        self._summary.counts.failed = len(self._failing)
+
     def defer(self, scope: str, key: bytes, locator: object, reason: str) -> None:
         self._sync.add_undelivered(key, Undelivered("deferred", scope, self._sealed(locator), None, reason, ""))
         self.deferred.add(key)
@@ -128,6 +134,10 @@ class Recorder:
         failure = Undelivered(
             "set_aside" if is_aside else "failed", scope, locator, problem.field, problem.reason, digest
         )
+        if decision.backs_off:
+            refusals = earlier.refusals if earlier and earlier.values == digest else 0
+            job = sync.cursor.progress.number
+            failure = failure._replace(refusals=refusals + 1, refused_at=sync.runtime.now(), refused_in=job)
         if problem.reason == "duplicate_address" and failure != earlier:
             sync.cursor.removals_due = True  # The record that has the address may have left the source.
         sync.add_undelivered(record.key, failure)
@@ -155,10 +165,13 @@ class Recorder:
         sync, record = self._sync, decision.record
         reason = "held" if decision.waits else decision.skipped_because
         known = record.known
+        if reason == PUT_OFF:
+            self._relocate_undelivered(scope, record)
+            self.count_as_failing([record.key])
+            return
         self._count_skip(reason)
         if reason == "set_aside" and record.key in sync.ledger.undelivered:
-            moved = sync.ledger.undelivered[record.key]._replace(locator=self._sealed(record.locator))
-            sync.ledger.set_undelivered(record.key, moved)
+            self._relocate_undelivered(scope, record)
             self.tried.add(record.key)
         elif reason != "in_newer_file":
             self._clear_undelivered(record.key)
@@ -168,6 +181,10 @@ class Recorder:
                 self._notice(scope, record, BadValue(reason))
         elif reason in ("deleted", "filtered") and known and known.destination_id:
             sync.cursor.removals_due |= known.presence is Presence.PRESENT
+
+    def _relocate_undelivered(self, scope: str, record: Candidate) -> None:
+        if earlier := self._sync.ledger.undelivered.get(record.key):
+            self._sync.add_undelivered(record.key, earlier._replace(scope=scope, locator=self._sealed(record.locator)))
 
     def _count_skip(self, reason: str) -> None:
         self._summary.counts.skipped += 1
