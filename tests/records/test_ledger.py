@@ -203,7 +203,8 @@ def test_a_segment_has_the_layout_of_its_format():
     ledger.flush()
     assert list(platform.blobs.values()) == [
         b"SWLG\2\0\1\0\0\0key.....values..address.\2\1\0\0\0\0\0\0file\6\0\0\0\0\0\3"
-        b'{"undelivered":{"6b65792e2e2e2e2e":["failed","a.csv","2",null,"refused","ff"]},"sealed_ids":{},"guarded":{}}'
+        b'{"undelivered":{"6b65792e2e2e2e2e":["failed","a.csv","2",null,"refused","ff",0,0,-1]},'
+        b'"sealed_ids":{},"guarded":{}}'
     ]
 
 

@@ -57,18 +57,20 @@ def test_a_retry_sends_the_sources_current_value_and_never_a_stored_one(world):
     assert world.counts() == {"failed": 1}
     world.export([customer(1, City="Newer")])
     for _ in range(6):
+        world.clock.advance(DAY)
         world.run()
     assert world.contact(1).attributes["CITY"] == "Newer"
     assert "Older" not in str([write.body for write in world.writes if write.status < 400])
 
 
-def test_each_run_tries_a_failed_record_again_though_the_file_is_unchanged(each_world):
+def test_later_runs_try_a_failed_record_again_though_the_file_is_unchanged(each_world):
     world = each_world
     world.brevo.refused_addresses.add("person2@example.com")
     world.export(customers(3))
     assert [world.counts(), world.counts()] == [{"insert": 2, "failed": 1}, {"failed": 1}]
     assert (world.status()["health"], "set_aside" in world.status()["next"]) == ("held", True)
     world.brevo.refused_addresses.clear()
+    world.clock.advance(300)
     assert (world.counts(), world.status()["health"]) == ({"insert": 1}, "ok")
 
 

@@ -125,8 +125,8 @@ def test_an_agent_cannot_loosen_a_guard(world):
 
 
 def test_leaving_a_list_never_waits_and_past_the_share_the_operators_are_told(shop):
-    shop.export([row | {"Consent": "no"} for row in customers(200)])
-    assert (shop.run().effects, listed(shop)) == ({"list_exits": 200}, 0)
+    shop.export([row | {"Consent": "no"} for row in customers(199)] + [customer(200)])
+    assert (shop.run().effects, listed(shop)) == ({"list_exits": 199}, 1)
     shop.tick()
     shop.tick()
     assert [mail["Subject"].endswith("have left the list of customers") for mail in shop.mails()] == [True]
@@ -162,3 +162,62 @@ def test_a_chain_of_new_addresses_settles_in_one_run(shop):
     shop.export([*chain, customer(12, Email="last@example.com"), *customers(188, start=13)])
     assert shop.counts() == {"update": 12, "unchanged": 188}
     assert (shop.contact(1), shop.contact(12).attributes["FIRSTNAME"]) == (None, "Name11")
+
+
+@pytest.mark.parametrize(("spoil", "held"), [(withdrawing, "held_blocklistings"), (moving, "held_address_changes")])
+def test_rows_that_have_no_contact_do_not_raise_the_limit(world, spoil, held):
+    rows = customers(30) + [row | {"Consent": "no"} for row in customers(470, 31)]
+    world.export(rows)
+    world.run()
+    world.export(spoil(rows, 500))
+    world.run()
+    assert (world.status()[held]["count"], blocklisted(world), bool(world.contact(1))) == (30, 0, True)
+
+
+def test_withdrawals_that_outlive_a_rejected_fault_are_sent(shop):
+    shop.decide(hold_withdrawals(shop), "reject")
+    shop.run()
+    shop.export(withdrawing(customers(200), 3))
+    shop.run()
+    assert (blocklisted(shop), listed(shop), shop.status()["health"]) == (3, 197, "ok")
+
+
+@pytest.mark.parametrize("word", ["withdrawn", "no"])
+def test_after_a_rejected_address_a_no_still_leaves_the_list_until_the_source_is_mended(shop, word):
+    rows = moving(customers(200), 50)
+    shop.export(rows)
+    shop.run()
+    shop.decide(shop.status()["held_address_changes"]["proposal_id"], "reject")
+    shop.run()
+    shop.export([rows[0] | {"Consent": word}, *rows[1:]])
+    shop.run()
+    assert (shop.contact(1).list_ids, blocklisted(shop), shop.contact(1).attributes["FIRSTNAME"]) == (set(), 0, "Name1")
+    shop.export(customers(200))
+    shop.run()
+    assert listed(shop) == 200
+
+
+def test_a_chain_of_addresses_across_batches_settles_in_one_run_and_is_counted_once(shop):
+    shop.sync["batch_size"] = 5
+    chain = [customer(number, Email=f"person{number + 1}@example.com") for number in range(1, 12)]
+    shop.export([*chain, customer(12, Email="last@example.com"), *customers(188, 13)])
+    shop.run()
+    assert [shop.contact(number + 1).attributes["FIRSTNAME"] for number in range(1, 12)] == [r["Name"] for r in chain]
+    assert shop.status()["health"] == "ok"
+
+
+@pytest.mark.parametrize("first", [customer(1, Consent="withdrawn"), customer(1, City="Bad"), customer(9999)])
+def test_nothing_of_a_file_that_is_overwritten_during_the_run_is_sent_afterwards(world, first):
+    good, pages = customers(2100), []
+    world.export(good)
+    world.run()
+    world.export([first, *good[1:]])
+
+    def overwrite_once(summary):
+        if not pages:
+            world.export(good)
+        pages.append(summary)
+
+    with world.watching() as writes:
+        assert world.counts(on_progress=overwrite_once) == {"unchanged": 2100}
+    assert not writes

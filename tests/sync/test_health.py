@@ -70,7 +70,7 @@ def test_an_old_export_shows_its_age_and_is_stale_past_the_limit(world):
 def test_work_that_gets_nowhere_is_stale_though_it_has_no_schedule(world, trouble):
     world.export(customers(1))
     world.call("syncs_run", sync="customers")
-    for _ in range(9):
+    for _ in range(10):
         world.clock.advance(16 * MINUTE)
         if trouble == "slices too short":
             world.tick(after=0, seconds=1)
@@ -94,7 +94,6 @@ def test_long_work_that_gets_somewhere_stays_ok(world):
 
 
 def test_an_agents_sync_that_becomes_invalid_is_failed_and_raises_no_job(world):
-    world.config["connections"]["exports"]["agents"] = True
     definition = world.config["syncs"].pop("customers")
     world.export(customers(3))
     world.control("define", definition=definition)
@@ -159,7 +158,7 @@ def test_a_clock_that_was_a_day_ahead_for_one_run_stops_nothing_for_longer_than_
         crashing(world.run)
         world.on_request = None
     else:
-        world.brevo.fail("GET", "/", 500, times=3 * (ending == "error"))
+        world.brevo.fail("GET", "/", status=500, times=3 * (ending == "error"))
         world.tick()
     world.clock.advance(-DAY)
     for _ in range(21):

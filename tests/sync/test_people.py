@@ -2,6 +2,7 @@
 
 import copy
 
+import httpx
 import pytest
 
 from syncward.core.clock import DAY
@@ -190,3 +191,83 @@ def test_without_sms_consent_our_number_is_cleared_or_the_record_fails(world, sm
     summary = run_with(world, sms(1, "no"), sms(2, "no"))
     assert ("SMS" in world.contact(1).attributes, summary.counts.failed) == (not clears, int(not clears))
     assert "SMS" in world.contact(2).attributes  # Someone else wrote that one.
+
+
+def readdress_in_brevo(world, number, address):
+    body, headers = {"attributes": {"EMAIL": address}}, {"api-key": "sandbox-key"}
+    url = f"https://brevo.test/v3/contacts/{world.contact(number).id}"
+    assert world.brevo.handle(httpx.Request("PUT", url, json=body, headers=headers)).is_success
+
+
+@pytest.mark.parametrize("runs_between", [True, False])
+@pytest.mark.parametrize("change", ["rename", "rebuild", "list"])
+def test_a_no_leaves_the_list_though_the_ledger_that_put_them_there_is_gone(world, change, runs_between):
+    run_with(world, *customers(3))
+    name = "renamed" if change == "rename" else "customers"
+    world.config["syncs"] = {name: world.sync}
+    if change == "rebuild":
+        world.control("resync", rebuild=True)
+    if change == "list":
+        world.sync["destination"]["list_id"] = 3
+        world.run()
+        world.sync["destination"]["list_id"] = 2
+    if runs_between:
+        world.run(name)
+    world.export([customer(1, Consent="no"), *customers(2, 2)])
+    world.run(name)
+    assert [2 in world.contact(number).list_ids for number in (1, 2)] == [False, True]
+
+
+def test_a_no_leaves_a_list_that_another_sync_had_put_them_on(world):
+    world.sync["on_missing"] = "unlink"
+    run_with(world, *customers(20))
+    second_sync(world, customers(20), list_id=2)
+    world.run("other")
+    run_with(world, *customers(19))
+    world.export([*customers(19), customer(20, Consent="no")], "other.csv")
+    world.run("other")
+    assert world.contact(20).list_ids == set()
+
+
+@pytest.mark.parametrize("setting", ["values", "path"])
+def test_what_a_record_said_outlives_a_new_file_name_or_consent_rule(world, setting):
+    run_with(world, customer(2))
+    run_with(world, customer(1, **NO), customer(2, **NO))
+    world.contact(2).email_blacklisted = False  # They have signed up anew.
+    if setting == "path":
+        world.sync["source"]["path"] = "june.csv"
+    else:
+        world.sync["consent"]["subscribed"].append("ok")
+    world.export([customer(1), customer(2, City="Nice", **NO)], world.sync["source"]["path"])
+    world.run()
+    assert (world.contact(1).list_ids, world.contact(2).email_blacklisted) == ({2}, False)
+
+
+def test_someone_erased_under_an_address_that_the_source_lacks_is_not_created_again(world):
+    world.sync["recreate"] = True
+    run_with(world, customer(1))
+    readdress_in_brevo(world, 1, "new@example.com")
+    world.approved("privacy.erase", {"email": "new@example.com"})
+    world.call("brevo_apply")
+    for city in ("Nice", "Metz"):
+        run_with(world, customer(1, City=city))
+    assert not world.brevo.contacts
+
+
+def test_an_old_duplicate_row_is_no_new_sign_up_of_someone_deleted(world):
+    world.sync["on_failure"] = "set_aside"
+    duplicate = customer(2, Email="person1@example.com")
+    run_with(world, customer(1), duplicate)
+    world.brevo.remove_contact("person1@example.com")
+    run_with(world, duplicate)
+    world.clock.advance(2 * DAY)
+    world.run()
+    assert not world.contact(1)
+
+
+def test_a_withdrawal_covers_a_new_contact_at_its_address_after_the_first_was_readdressed(world):
+    run_with(world, customer(1))
+    readdress_in_brevo(world, 1, "new@example.com")
+    world.brevo.add_contact("person1@example.com", list_ids=[2])
+    run_with(world, customer(1, **NO))
+    assert [contact.email_blacklisted for contact in world.brevo.contacts.values()] == [True, True]

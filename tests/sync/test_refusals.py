@@ -59,7 +59,7 @@ def test_a_refused_opt_out_is_tried_at_every_run(world):
     world.export(customers(2))
     world.run()
     world.export([customer(1), customer(2, Consent="withdrawn")])
-    world.brevo.fail("PUT", "/contacts/", 400, times=3)
+    world.brevo.fail("PUT", "/contacts/", status=400, times=3)
     for _ in range(4):
         world.run()
     assert world.contact(2).email_blacklisted

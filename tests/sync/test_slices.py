@@ -25,7 +25,7 @@ def ask(world, **arguments):
 
 
 def first_load(world, monkeypatch):
-    world.export(customers(600))
+    world.export(customers(1500))
     world.sync["batch_size"] = 100
     ask(world)
 
@@ -83,7 +83,7 @@ def plan(world, monkeypatch):
 
 
 def shop_with(world, monkeypatch, count):
-    monkeypatch.setattr("syncward.connectors.shopify.source.PAGE_SIZE", 3, raising=False)
+    monkeypatch.setattr("syncward.connectors.shopify.source.MAX_PER_PAGE", 3)
     shopify = open_shop(world, monkeypatch)
     world.sync["on_missing"] = "unlink"
     return shopify, add_people(shopify, count)
@@ -180,8 +180,10 @@ def test_someone_who_arrives_behind_a_search_is_not_taken_for_missing(each_world
     world.clock.advance(DAY)
     ask(world)
     slow_down(world)
-    while not (world.cursor().search and world.cursor().search.after):
-        world.tick(seconds=10)
+    for _ in range(10):
+        if not world.cursor().search:
+            world.tick(seconds=10)
+    assert world.cursor().search.after
     shopify.edit(people[1], firstName="Back")
     world.clock.advance(120)
     ask(world)
@@ -190,7 +192,7 @@ def test_someone_who_arrives_behind_a_search_is_not_taken_for_missing(each_world
 
 
 def test_a_search_whose_file_is_replaced_between_slices_starts_again(world, monkeypatch):
-    monkeypatch.setattr("syncward.connectors.files.source.PAGE_ROWS", 10, raising=False)
+    monkeypatch.setattr("syncward.connectors.files.source.PAGE_ROWS", 10)
     world.sync["on_missing"] = "unlink"
     world.export(customers(50))
     world.run()

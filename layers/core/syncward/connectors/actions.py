@@ -61,6 +61,7 @@ class Traces:
     phones: tuple[str, ...] = ()
     # A bare number or word is taken for the person only in these fields: each field's name, with their id.
     ids: Mapping[str, object] = field(default_factory=dict)
+    contact_id: str | None = None  # As `Found.id` gives it. A sync may know the person by nothing else.
 
 
 class Erasures(Protocol):

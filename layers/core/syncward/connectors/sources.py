@@ -21,6 +21,7 @@ class Page:
     problems: dict[int, BadValue] = field(default_factory=dict)  # By row.
     deleted: set[int] = field(default_factory=set)  # The rows that the source marks as deleted.
     baseline: bool = False  # Older than the sync's starting point: to be remembered, not sent.
+    starts_over: bool = False  # The source was replaced during this read, whose earlier pages no longer count.
 
 
 class Source(ABC):

@@ -50,6 +50,9 @@ class Digests:
     def address(self, email: str) -> bytes:
         return self.short("address", [email.strip().lower().encode()])[0]
 
+    def erased_id(self, contact_id: object) -> bytes:
+        return self.short("erased id", [str(contact_id).encode()])[0]
+
     def seal(self, text: str) -> str:
         """Make an id fit to store. A number or UUID stays readable; other text may be an address."""
         if _PLAIN_ID.fullmatch(text):

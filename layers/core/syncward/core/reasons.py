@@ -25,6 +25,10 @@ REASONS = {
     "duplicate_address": "Another record of this sync has the same address and keeps the contact. Merge the two.",
     "address_taken": "Another contact already has the new address. Merge the two at the destination.",
     "phone_taken": 'Another contact has this number. Correct it, or set `on_invalid = "drop"` on the field.',
+    "number_not_cleared": (
+        "The destination kept the SMS number, so this person can still be texted. Remove it there, or list the value "
+        "under `sms_consent.withdrawn`, which blocklists them for SMS."
+    ),
     "opted_out": "The contact opted out, and a new address would subscribe them again. Set the record aside.",
     "address_withdrawn": "Someone at the old or the new address has said no in another record. Settle that first.",
     "stays_blocklisted": "The record says yes, but the contact is blocklisted. Only they can sign up again.",

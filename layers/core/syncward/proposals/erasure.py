@@ -34,6 +34,8 @@ class ProposalErasures(ErasedPeople):
             progress.ids = sorted(id_digests(self._digests, traces).union(progress.ids))
 
         self._save(add)
+        if traces.contact_id:
+            self._record(self._digests.erased_id(traces.contact_id))
 
     def contact_outcome(self) -> str | None:
         return self._progress.contact

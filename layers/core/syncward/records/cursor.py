@@ -102,8 +102,9 @@ class Cursor(Record):
     # The same two for blocklistings and new addresses, by kind.
     day_counts: dict[str, list[tuple[float, int]]] = {}
     holds: dict[str, Hold] = {}
+    rejected_blocklistings: int = 0  # How many there were when a person said no.
     guarded: int = 0  # Records with a change that the guard has counted and that is not sent.
-    size: int = 0  # Of the ledger, after the last complete pass. A guard's share is a share of this.
+    size: int = 0  # Records with a contact, after the last complete pass. A guard's share is a share of this.
     exits_reported_at: float = 0
 
     swept_at: float = 0

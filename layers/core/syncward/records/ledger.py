@@ -80,6 +80,11 @@ class Ledger:
         states = b"".join(bucket[STATE_AT :: ROW.size] for bucket in self._packed_rows().buckets())
         return len(states) - states.count(State.NEW)
 
+    def people_at_stake(self) -> int:
+        """The entries but those that are known to have no contact."""
+        states = b"".join(bucket[STATE_AT :: ROW.size] for bucket in self._packed_rows().buckets())
+        return len(states) - sum(map(states.count, (State.NEW, State.ABSENT, State.DELETED)))
+
     def differing(self, keys: Sequence[bytes], digests: Sequence[bytes], scope: bytes) -> dict[int, Entry | None]:
         """By their place in the page, the entries of those records that are not settled with this very digest."""
         rows = self._rows.get_all(keys)

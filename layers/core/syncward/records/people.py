@@ -13,6 +13,7 @@ from syncward.records.table import Table
 # Every row begins with the digests of an address, of a record's key, and of that record's source.
 _ADDRESS, _KEY, _SOURCE = slice(0, 8), slice(8, 16), slice(16, 20)
 _CHANNEL_AT = 20
+_NO_KEY = bytes(8)
 
 
 class Channel(IntEnum):
@@ -103,6 +104,11 @@ class People:
     def add_contact(self, address: bytes, key: bytes) -> None:
         self._contacts.put(address + key + self._source, 1)
 
+    def add_duplicate(self, address: bytes, key: bytes) -> None:
+        """A second record for someone's contact is no new sign-up if that contact is deleted later."""
+        if any(row[_SOURCE] == self._source for row in self._contacts.starting_with(address)):
+            self.add_contact(address, key)
+
     def add_contact_of_lost_key(self, address: bytes) -> None:
         """No record of this source will count as a new sign-up because of it."""
         self._contacts.put(address + bytes(_SOURCE.stop - _KEY.start), 1)
@@ -117,6 +123,26 @@ class People:
         """From now on, that the address has no contact does not mean that someone deleted it."""
         for row in self._contacts.starting_with(address):
             self._contacts.put(row[:-1], 0)
+
+    def listed_by(self, membership: bytes) -> set[bytes]:
+        """The sources for whose yes a sync keeps a contact on a list. `membership` is a digest of those two ids."""
+        return {row[_SOURCE] for row in self._contacts.starting_with(membership)}
+
+    def is_listed_by_this_source(self, membership: bytes) -> bool:
+        return bool(self._contacts.get(membership + _NO_KEY + self._source))
+
+    def set_listed(self, membership: bytes, is_listed: bool) -> None:
+        self._contacts.put(membership + _NO_KEY + self._source, int(is_listed))
+
+    def take_over(self, earlier: bytes, *, keep: bool) -> None:
+        """This source is the `earlier` one under other settings. With `keep`, another sync still reads that."""
+        for rows in (self._withdrawals, self._contacts):
+            for row in [row for row in rows.all() if row[_SOURCE] == earlier]:
+                key = row[: _SOURCE.start] + self._source + row[_SOURCE.stop : -1]
+                rows.put(key, max(row[-1], rows.get(key)))
+                if not keep:
+                    rows.put(row[:-1], 0)
+        self._indexed_version = -1
 
     def allow_again(self, address: bytes) -> None:
         self.forget_contact(address)

@@ -15,7 +15,7 @@ from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.steps.breaker import AllRefused, Breaker
 from syncward.sync.steps.confirm import confirm
 from syncward.sync.steps.guard import Guard
-from syncward.sync.steps.look_up import overtaken
+from syncward.sync.steps.look_up import at_their_own_address, overtaken
 from syncward.sync.steps.mark import mark_in_doubt
 from syncward.sync.steps.write import Group, RealWriter, Writer, sending_order
 from syncward.sync.values import LIST_EXITS, Candidate, Decision, effects_of
@@ -70,6 +70,9 @@ class Delivery:
 
     def add(self, page: Prepared, *, ends_pass: bool = False) -> None:
         scope, candidates, size = page.mapped.scope, page.candidates, self._sync.batch_size
+        if page.starts_over:  # What is gathered is from a version of the file that is no more.
+            self._batch = {}
+            self._bookmark = None
         self._leased.summary.counts.unchanged += page.unchanged
         page_bytes = page.mapped.size * len(candidates) // max(1, len(page.mapped.keys))
         is_full = len(self._batch) + len(candidates) > size or self._batch_bytes + page_bytes > MAX_BATCH_BYTES
@@ -155,6 +158,9 @@ class Delivery:
         try:
             for decision in self._pipeline.decide(records):
                 (writes if decision.write else others).append(decision)
+            if self._sync.takes_people:
+                for decision in self._pipeline.decide(at_their_own_address([*writes, *others])):
+                    (writes if decision.write else others).append(decision)
         finally:
             self._recorder.record(self._scope, others)
         return writes

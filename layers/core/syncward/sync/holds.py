@@ -29,6 +29,8 @@ class Holds:
             return set()  # An idle run does not load the ledger.
         if hold := cursor.holds.get(kind):
             self._follow(kind, hold)
+        if kind == BLOCKLISTINGS:
+            self._reopen_what_outlived_the_fault()
         if kind not in cursor.holds and not self._guard.release_if_few(kind, ("waiting",)):
             self._ask(kind)
         return {key for key, _ in self._guard.in_state(kind, ("allowed",)) if (key, kind) not in self._guard.passed}
@@ -56,6 +58,8 @@ class Holds:
             guard.release(kind, held)
         elif status == "rejected":
             guard.set_state(held, "rejected")
+            if kind == BLOCKLISTINGS:
+                self._sync.cursor.rejected_blocklistings = len(guard.in_state(kind, ("rejected",)))
         elif status not in OPEN:  # An expired or cancelled proposal is not a refusal, so ask again.
             guard.set_state(held, "waiting")
         elif not held or (len(held) < hold.count and guard.release_if_few(kind, ("held", "waiting"))):
@@ -63,6 +67,16 @@ class Holds:
         else:
             return
         del self._sync.cursor.holds[kind]
+
+    def _reopen_what_outlived_the_fault(self) -> None:
+        """A rejection says that the source was wrong. Once most of it is taken back, the rest are real withdrawals."""
+        cursor = self._sync.cursor
+        if not cursor.rejected_blocklistings:
+            return
+        rejected = self._guard.in_state(BLOCKLISTINGS, ("rejected",))
+        if 2 * len(rejected) <= cursor.rejected_blocklistings:
+            self._guard.set_state(rejected, "waiting")
+            cursor.rejected_blocklistings = 0
 
     def _ask(self, kind: str) -> None:
         sync = self._sync

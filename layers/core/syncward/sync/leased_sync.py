@@ -66,7 +66,7 @@ class LeasedSync:
         """Move ledger, position and plan in one write, if the lease is still ours."""
         cursor, ledger = self.sync.cursor, self.sync.ledger
         self.sync.flush_blobs()  # First, so that the position never passes a withdrawal that is not remembered.
-        if ledger.unflushed or self.sync.has_progressed:
+        if self.sync.has_progressed:
             self.lease.record.progressed_at = self.runtime.now()
         if ledger.unflushed:
             self._count_undelivered()

@@ -16,7 +16,7 @@ from syncward.records.ledger import Ledger
 from syncward.records.people import People
 from syncward.records.segments import GuardedChange, Undelivered
 from syncward.runtime import Runtime
-from syncward.sync.catalog import Sync
+from syncward.sync.catalog import Sync, Syncs
 from syncward.sync.identity import Identity
 from syncward.sync.mapping import Mapping, fields_read_by, is_keyed_by_address
 from syncward.sync.seen import Seen
@@ -36,7 +36,7 @@ class OpenSync:
         self.ledger = Ledger(runtime.platform, runtime.digests, self.cursor)
         self.takes_people = sync.destination.takes_people
         self.records_read = 0
-        self.has_progressed = False  # Its work has got somewhere that the ledger does not show.
+        self.has_progressed = False  # Its work has done something that the next slice need not do again.
         self.puts_off_from = math.inf  # Reading passes over records that were refused in this job or a later one.
         self.seen = Seen(runtime, self.cursor, self.ledger.folder)
         self._erasures = Erasures(runtime.table, self.ledger.folder, self.cursor.erasures)
@@ -85,11 +85,18 @@ class OpenSync:
     @property
     def guard_base(self) -> int:
         """What a guard's share is a share of. A bad file cannot raise it by bringing more records."""
-        return self.cursor.size or max(self.records_read, self.ledger.size())
+        return self.cursor.size or max(self.records_read, self.ledger.people_at_stake())
+
+    def membership_of(self, contact_id: str | None) -> bytes | None:
+        """Stands for that contact's place on the sync's list, in the memory of people."""
+        list_id = self.sync.destination.mailing_list
+        if not (list_id and contact_id):
+            return None
+        return self.runtime.digests.short("membership", [f"{list_id}\0{contact_id}".encode()])[0]
 
     def end_pass(self) -> None:
         if self.takes_people and self.records_read and not self.cursor.holds:
-            self.cursor.size = self.ledger.size()
+            self.cursor.size = self.ledger.people_at_stake()
 
     @cached_property
     def rules(self) -> Rules:
@@ -168,7 +175,9 @@ class OpenSync:
         source_tag = identity.source_tag(keyed_by, self._source_identity)
         if scan_due or cursor.mapping != identity.mapping() or (self.takes_people and cursor.source_tag != source_tag):
             self.start_scan("full")
-        cursor.source_tag = source_tag
+        earlier_tag, cursor.source_tag = cursor.source_tag, source_tag
+        if self.takes_people and earlier_tag not in ("", source_tag) and cursor.keyed_by == keyed_by:
+            self._take_over_from(earlier_tag)
         if is_format_1 and self.takes_people:
             self._remember_format_1_contacts(keys_still_count=cursor.keyed_by == keyed_by)
         cursor.source = identity.source_settings()
@@ -303,12 +312,21 @@ class OpenSync:
             for change in changes:
                 self.ledger.set_guarded(key, change.kind, change.address, None)
 
+    def _take_over_from(self, tag: str) -> None:
+        """The records are the same people under a new file name or consent rule, so what they said still counts."""
+        cursors = self.runtime.table.all(Cursor)
+        sharers = [one.key for one in cursors if one.source_tag == tag and one.key != self.sync.name]
+        syncs = Syncs(self.runtime.table, self.sync.config)
+        self.people.take_over(bytes.fromhex(tag), keep=any(map(syncs.find, sharers)))
+
     def _remember_format_1_contacts(self, *, keys_still_count: bool) -> None:
         """Format 1 knew only from each sync's own ledger who had had a contact."""
         for entry in self.ledger:
             had_contact = entry.destination_id or entry.state is State.DELETED
             if not had_contact or entry.address == NO_ADDRESS or entry.state is State.REMOVING:
                 continue
+            if entry.added and (membership := self.membership_of(entry.destination_id)):
+                self.people.set_listed(membership, True)
             if keys_still_count:
                 self.people.add_contact(entry.address, entry.key)
             else:

@@ -25,6 +25,7 @@ class Prepared(NamedTuple):
     settled: list[Decision]  # These need no request.
     unchanged: int
     only: set[bytes] | None  # The keys that were looked at, if not all.
+    starts_over: bool = False
 
     @property
     def keys_looked_at(self) -> list[bytes]:
@@ -52,7 +53,7 @@ class Pipeline:
             compared = Compared({}, 0, consent_due=compared.consent_due)
         candidates, failures = self.conversion.convert(mapped, compared, self._sync.scopes[scope])
         settled = compared.settled + failures
-        return Prepared(mapped, page.bookmark, candidates, settled, compared.unchanged, only)
+        return Prepared(mapped, page.bookmark, candidates, settled, compared.unchanged, only, page.starts_over)
 
     def decide(self, batch: list[Candidate]) -> Iterator[Decision]:
         """One decision for each, in order. The destination is asked only as far as they are read."""

@@ -60,6 +60,7 @@ class _Run:
         self._guard = Guard(leased.sync, max_writes=options.limit)
         self._delivery = Delivery(leased, self._pipeline, self._guard, options.writer)
         self._retries = Retries(leased, self._delivery)
+        self._passed: set[tuple[bytes, str]] = set()
         self._not_met_yet: set[bytes] = set()  # Undelivered or guarded records that a complete pass should come across.
 
     def run(self) -> None:
@@ -72,7 +73,7 @@ class _Run:
         if self._options.limit is None and Removals(self._leased, self._delivery).settle():
             retries.addresses_were_freed()
         retries.send_duplicates()
-        if self._settle_guard(ADDRESS_CHANGES):
+        while self._settle_guard(ADDRESS_CHANGES):  # Each new address frees one that another record may want.
             retries.addresses_were_freed()
             retries.send_duplicates()
         self._settle_guard(BLOCKLISTINGS)
@@ -188,8 +189,12 @@ class _Run:
         is_fresh = start.until is None or not start.after or scope in sync.cursor.progress.fresh_scopes
         is_last = is_fresh and scope == next(reversed(sync.scopes))
         sync.runtime.budget.leaves_reserve = not sync.cursor.scanned_at  # A first load can wait.
+        summary = self._leased.summary
+        before = summary.model_copy(deep=True), sync.records_read
         for page in sync.source.read(scope, start, min(sync.batch_size, PAGE_ROWS)):
             sync.runtime.budget.check()
+            if page.starts_over:
+                self._count_anew(*before)
             prepared = self._pipeline.prepare(scope, page)
             offers.note_offer(sync, prepared.mapped)
             self._delivery.add(prepared, ends_pass=is_last and page.bookmark is not None and page.bookmark.done)
@@ -200,6 +205,14 @@ class _Run:
         self._delivery.flush()
         sync.runtime.budget.leaves_reserve = False
 
+    def _count_anew(self, earlier: RunSummary, records_read: int) -> None:
+        """The records are about to be read a second time. What was written stays counted."""
+        summary = self._leased.summary
+        summary.counts.unchanged = earlier.counts.unchanged
+        summary.counts.skipped = earlier.counts.skipped
+        summary.skipped_because = earlier.skipped_because.copy()
+        self._sync.records_read = records_read
+
     def _begin_pass(self, scope: str, start: Bookmark) -> None:
         cursor, progress = self._sync.cursor, self._sync.cursor.progress
         if start.since is None or cursor.scan:
@@ -209,10 +222,13 @@ class _Run:
             offers.begin_whole_pass(self._sync, scope)
 
     def _settle_guard(self, kind: str) -> bool:
-        """Send the changes of that kind, or ask a person about them. True if any was sent."""
+        """Send the changes of that kind, or ask a person about them. True if any was sent since last time."""
         if not self._sync.takes_people:
             return False
         # The question must not count those that have gone.
         self._retries.send_guarded(self._not_met_yet - self._guard.met, stage="unmet")
         self._retries.send_guarded(Holds(self._leased, self._guard).settle(kind))
-        return any(passed == kind for _, passed in self._guard.passed)
+        passed = {change for change in self._guard.passed if change[1] == kind}
+        is_news = not passed <= self._passed
+        self._passed |= passed
+        return is_news

@@ -49,6 +49,9 @@ class History(Immutable, frozen=True):
     deleted: bool = False  # They have had a contact, and someone deleted it.
     withdrawn: bool = False  # In this record or in any other.
     sms_withdrawn: bool = False
+    # How their contact came to be on the sync's list. A ledger forgets that when its sync is renamed or rebuilt.
+    listed_by_a_sync: bool = False
+    listed_by_this_source: bool = False
     sent: frozenset[Channel] = frozenset()  # This record's withdrawals that are not to be sent again.
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from syncward.connectors.sources import Page
 from syncward.core.bookmarks import Bookmark
 from syncward.core.digests import SHORT_BYTES
+from syncward.core.errors import Refusal
 from syncward.records.packed import rows_of
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.pipeline import Pipeline, Prepared
@@ -32,6 +33,8 @@ def read_window(sync: OpenSync, pipeline: Pipeline, scope: str, start: Bookmark,
     room = limit
     size = 0
     for page in sync.source.read(scope, start, PAGE_ROWS):
+        if page.starts_over:
+            raise Refusal("source_changed", f"{scope} was overwritten while it was being read. Try again.")
         if len(page.rows) > room > 0:  # Pages vary in size, and the rest of this one would count as drift.
             page = _first_rows(page, room)
         prepared = pipeline.prepare(scope, page)

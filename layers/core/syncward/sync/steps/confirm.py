@@ -75,7 +75,8 @@ def _check_values(decision: Decision, found: Found, rules: Rules) -> Decision:
         BLOCKLISTED_SMS: write.blocklist_sms and not found.blocklisted_sms,
     }
     lost = [*_unstored_values(write, found), *(name for name, is_undone in undone.items() if is_undone)]
-    problems = [BadValue("value_not_stored", name) for name in lost]
+    kept_number = rules.sms_field if write.values.get(rules.sms_field or "", "") is None else None
+    problems = [BadValue("number_not_cleared" if name == kept_number else "value_not_stored", name) for name in lost]
     dropped = [problem for problem in problems if may_drop(problem.field, write, rules)]
     failure = next((problem for problem in problems if problem not in dropped), None)
     if lost:

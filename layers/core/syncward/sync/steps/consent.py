@@ -51,7 +51,8 @@ def facts_after(entry: Entry, record: Candidate, write: Write, rules: Rules) -> 
     known = entry_for(record, contact) if contact else None
     is_on_list = contact is not None and rules.list_id in contact.lists
     listed = bool(write.join) or is_on_list or bool(known and known.listed)
-    added = bool(write.join) or (is_on_list and bool(known and known.added))
+    takes_over = record.consent == "subscribed" and record.history.listed_by_a_sync
+    added = bool(write.join) or (is_on_list and (takes_over or bool(known and known.added)))
     number = None
     if rules.sms_field in write.values:
         number = write.values[rules.sms_field or ""]
@@ -83,10 +84,26 @@ def without_blocklisting(decision: Decision, rules: Rules) -> Decision:
     )
 
 
+def only_leaving(decision: Decision, rules: Rules) -> Decision | None:
+    """For a record whose new address was rejected. Its no may still be this contact's, and leaving can be undone."""
+    record = decision.record.replace(problem=None, dropped=())
+    assert decision.write and decision.write.found
+    contact = decision.write.found
+    known = entry_for(record, contact)
+    if record.consent == "subscribed" or not (known and rules.list_id and rules.list_id in contact.lists):
+        return None
+    if record.consent == "unasked" and not known.added:
+        return None
+    write = Write(record.token, {}, contact, leave=[rules.list_id])
+    return Decision("update", record, facts_after(known, record, write, rules), Transition.AMEND, write, waits=True)
+
+
 def _leaves_list(record: Candidate, contact: Found, rules: Rules) -> bool:
     known = entry_for(record, contact)
-    if not (known and known.added and rules.list_id in contact.lists):
+    if rules.list_id not in contact.lists:
         return False
+    if not (known and known.added):
+        return record.consent == "unasked" and record.history.listed_by_this_source and not record.problem
     # Another record's withdrawal may have come while we were putting them there.
     was_overtaken = record.consent == "subscribed" and record.history.withdrawn and known.state in IN_DOUBT
     return record.consent == "unasked" or was_overtaken

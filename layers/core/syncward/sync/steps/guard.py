@@ -13,7 +13,7 @@ from syncward.core.clock import DAY
 from syncward.records.entries import NO_ADDRESS
 from syncward.records.segments import GuardedChange, GuardState
 from syncward.sync.open_sync import OpenSync
-from syncward.sync.steps.consent import without_blocklisting
+from syncward.sync.steps.consent import only_leaving, without_blocklisting
 from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, Decision
 
 KINDS = (BLOCKLISTINGS, ADDRESS_CHANGES)
@@ -80,7 +80,12 @@ class Guard:
         ledger = self._sync.ledger
         for key, kind, address in self._not_repeated:
             undelivered = ledger.undelivered.get(key)
-            if not (undelivered and undelivered.state == "deferred"):  # A plan has left that one undecided.
+            if undelivered and undelivered.state == "deferred":  # A plan has left that one undecided.
+                continue
+            change = ledger.get_guarded(key, kind, address)
+            # In a chain it may only be waiting for the one ahead to move, and must not be counted again then.
+            is_in_line = undelivered is not None and undelivered.reason == "duplicate_address"
+            if not (is_in_line and kind == ADDRESS_CHANGES and change and change.state == "allowed"):
                 ledger.set_guarded(key, kind, address, None)
         self._not_repeated.clear()
 
@@ -135,7 +140,9 @@ class Guard:
     def _allowed_part(self, decision: Decision) -> Decision:
         key, ledger = decision.record.key, self._sync.ledger
         changes = [ledger.get_guarded(key, kind, address) for kind, address in guarded_changes_in(decision)]
-        waiting = [change.kind for change in changes if change and change.state != "allowed"]
+        waiting = {change.kind: change.state for change in changes if change and change.state != "allowed"}
+        if waiting.get(ADDRESS_CHANGES) == "rejected" and (leaving := only_leaving(decision, self._sync.rules)):
+            return leaving
         if ADDRESS_CHANGES in waiting:  # The record may be about someone else, so nothing of it is written.
             return Decision("skipped", decision.record.replace(problem=None, dropped=()), waits=True)
         self.passed.update((key, change.kind) for change in changes if change and change.state == "allowed")

@@ -9,7 +9,7 @@ from syncward.records.people import Channel, Withdrawal
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.other_syncs import OtherSyncs
 from syncward.sync.steps.claims import Claims
-from syncward.sync.values import Candidate, Decision, History
+from syncward.sync.values import NO_KEY, Candidate, Decision, History
 
 LookedUp = Iterator[tuple[Candidate, Found | None]]
 
@@ -42,6 +42,22 @@ def overtaken(sync: OpenSync, written: list[Decision]) -> set[bytes]:
         if record.consent == "subscribed"
         and (record.address in erased or sync.people.withdrawn_by(record.address, Channel.EMAIL))
     }
+
+
+def at_their_own_address(decisions: list[Decision]) -> list[Candidate]:
+    """Withdrawals whose contact got another address at the destination. Another contact may have the record's."""
+    tokens = {decision.record.token for decision in decisions}
+    records = []
+    for decision in decisions:
+        record, contact = decision.record, decision.contact
+        address = record.values.get(ADDRESS_FIELD)
+        is_due = any(channel not in record.history.sent for channel in record.withdrawn_channels)
+        if not (is_due and address and contact and record.known and record.known.address == record.address):
+            continue
+        alone = record.replace(purpose="consent", known=None, values={ADDRESS_FIELD: address}, problem=None, dropped=())
+        if contact.values.get(ADDRESS_FIELD) != address and alone.token not in tokens:
+            records.append(alone)
+    return records
 
 
 def _check_erasure(sync: OpenSync, record: Candidate) -> Candidate:
@@ -83,11 +99,21 @@ def _look_up_people(sync: OpenSync, records: list[Candidate]) -> LookedUp:
         found = next(answers) if _is_worth_asking(record) else None
         found = under_old_address.get(record.token) or found
         record = claims.claim_contact(record, found)
+        if not found and _contact_was_erased(sync, record):
+            # Under an address that the source does not have. The one that it has must not bring them back.
+            sync.people.set_withdrawal(record.address, NO_KEY, Channel.EMAIL, Withdrawal.DELIVERED)
         if record.purpose != "missing":
             record = record.replace(history=_history_of(sync, record, found))
         elif others and found and found.id:
             record = record.replace(other_lists=tuple(holder.list_id for holder in others.holders_of(found.id)))
         yield record, found
+
+
+def _contact_was_erased(sync: OpenSync, record: Candidate) -> bool:
+    contact_id = record.known.destination_id if record.known else None
+    if not (contact_id and sync.erased) or record.erased or record.address == NO_ADDRESS:
+        return False
+    return sync.runtime.digests.erased_id(contact_id) in sync.erased
 
 
 def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> History:
@@ -104,7 +130,11 @@ def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> Histo
         for channel in record.withdrawn_channels
         if people.withdrawal(address, record.withdrawal_key, channel) >= Withdrawal.DELIVERED
     )
+    is_on_list = found is not None and sync.rules.list_id in found.lists
+    membership = sync.membership_of(found.id) if found and is_on_list and not (known and known.added) else None
     return History(
+        listed_by_a_sync=bool(membership and people.listed_by(membership)),
+        listed_by_this_source=bool(membership and people.is_listed_by_this_source(membership)),
         address=address,
         deleted=not found and any(people.was_deleted(one, record.key) for one in addresses),
         withdrawn=any(people.withdrawn_by(one, Channel.EMAIL) for one in addresses),

@@ -55,6 +55,7 @@ class Recorder:
             if record.dropped or decision.accepted:
                 self._notice_all(scope, decision)
             ops.append(op if decision.write else _op_without_write(decision))
+        self._sync.has_progressed |= bool(moves)
         for transition, entries in moves.items():
             if transition is Transition.FORGET:
                 ledger.forget(entry.key for entry in entries)
@@ -135,6 +136,7 @@ class Recorder:
             "set_aside" if is_aside else "failed", scope, locator, problem.field, problem.reason, digest
         )
         if decision.backs_off:
+            sync.has_progressed = True
             refusals = earlier.refusals if earlier and earlier.values == digest else 0
             job = sync.cursor.progress.number
             failure = failure._replace(refusals=refusals + 1, refused_at=sync.runtime.now(), refused_in=job)

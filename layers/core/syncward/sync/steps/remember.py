@@ -22,6 +22,9 @@ def remember(sync: OpenSync, decision: Decision) -> None:
             _remember_withdrawal(sync, decision, channel)
     if not record.problem:
         _remember_contact(sync, decision)
+    elif record.problem.reason == "duplicate_address":
+        sync.people.add_duplicate(record.address, record.key)
+    _remember_listing(sync, decision)
     if decision.written and record.key in sync.ledger.guarded:
         for kind, address in guarded_changes_in(decision):
             if kind == BLOCKLISTINGS or not decision.waits:
@@ -39,6 +42,16 @@ def _remember_withdrawal(sync: OpenSync, decision: Decision, channel: Channel) -
     is_blocklisted = contact.blocklisted if channel is Channel.EMAIL else contact.blocklisted_sms
     if is_blocklisted and state < Withdrawal.DELIVERED:
         sync.people.set_withdrawal(*withdrawal, Withdrawal.DELIVERED)
+
+
+def _remember_listing(sync: OpenSync, decision: Decision) -> None:
+    entry, write = decision.entry, decision.write
+    if write and write.leave and write.found and decision.written:
+        if membership := sync.membership_of(write.found.id):
+            sync.people.set_listed(membership, False)
+    elif entry and entry.added and decision.transition in _HAS_CONTACT and not decision.record.problem:
+        if membership := sync.membership_of(entry.destination_id):
+            sync.people.set_listed(membership, True)
 
 
 def _remember_contact(sync: OpenSync, decision: Decision) -> None:

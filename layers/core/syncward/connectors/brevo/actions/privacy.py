@@ -83,7 +83,7 @@ class Erase(BrevoWrite):
         attributes = contact.get("attributes") or {}
         phones = tuple(str(attributes[name]) for name in PHONE_ATTRIBUTES if attributes.get(name))
         ids = dict.fromkeys(_ID_FIELDS, contact["id"]) | dict.fromkeys(("ext_id", "EXT_ID"), attributes.get("EXT_ID"))
-        return Traces(phones, ids)
+        return Traces(phones, ids, str(contact["id"]))
 
 
 ACTIONS = (Erase,)
