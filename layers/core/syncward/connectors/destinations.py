@@ -119,7 +119,10 @@ class Destination(ABC):
         return
 
     def waiting_fields(self, lookups: Sequence[Lookup]) -> Iterator[Sequence[str]]:
-        """For each record, the fields that cannot be written yet, because they name something that does not exist."""
+        """For each record, the fields that cannot be written yet, because they name a contact that does not exist.
+
+        A record of which every field waits is held back.
+        """
         return (() for _ in lookups)
 
     def owner_of(self, field: str, value: object) -> str | None:

@@ -30,6 +30,7 @@ REASONS = {
     "subscribed_again": "The record says no, but the contact is no longer blocklisted. They may have signed up anew.",
     "value_not_stored": "The destination accepted the value but did not keep it. Check the field's type there.",
     "refused": "The destination refused the record. Compare it with `syncs_explain`, and correct it in the source.",
+    "batch_refused": "The destination refused its batch, perhaps for another record. Later runs narrow that down.",
     "changed_since_plan": "The record changed after the dry run. The next run or plan takes it.",
     "other_file": "The record moved to another file. The next run or plan takes it.",
     "edited_at_destination": "Someone changed this field at the destination.",
@@ -47,5 +48,6 @@ SKIPS = {
     "removed_at_destination": "Someone deleted its contact, and `recreate` is off.",
     "withdrawn_elsewhere": "Another record with this address has said no.",
     "held": "Its new address waits for a person, or was rejected, so nothing of it is written.",
+    "waits_for_contact": "Its buyer is not a contact. It is sent at the first full scan after they have become one.",
     "erased": "This person asked to be erased.",
 }

@@ -54,6 +54,8 @@ def _upsert(record: Candidate, found: Found | None, rules: Rules) -> Decision:
     known, values = record.known, record.values
     if record.waiting:
         values = {name: value for name, value in values.items() if name not in record.waiting}
+        if not values:
+            return _hold_back(record)
     destination_id = found.id if found else known.destination_id if known else None
     entry = Entry(record.key, record.digest, NO_ADDRESS, destination_id, record.scope)
     op: Op = "insert"
@@ -65,6 +67,18 @@ def _upsert(record: Candidate, found: Found | None, rules: Rules) -> Decision:
         return Decision(op, record, entry, Transition.MATCH_PART if record.waiting else Transition.MATCH)
     transition = Transition.CONFIRM_PART if record.waiting else _CONFIRM
     return Decision(op, record, entry, transition, Write(record.key, values, found))
+
+
+def _hold_back(record: Candidate) -> Decision:
+    """The ledger does not get its digest, so it is looked at whenever it is read."""
+    known = record.known
+    if known and known.state is State.PARTIAL and known.values == record.digest:
+        return Decision("unchanged", record)
+    decision = Decision("skipped", record, skipped_because="waits_for_contact")
+    if known:
+        return decision
+    entry = Entry(record.key, NO_VALUES, NO_ADDRESS, None, record.scope)
+    return decision.replace(entry=entry, transition=Transition.SKIP_ABSENT)
 
 
 def _op_by_ledger(record: Candidate, known: Entry, rules: Rules) -> Op:

@@ -61,13 +61,13 @@ def _check_erasure(sync: OpenSync, record: Candidate) -> Candidate:
 
 def _look_up_records(sync: OpenSync, records: list[Candidate]) -> LookedUp:
     wanted = [record for record in records if not record.erased]
-    answers = sync.destination.look_up([_lookup(record) for record in wanted if not _lacks_only_a_field(record)])
+    answers = sync.destination.look_up([_lookup(record) for record in wanted if _needs_lookup(sync, record)])
     waiting = sync.destination.waiting_fields([_lookup(record) for record in wanted])
     for record in records:
         if record.erased:
             yield record, None
             continue
-        found = None if _lacks_only_a_field(record) else next(answers)
+        found = next(answers) if _needs_lookup(sync, record) else None
         fields = tuple(next(waiting))
         yield (record.replace(waiting=fields) if fields else record), found
 
@@ -145,6 +145,12 @@ def _is_worth_asking(record: Candidate) -> bool:
 def _has_lost_its_address(record: Candidate, known: Entry) -> bool:
     is_in_doubt = known.may_have_contact and not known.destination_id
     return is_in_doubt and known.address not in (record.address, NO_ADDRESS) and _is_worth_asking(record)
+
+
+def _needs_lookup(sync: OpenSync, record: Candidate) -> bool:
+    """Where lookups are partial they are dear, and a record that was held back is read at every full scan."""
+    was_never_sent = record.known is not None and record.known.state is State.ABSENT
+    return not (_lacks_only_a_field(record) or (was_never_sent and sync.destination.lookups == "partial"))
 
 
 def _lacks_only_a_field(record: Candidate) -> bool:
