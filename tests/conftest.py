@@ -150,6 +150,7 @@ def shop(tmp_path, monkeypatch):
     monkeypatch.setenv("BREVO_API_KEY", "sandbox-key")
     monkeypatch.delenv("SYNCWARD_API_KEY", raising=False)
     brevo = BrevoSimulator(rate_limits=False)
+    brevo.ecommerce = True
 
     def handle(request):
         response = shop.on_request(request)

@@ -18,6 +18,7 @@ class Brevo(FakeDestination):
 
     def __init__(self, clock):
         self.brevo = BrevoSimulator(now=clock.now)
+        self.brevo.ecommerce = self.brevo.takes_anonymous_orders = True
         self.secrets = {"env:BREVO_API_KEY": self.brevo.api_key}
 
     def handle(self, request):
@@ -55,6 +56,7 @@ class Products(Brevo):
 
 
 class Orders(Brevo):
+    connection = Brevo.connection | {"anonymous_orders": True}
     settings = {"object": "orders"}
 
     def record(self, key, name):

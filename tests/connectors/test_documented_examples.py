@@ -40,4 +40,4 @@ def test_the_shopify_examples_run(documented, monkeypatch):
     monkeypatch.setenv("SHOPIFY_SECRET", "secret")
     world.hosts["my-shop.myshopify.com"] = shopify.handle
     stock_sample(shopify)
-    assert [world.counts(name)["insert"] for name in ("customers", "products", "orders")] == [4, 4, 6]
+    assert [world.counts(name)["insert"] for name in ("customers", "products", "orders")] == [4, 4, 4]

@@ -72,6 +72,7 @@ def test_the_top_few_come_from_all_pages_and_the_answer_says_that_there_are_more
 @pytest.mark.parametrize(("orders", "most_requests"), [(30, 3), (1000, 16)])
 def test_orders_join_their_contacts_by_lookup_or_by_listing(world, orders, most_requests):
     fill(world, 2400, orders)
+    world.brevo.filters_by_ids = True
     aggregates = [{"fn": "sum", "field": "amount"}]
     rows = query(world, "orders", group=["contact.attributes.CITY"], aggregates=aggregates)["rows"]
     expected = {city: round(len(range(turn, orders, 4)) * 0.1, 1) for turn, city in enumerate(CITIES)}

@@ -112,3 +112,40 @@ def test_a_pacer_that_must_write_nothing_heeds_the_record_and_leaves_it_alone(ta
     reader.learn(20, 19, 1)
     assert waits == pytest.approx([10 + turn * 0.102 for turn in range(5)])
     assert table.platform.store.commits == commits
+
+
+def sparing(clock):
+    budget = Budget(clock)
+    budget.leaves_reserve = True
+    return budget
+
+
+def test_work_that_leaves_the_reserve_waits_for_the_next_hour_and_holds_nobody_up(platform, clock):
+    table = Table(platform)
+    waits = [pacer(table, 20, HOUR).seconds_to_next_turn(sparing(clock)) for _ in range(17)]
+    assert waits == [0] * 15 + [HOUR] * 2
+    assert [wait(pacer(table, 20, HOUR), clock) for _ in range(5)] == [0] * 5
+
+
+def test_the_reserve_goes_by_what_the_provider_says_is_left(table, clock):
+    pacer(table, 100, HOUR).learn(200, 50, 600)
+    assert pacer(table, 100, HOUR).seconds_to_next_turn(sparing(clock)) == 600
+    assert wait(pacer(table, 100, HOUR), clock) == 0
+
+
+def test_a_limit_for_one_second_is_not_taken_for_the_hours(table, clock):
+    pacer(table, 100, HOUR).learn(2, 1, 1)
+    assert max(wait(pacer(table, 100, HOUR), clock) for _ in range(3)) < 3
+
+
+@pytest.mark.parametrize("window", [1, HOUR])
+@pytest.mark.parametrize("ahead", [600, 24 * HOUR])
+def test_times_from_a_clock_that_was_ahead_hold_nobody_up(platform, clock, window, ahead):
+    table = Table(platform)
+    worker = pacer(table, window=window)
+    clock.advance(ahead)
+    wait(worker, clock)
+    worker.learn(None, 0, 40)
+    clock.advance(-ahead)
+    for later in (pacer(table, window=window, shared=False), worker, pacer(table, window=window)):
+        assert later.seconds_to_next_turn(sparing(clock)) < 1

@@ -22,7 +22,9 @@ def clock():
 
 @pytest.fixture
 def sim(clock):
-    return BrevoSimulator(now=clock, rate_limits=False)
+    sim = BrevoSimulator(now=clock, rate_limits=False)
+    sim.ecommerce = sim.filters_by_ids = True
+    return sim
 
 
 @pytest.fixture

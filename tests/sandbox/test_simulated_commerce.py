@@ -60,3 +60,12 @@ def test_a_patch_replaces_links_and_link_unlink_edits_them(api, sim):
     assert api.patch(f"/companies/{company}", json={"linkedContactsIds": [2]}).json()["linkedDealsIds"] == [deal]
     api.patch(f"/companies/link-unlink/{company}", json={"linkContactIds": [3], "unlinkDealsIds": [deal]})
     assert (sim.companies[company]["linkedContactsIds"], sim.deals[deal]["linkedCompaniesIds"]) == ([2, 3], [])
+
+
+def test_ecommerce_must_be_activated_and_an_order_must_name_someone(api, sim):
+    sim.ecommerce = False
+    assert [api.get(path).status_code for path in ("/orders", "/products", "/categories")] == [403] * 3
+    api.post("/ecommerce/activate")
+    assert api.post("/orders/status", json=ORDER | {"identifiers": {}}).status_code == 400
+    sim.takes_anonymous_orders = True
+    assert api.post("/orders/status", json=ORDER | {"identifiers": {}}).status_code == 204

@@ -22,3 +22,8 @@ def add_sync(world, name, example):
         "fields": {field: field for field in example},
     }
     return sync
+
+
+def allow_anonymous_orders(world):
+    world.brevo.takes_anonymous_orders = True
+    world.config["connections"]["brevo"]["anonymous_orders"] = True

@@ -90,6 +90,7 @@ class World:
     def __init__(self, platform, **simulator):
         self.clock = platform.clock
         self.brevo = BrevoSimulator(now=self.clock.now, **simulator)
+        self.brevo.ecommerce = True
         self.hosts = {"brevo.test": lambda request: self.brevo.handle(request)}
         self.on_request = None  # Called with each provider request, and a function that carries it out.
         client = httpx.Client(transport=httpx.MockTransport(self._route))

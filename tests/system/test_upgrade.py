@@ -9,7 +9,7 @@ import pytest
 
 from syncward.cli.demo.cast import Agent, Server
 from syncward.core.clock import DAY
-from tests.support.commerce import add_sync, order
+from tests.support.commerce import add_sync, allow_anonymous_orders, order
 from tests.support.shopify import add_people
 from tests.support.world import SMS, customer, customers, nonzero, refusal_of
 from tests.system.upgrade import definitions
@@ -127,6 +127,8 @@ def test_ledgers_of_an_endpoint_of_orders_and_of_a_shop_send_only_what_changed(s
     site.upgrade()
     site.brevo.edit_contact("person1@example.com", FIRSTNAME="Edited")
     assert_nothing_is_sent(site, *names)
+    allow_anonymous_orders(site)
+    site.configure()
     site.export([*customers(2), customer(3, City="Paris")])
     site.export([orders[0], order(2, status="refunded"), orders[2]], "orders.csv")
     site.shopify.edit(people[1], firstName="Other")
@@ -295,6 +297,8 @@ def test_an_order_batch_in_flight_is_waited_for_and_overwrites_nothing_newer(sit
     assert not site.brevo.orders
 
     site.upgrade()
+    allow_anonymous_orders(site)
+    site.configure()
     site.wait(LEASE_SECONDS)
     site.brevo.import_seconds = 0  # A batch that did not wait would overtake the first.
     site.export([order(1), order(2, status="refunded"), order(3)], "orders.csv")

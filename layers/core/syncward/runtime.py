@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from syncward.connectors.connector import Connector
 from syncward.connectors.context import Context, RateLimiter
@@ -22,6 +23,7 @@ class Runtime:
     digests: Digests
     budget: Budget
     read_only: bool = False
+    answers: dict[str, dict[str, Any]] | None = None  # By connection. See `Context.answers`.
 
     def now(self) -> float:
         return self.table.clock.now()
@@ -50,4 +52,5 @@ class Runtime:
             unseal=self.digests.unseal,
             label=self.digests.of("label", sync)[:8],
             folder=self.platform.folder,
+            answers=None if self.answers is None else self.answers.setdefault(name, {}),
         )

@@ -89,6 +89,7 @@ NOT_DESCRIBED = {"events.list"}  # Newer than the published file.
 def world(world):
     world.brevo.add_contact(MIRA, {"CITY": "Lyon"}, [2])
     world.brevo.add_contact(NOOR)
+    world.brevo.takes_anonymous_orders = True
     for path, body in {
         "/companies": {"name": "Acme"},
         "/crm/deals": {"name": "Renewal", "linkedContactsIds": [1]},

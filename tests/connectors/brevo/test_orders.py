@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from syncward.records.erasures import record_erasure
-from tests.support.commerce import add_sync, order
+from tests.support.commerce import add_sync, allow_anonymous_orders, order
 from tests.support.stored import everything_stored
 from tests.support.world import crashing, customers
 
@@ -11,6 +11,7 @@ MIRA = "person1@example.com"
 
 @pytest.fixture(autouse=True)
 def sync(world):
+    allow_anonymous_orders(world)
     return add_sync(world, "orders", order(1))
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from syncward.sandbox.shopify import stock_sample
 from syncward.sandbox.shopify.shop import stamp
+from tests.support.commerce import allow_anonymous_orders
 from tests.support.shopify import add_people, open_shop
 from tests.support.specs import validate_all_brevo_requests
 from tests.support.stored import everything_stored
@@ -62,6 +63,7 @@ def test_products_of_every_status_arrive_and_those_off_sale_are_marked(world, sh
 
 
 def test_an_order_for_a_deleted_product_arrives_under_its_sku(world, shopify):
+    allow_anonymous_orders(world)
     tea, cocoa = shopify.add_product("Tea"), shopify.add_product("Cocoa")
     ids = [shopify.add_order(None, [product]) for product in (tea, cocoa, tea)]
     shopify.delete(cocoa)
@@ -70,6 +72,7 @@ def test_an_order_for_a_deleted_product_arrives_under_its_sku(world, shopify):
 
 
 def test_refunds_and_cancellations_reach_the_order(world, shopify):
+    allow_anonymous_orders(world)
     order = shopify.add_order(None, [shopify.add_product("Tea"), shopify.add_product("Cocoa")])
     lines = shopify.record(order)["lineItems"]
     for line, edit, expected in (

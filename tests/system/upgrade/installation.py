@@ -40,6 +40,7 @@ class Installation:
         self._after_request = None
         self._stack = ExitStack()
         self.brevo.now = self.now
+        self.brevo.filters_by_ids = self.brevo.takes_anonymous_orders = True  # The release counted on both.
         shop.on_request = self._answer_as_brevo
 
     def __enter__(self):

@@ -29,9 +29,12 @@ def running_sandbox(config: Path, state: Path) -> Iterator[LocalInstallation]:
         journal.unlink(missing_ok=True)  # A new state folder starts with an empty account.
     shopify = ShopifySimulator(SANDBOX_KEY)
     stock_sample(shopify)
+    brevo = BrevoSimulator(SANDBOX_KEY)
+    brevo.ecommerce = True
+    brevo.takes_anonymous_orders = True  # An earlier sandbox's journal may hold some.
     with ExitStack() as servers:
         urls = {
-            "brevo": servers.enter_context(serve(journalled(BrevoSimulator(SANDBOX_KEY), journal))),
+            "brevo": servers.enter_context(serve(journalled(brevo, journal))),
             "shopify": servers.enter_context(serve(shopify.handle)),
             "http": servers.enter_context(serve(lambda request: httpx.Response(204))),
         }

@@ -86,6 +86,10 @@ class Connector(Strict):
         """Try the connection for `syncward check`, and write nothing."""
         return iter(())
 
+    def try_destination(self, context: Context, settings: Any, fields: Sequence[str]) -> Iterator[CheckResult]:
+        """For `syncward check`: whatever reading the destination's fields would not show. It writes nothing."""
+        return iter(())
+
     def storage_url(self) -> str | None:
         """The folder or s3:// prefix that it reads directly, to which a stack must be given access."""
         return None

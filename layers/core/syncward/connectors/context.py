@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+from syncward.core.allowance import Allowance
 from syncward.core.clock import Budget
 
 if TYPE_CHECKING:
@@ -19,6 +20,9 @@ class RateLimiter(Protocol):
 
     def learn(self, limit: float | None, remaining: float | None, reset_seconds: float | None) -> None:
         """Take in what the provider's headers said."""
+
+    def allowance(self) -> Allowance | None:
+        """What is left of it, if it is an hourly one."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Context:
     label: str
     # Where relative paths start. A stack has no such folder.
     folder: Path | None
+    # Set while `syncward check` runs: a place for the provider's answers, so that many syncs ask each thing once.
+    answers: dict[str, Any] | None = None
 
     def now(self) -> float:
         return self.budget.clock.now()

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from syncward.core.allowance import Allowance
 from syncward.core.filters import Condition
 
 
@@ -12,6 +13,14 @@ class ScanRequest(NamedTuple):
     filter: list[Condition]  # A scan may use these to read less. The query tests every one again.
     paths: list[str]  # Every field that the query reads.
     position: dict[str, Any]  # An earlier scan's `position()`, or empty at the start.
+    memo: dict[str, Any] | None = None  # That scan's `memo()`, unless it was too large to carry.
+
+
+class Cost(NamedTuple):
+    """Of a scan that draws on an hourly allowance."""
+
+    requests: int  # About how many it still needs.
+    allowance: Allowance
 
 
 class Scan(ABC):
@@ -26,6 +35,14 @@ class Scan(ABC):
 
     def count(self) -> int | None:
         """How many records match the filter, if the provider can say so exactly in one request."""
+        return None
+
+    def memo(self) -> dict[str, Any] | None:
+        """Plain JSON that would spare the next call some requests. The scan must get further without it too."""
+        return None
+
+    def cost(self) -> Cost | None:
+        """As of the record last yielded. It makes no request."""
         return None
 
     def warnings(self) -> list[str]:

@@ -19,6 +19,7 @@ LIFETIME_SECONDS = 3 * HOUR  # Long enough to wait out a provider's hourly limit
 @dataclass
 class Progress:
     position: dict[str, Any] = field(default_factory=dict)  # In the scan's own terms.
+    memo: dict[str, Any] | None = None  # The scan's too. It is the first thing to go if room is short.
     kept: list[Row] = field(default_factory=list)
     scanned: int = 0
     matched: int = 0

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from syncward.connectors.scans import Scan
+from syncward.connectors.scans import Cost, Scan
 from syncward.core.errors import OutOfTime, ProviderError, suggest
 from syncward.core.paths import value_at
 from syncward.query.continuation import Progress
@@ -19,16 +19,23 @@ class Answer:
     stopped_because: str | None = None  # None when nothing that could change the answer is left unread.
     more: bool = False  # There are, or may be, more rows than `limit`.
     total: int | None = None
+    cost: Cost | None = None
     warnings: list[str] = field(default_factory=list)
 
 
-def run_query(scan: Scan, query: Query, progress: Progress, room: int) -> Answer:
-    """Moves `progress` on. Plain, unsorted rows are handed over as they come, within `room` bytes a call."""
-    return _QueryRun(scan, query, progress).run(room)
+def run_query(scan: Scan, query: Query, progress: Progress, room: int, *, estimate: bool = False) -> Answer:
+    """Moves `progress` on. Plain, unsorted rows are handed over as they come, within `room` bytes a call.
+
+    A new query stops at its first record, when its cost is known, if that is more than can be spared this hour
+    or only an `estimate` is wanted.
+    """
+    return _QueryRun(scan, query, progress, estimate).run(room)
 
 
 class _QueryRun:
-    def __init__(self, scan: Scan, query: Query, progress: Progress) -> None:
+    def __init__(self, scan: Scan, query: Query, progress: Progress, estimate: bool) -> None:
+        self._estimate = estimate
+        self._is_new = not progress.position
         self._scan = scan
         self._query = query
         self._progress = progress
@@ -48,11 +55,14 @@ class _QueryRun:
                 return Answer([{"count": count}])
             self._read(room)
         except OutOfTime:
-            answer.stopped_because = "This call's time is up."
+            self._stop("This call's time is up.")
         except ProviderError as error:
-            if error.reason != "rate_limited":
+            # A request that is cut off by the end of the call has no answer. What was read before it still counts.
+            was_cut_off = error.reason == "no_answer" and bool(self._example)
+            if error.reason != "rate_limited" and not was_cut_off:
                 raise
-            answer.stopped_because = error.message
+            self._stop(error.message)
+        answer.cost = self._scan.cost()
         answer.rows = self._fold.answer()
         answer.total = self._scan.total
         if not self._streams:
@@ -63,9 +73,26 @@ class _QueryRun:
         answer.warnings = self._warnings()
         return answer
 
+    def _stop(self, reason: str) -> None:
+        self._answer.stopped_because = reason
+        self._progress.position = self._scan.position()
+        self._progress.memo = self._scan.memo()
+
+    def _reason_to_ask_first(self) -> str | None:
+        cost = self._scan.cost()
+        if not (cost and cost.requests):
+            return None
+        if self._estimate:
+            return "You asked for an estimate."
+        may_end_early = self._streams and not self._query.filter and self._query.limit < (self._scan.total or 0)
+        if self._is_new and cost.requests > cost.allowance.spare and not may_end_early:
+            return "It needs more than the rate limit can spare this hour, so it has not gone on unasked."
+        return None
+
     def _read(self, room: int) -> None:
         progress, fold = self._progress, self._fold
         for record in self._scan.records():
+            is_first = not self._example
             self._example = self._example or record
             if self._unseen:
                 self._unseen = {path for path in self._unseen if value_at(record, path) is None}
@@ -78,12 +105,16 @@ class _QueryRun:
                 progress.matched += 1
             progress.scanned += 1
             progress.position = self._scan.position()
+            if is_first and (reason := self._reason_to_ask_first()):
+                self._stop(reason)
+                return
 
     def _ends_the_stream(self, room: int) -> bool:
         if self._progress.matched >= self._query.limit:
             self._answer.more = True
         elif room < 0 and self._fold.kept:
             self._answer.stopped_because = "The result is full."
+            self._progress.memo = None  # The rows have taken its room.
         return self._answer.more or bool(self._answer.stopped_because)
 
     def _warnings(self) -> list[str]:

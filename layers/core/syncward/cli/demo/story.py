@@ -22,6 +22,7 @@ _WELCOME = {
 
 def tell_story() -> None:
     brevo, shopify = BrevoSimulator(), ShopifySimulator()
+    brevo.ecommerce = True
     stock_sample(shopify)
     with (
         tempfile.TemporaryDirectory() as temporary,
@@ -93,7 +94,7 @@ class _Story:
             counts = self._agent.wait_for_run(f"shop-{kind}")["counts"]
             created[kind] = counts["insert"]
             say(f"  {kind.capitalize()}: {counts_line(counts)}")
-        _show("Orders in Brevo", len(self._brevo.orders), 6)
+        _show("Orders in Brevo", len(self._brevo.orders), 4)  # The other two buyers have not subscribed.
         _show("Contacts that an order created", len(self._brevo.contacts) - contacts - created["customers"], 0)
         _show("Automations that the backfill started", len(self._brevo.automations_fired), 0)
 

@@ -20,20 +20,25 @@ from syncward.connectors.transport import (
     persist,
     wait_out_limit,
 )
+from syncward.core.allowance import Allowance
 from syncward.core.clock import HOUR
 from syncward.core.errors import Fault, ProviderError, StoreUnavailable
 
 # The limits of Brevo's general plans: name, request, count, window in seconds. Its headers correct them.
+# Headers are about the endpoint that was called, so those with no name get a limiter for each endpoint. If they share
+# one allowance after all, each one's headers show what the others have spent.
 _LIMITS = (
     ("contacts", r"\w+ /contacts(/.*)?", 10, 1),
     ("email", r"POST /smtp/email", 1000, 1),
-    ("smtp", r"\w+ /smtp/.*", 300, HOUR),
+    (None, r"\w+ /smtp/.*", 300, HOUR),
     ("sms", r"POST /transactionalSMS/.*", 150, 1),
     ("events", r"POST /events", 10, 1),
     ("orders", r"POST /orders/status", 5, 1),
     ("products", r"POST /products", 2, 1),
-    ("other", r".*", 100, HOUR),
+    (None, r".*", 100, HOUR),
 )
+_RESOURCE = re.compile(r"\w+ (/smtp|/crm)?/\w+")  # What follows may be a customer's value.
+_ECOMMERCE = ("/products", "/categories", "/orders")
 
 
 class BrevoError(ProviderError):
@@ -61,6 +66,24 @@ class Brevo:
 
     def get(self, path: str, **query: Any) -> Any:
         query = {name: value for name, value in query.items() if value is not None}
+        answers = self.context.answers
+        if answers is None:
+            return self._get(path, query)
+        question = f"{path} {query}"
+        if question not in answers:
+            try:
+                answers[question] = self._get(path, query)
+            except ProviderError as error:
+                answers[question] = error
+        if isinstance(answers[question], ProviderError):
+            raise answers[question]
+        return answers[question]
+
+    def allowance(self, request: str) -> Allowance | None:
+        """What is left for a request such as "GET /orders", if its limit is an hourly one."""
+        return self._rate_limiter(request).allowance()
+
+    def _get(self, path: str, query: dict[str, Any]) -> Any:
         try:
             return persist(self.context.budget, "Brevo", lambda: self._once("GET", path, query, None), repeatable=True)
         except ProviderError as error:
@@ -100,13 +123,13 @@ class Brevo:
             raise Throttled(reset or 1)
         if response.is_success:
             return _whole_reply(f"{method} {path}", query, body, response)
-        raise self._error(method, response)
+        raise self._error(method, path, response)
 
     def _rate_limiter(self, request: str) -> RateLimiter:
         name, _, limit, window_seconds = next(entry for entry in _LIMITS if re.fullmatch(entry[1], request))
-        return self.context.rate_limiter(name, limit, window_seconds)
+        return self.context.rate_limiter(name or _endpoint(request), limit, window_seconds)
 
-    def _error(self, method: str, response: httpx.Response) -> ProviderError:
+    def _error(self, method: str, path: str, response: httpx.Response) -> ProviderError:
         body: Any = None
         with suppress(orjson.JSONDecodeError):
             body = orjson.loads(response.content)
@@ -122,6 +145,9 @@ class Brevo:
         if status == 401 and "unrecognised ip" in detail.lower():
             code, fault = "address_blocked", Fault.CONNECTION
             advice = "Brevo does not know this IP address. Allow it under Security, Authorised IPs."
+        elif status == 403 and path.startswith(_ECOMMERCE):
+            fault = Fault.CONNECTION
+            advice = "Products and orders need the eCommerce app. Activate it in Brevo, and allow it five minutes."
         elif status in (401, 403) or code in ("account_under_validation", "account_in_process"):
             fault, advice = Fault.CONNECTION, f"Check the key at {self._key_reference}, and the account's standing."
         elif status == 402 or code == "not_enough_credits":
@@ -136,6 +162,12 @@ class Brevo:
             str(name).upper() for name in (body.get("metadata") or {}).get("duplicate_identifiers", ())
         )
         return error
+
+
+def _endpoint(request: str) -> str:
+    resource = _RESOURCE.match(request)
+    assert resource
+    return request if resource[0] == request else f"{resource[0]}/*"
 
 
 def _whole_reply(request: str, query: dict[str, Any], body: object, response: httpx.Response) -> Any:

@@ -10,7 +10,7 @@ from pydantic import Field
 from syncward.connectors.actions import Action
 from syncward.connectors.connector import CheckResult, ConnectorWithActions, DestinationSettings
 from syncward.connectors.context import Context
-from syncward.connectors.destinations import Destination
+from syncward.connectors.destinations import ADDRESS_FIELD, Destination
 from syncward.connectors.scans import Scan, ScanRequest
 from syncward.core.definition import FieldRule, SyncDefinition
 from syncward.core.errors import invalid
@@ -55,6 +55,7 @@ class BrevoConnector(ConnectorWithActions):
     type: Literal["brevo"]
     api_key: SecretReference
     base_url: Url = "https://api.brevo.com/v3"
+    anonymous_orders: bool = Field(False, description="Send an order whose buyer is no contact, without the buyer")
 
     @classmethod
     def actions(cls) -> Sequence[builtins.type[Action]]:
@@ -76,7 +77,7 @@ class BrevoConnector(ConnectorWithActions):
         if settings.object == "orders":
             from syncward.connectors.brevo.orders import Orders
 
-            return Orders(brevo)
+            return Orders(brevo, anonymous=self.anonymous_orders)
         from syncward.connectors.brevo.contacts import Contacts
 
         return Contacts(brevo, settings.list_id, fields)
@@ -89,6 +90,15 @@ class BrevoConnector(ConnectorWithActions):
         # Otherwise two records could bring the same id, and take turns overwriting it.
         if definition.key and definition.fields.get("id") != FieldRule.model_validate(definition.key):
             raise invalid(f'fields.id: must be the sync\'s `key` as it is. Write id = "{definition.key[:64]}".')
+
+    def try_destination(
+        self, context: Context, settings: BrevoDestination, fields: Sequence[str]
+    ) -> Iterator[CheckResult]:
+        if settings.takes_people:
+            return
+        self.client(context).get(f"/{settings.object}", limit=1)  # It is refused until eCommerce is activated.
+        if settings.object == "orders" and ADDRESS_FIELD not in fields and not self.anonymous_orders:
+            yield "failed", f"Brevo needs each order's buyer, so none would be sent. Map `{ADDRESS_FIELD}`."
 
     def scan(self, context: Context, request: ScanRequest) -> Scan:
         from syncward.connectors.brevo.scan import BrevoScan

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from syncward.connectors.batches import chunks
 from syncward.connectors.brevo.attributes import to_found
+from syncward.connectors.brevo.by_id import IDS_PER_REQUEST, ContactsById
 from syncward.connectors.brevo.client import Brevo, BrevoError, segment
 from syncward.connectors.brevo.mirror import Mirror
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, Reply, contact_pager, moment_of, timestamp
 from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found, Lookup
 from syncward.core.errors import Fault
 
-IDS_PER_REQUEST = 20
 FEW_REQUESTS = 3  # Up to this many, just ask: pricing a listing would take as many requests.
 SECONDS_PER_PAGE = 0.3  # A guess, to tell whether a listing fits in the time left.
 
@@ -29,14 +29,25 @@ class Directory:
     def __init__(self, brevo: Brevo, fields: dict[str, FieldSpec]) -> None:
         self._brevo = brevo
         self._fields = fields
+        self._by_id = ContactsById(brevo)
         self._mirror: Mirror | None = None
         self._requests_spent = 0  # Requests made so far for lookups that a mirror would have answered.
         # When the newest contact that any lookup has found was created, by Brevo's clock.
         self.latest_creation = 0.0
 
     def look_up(self, lookups: Sequence[Lookup]) -> Iterator[Found | None]:
+        done = 0
+        while done < len(lookups):
+            per_request = self._by_id.per_request
+            for found in self._look_up(lookups[done:]):
+                yield found
+                done += 1
+                if self._by_id.per_request != per_request and done % IDS_PER_REQUEST == 0:
+                    break  # Asking by id has turned out dearer, so the rest is priced again.
+
+    def _look_up(self, lookups: Sequence[Lookup]) -> Iterator[Found | None]:
         ids = [lookup.id for lookup in lookups if lookup.id]
-        requests = len(lookups) - len(ids) + math.ceil(len(ids) / IDS_PER_REQUEST)
+        requests = len(lookups) - len(ids) + math.ceil(len(ids) / self._by_id.per_request)
         mirror = self._current_mirror(requests) if requests > FEW_REQUESTS else None
         if mirror is not None:
             for lookup in lookups:
@@ -67,7 +78,7 @@ class Directory:
     def read_written(self, ids: Sequence[str]) -> dict[str | None, Found]:
         """Read back contacts that were just written, in that order. Any that is gone is left out."""
         found: dict[str | None, Found] = {}
-        if len(ids) > FEW_REQUESTS * IDS_PER_REQUEST:
+        if len(ids) > FEW_REQUESTS * self._by_id.per_request:
             found = self._read_changed(ids) if self._mirror is None else _among(self._mirror, ids)
         unread = [contact_id for contact_id in ids if contact_id not in found]
         return found | {contact.id: contact for contact in self._each_by_id(unread) if contact}
@@ -123,7 +134,7 @@ class Directory:
 
     def _read_changed(self, ids: Sequence[str]) -> dict[str | None, Found]:
         """The first few tell when the writing began by Brevo's own clock, so the rest can be listed from there."""
-        first = self._replies_for(ids[:IDS_PER_REQUEST])
+        first = self._by_id.read(ids[: self._by_id.per_request])
         found = {contact.id: contact for contact in map(self._found, first)}
         if not first:
             return found
@@ -132,23 +143,17 @@ class Directory:
         pager = contact_pager(self._brevo, modifiedSince=timestamp(began))
         for page in pager.pages():
             found |= {contact.id: contact for contact in map(self._found, page) if contact.id in wanted}
-            if pager.pages_left() - 1 >= (len(wanted) - len(found)) / IDS_PER_REQUEST:
+            if pager.pages_left() - 1 >= (len(wanted) - len(found)) / self._by_id.per_request:
                 break  # Others have changed so many contacts that asking by id is quicker.
         return found
 
     def _each_by_id(self, ids: Sequence[str]) -> Iterator[Found | None]:
         for some in chunks(ids, IDS_PER_REQUEST):
-            found = {contact.id: contact for contact in map(self._found, self._replies_for(some))}
+            found = {contact.id: contact for contact in map(self._found, self._by_id.read(some))}
             for contact_id in some:
                 if contact_id not in found:
                     self.forget(contact_id)
                 yield found.get(contact_id)
-
-    def _replies_for(self, ids: Sequence[str]) -> list[Reply]:
-        if len(ids) == 1:
-            reply = self._brevo.find(f"/contacts/{segment(ids[0])}", identifierType="contact_id")
-            return [reply] if reply else []
-        return self._brevo.get("/contacts", ids=list(ids), limit=IDS_PER_REQUEST).get("contacts") or []
 
     def _found(self, reply: Reply) -> Found:
         self.latest_creation = max(self.latest_creation, moment_of(reply, "createdAt"))

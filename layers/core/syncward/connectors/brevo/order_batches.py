@@ -78,7 +78,9 @@ class OrderBatches:
         return True
 
     def wait_for(self, job: str) -> None:
-        self._wait(_Job(*orjson.loads(job)), first_wait=0)
+        stored = _Job(*orjson.loads(job))
+        sent_at = min(stored.sent_at, self._context.now())  # A clock that was ahead must not prolong the wait.
+        self._wait(stored._replace(sent_at=sent_at), first_wait=0)
 
     def _wait(self, job: _Job, first_wait: float) -> None:
         wait = first_wait

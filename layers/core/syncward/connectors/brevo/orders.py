@@ -1,12 +1,12 @@
 """Brevo orders as a sync's destination.
 
-An order that names an unknown address creates a blocklisted contact, which no sync would ever unblock. So an order
-names its buyer only once that contact exists. Until then it is stored without them, and marked as partial.
+An order that names an unknown address creates a blocklisted contact, which no sync would ever unblock, and Brevo's
+guide says that an order must name someone. So an order is held back until its buyer is a contact. For an account that
+takes `anonymous` orders, it is stored without them meanwhile, and marked as partial.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 
-from syncward.connectors.batches import send_in_halves
 from syncward.connectors.brevo.account import BrevoAccount
 from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.directory import Directory
@@ -19,14 +19,19 @@ from syncward.core.errors import BadValue
 BATCH_ROWS = 1000
 MAX_BODY_BYTES = 4_500_000
 STRAGGLERS_SECONDS = 15
+# Each part of a refused batch comes out of the hourly allowance. So a run splits only enough to find one bad order.
+MAX_SPLITS = 10
+REQUESTS_PER_SPLIT = 8  # Two batches, and the reads that confirm them.
 
 
 class Orders(BrevoAccount):
     batch_size = BATCH_ROWS
     lookups = "partial"
 
-    def __init__(self, brevo: Brevo) -> None:
+    def __init__(self, brevo: Brevo, *, anonymous: bool) -> None:
         super().__init__(brevo)
+        self._anonymous = anonymous
+        self._splits = 0
         self._batches = OrderBatches(brevo)
         self._directory = Directory(brevo, {})
         self._maybe_there: set[str] = set()  # The ids of orders that a listing could neither find nor rule out.
@@ -49,26 +54,41 @@ class Orders(BrevoAccount):
             [Lookup(None, {ADDRESS_FIELD: one}) for one in dict.fromkeys(addresses) if one]
         )
         is_contact: dict[str, bool] = {}
-        for address in addresses:
+        for lookup, address in zip(lookups, addresses, strict=True):
             if address and address not in is_contact:
                 is_contact[address] = next(buyers) is not None
-            yield (ADDRESS_FIELD,) if address and not is_contact[address] else ()
+            if address and is_contact[address]:
+                yield ()
+            elif not self._anonymous:
+                yield tuple(lookup.values)
+            else:
+                yield (ADDRESS_FIELD,) if address else ()
 
     def write(self, writes: Sequence[Write], on_job: Callable[[str], None]) -> WriteResults:
-        def send(part: Sequence[Write]) -> bool:
-            orders = [write.values for write in part]
-            fits = len(orders) <= BATCH_ROWS and len(encode(orders)) <= MAX_BODY_BYTES
-            return fits and self._batches.send(orders, self._witness(orders), on_job)
-
-        for part, was_taken in send_in_halves(writes, send):
-            if was_taken:
-                yield from self._read_back(part, last_look=False)
-            else:
-                yield part[0], WriteResult("refused", problem=BadValue("refused"))
+        for part in _batches_of(writes):
+            yield from self._send(part, on_job)
 
     def wait_for(self, job: str | None) -> None:
         if job:  # The job is stored before its batch is sent, so no job means that no batch was sent.
             self._batches.wait_for(job)
+
+    def _send(self, writes: Sequence[Write], on_job: Callable[[str], None]) -> WriteResults:
+        orders = [write.values for write in writes]
+        if self._batches.send(orders, self._witness(orders), on_job):
+            yield from self._read_back(writes, last_look=False)
+        elif len(writes) > 1 and self._may_split():
+            self._splits += 1
+            middle = len(writes) // 2
+            yield from self._send(writes[:middle], on_job)
+            yield from self._send(writes[middle:], on_job)
+        else:
+            problem = BadValue("refused" if len(writes) == 1 else "batch_refused")
+            yield from ((write, WriteResult("refused", problem=problem)) for write in writes)
+
+    def _may_split(self) -> bool:
+        """Brevo does not say which order it refused, and one that is sent by itself would start automations."""
+        allowance = self._brevo.allowance("POST /orders/status/batch")
+        return self._splits < MAX_SPLITS and (allowance is None or allowance.spare >= REQUESTS_PER_SPLIT)
 
     def _find(self, orders: list[Order], any_version: bool) -> dict[str, Order]:
         stored, is_complete = self._batches.find(orders, any_version=any_version)
@@ -101,3 +121,17 @@ class Orders(BrevoAccount):
         if late:
             self._brevo.context.budget.sleep(STRAGGLERS_SECONDS)
             yield from self._read_back(late, last_look=True)
+
+
+def _batches_of(writes: Sequence[Write]) -> Iterator[list[Write]]:
+    batch: list[Write] = []
+    batch_bytes = 0
+    for write in writes:
+        size = len(encode(write.values))
+        if batch and (len(batch) == BATCH_ROWS or batch_bytes + size > MAX_BODY_BYTES):
+            yield batch
+            batch, batch_bytes = [], 0
+        batch.append(write)
+        batch_bytes += size
+    if batch:
+        yield batch

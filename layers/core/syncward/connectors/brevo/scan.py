@@ -1,22 +1,18 @@
 """Paging through one kind of Brevo record, with the filters that Brevo can apply itself."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from syncward.connectors.batches import chunks
 from syncward.connectors.brevo.client import Brevo
-from syncward.connectors.brevo.directory import IDS_PER_REQUEST, listing_is_cheaper
+from syncward.connectors.brevo.details import Buyers, CampaignReports, Details
 from syncward.connectors.brevo.pager import Pager, Position, Reply, contact_pager, timestamp
-from syncward.connectors.scans import Scan, ScanRequest
+from syncward.connectors.scans import Cost, Scan, ScanRequest
 from syncward.core.clock import DAY
 from syncward.core.errors import BadValue, ProviderError, invalid
-from syncward.core.paths import picked
 from syncward.core.values import to_moment
-
-JOINED = "contact."  # The prefix by which a query on orders names a field of the buyer's contact.
-MAX_JOINED = 100_000
 
 # Path and page size. Each reply lists its records under the object's name.
 _LISTINGS = {
@@ -60,17 +56,37 @@ class BrevoScan(Scan):
     def __init__(self, brevo: Brevo, request: ScanRequest) -> None:
         self._brevo = brevo
         self._request = request
-        self._joined_paths = [path.removeprefix(JOINED) for path in request.paths if path.startswith(JOINED)]
-        if self._joined_paths and request.object != "orders":
-            raise invalid("only orders have `contact.` fields.")
+        position = dict(request.position)
         self._filters = provider_filters(request)
+        self._filter_refused = position.pop("filter_refused", False)
+        if self._filter_refused:
+            del self._filters["filter"]
         if request.object == "campaigns":
             self._filters |= {"statistics": "globalStats", "excludeHtmlContent": "htmlContent" not in request.paths}
-        self._position = Position(**request.position)
-        self._contacts: dict[int, dict[str, Any] | None] = {}
+        self._details = _details_for(brevo, request, may_list=position.pop("may_list", True))
+        self.total = position.pop("total", None)
+        self._position = Position(**position)
+        self._read_up_to = self._position.offset  # The end of the page in hand.
 
     def position(self) -> dict[str, Any]:
-        return self._position._asdict()
+        position = self._position._asdict() | {"total": self.total, "filter_refused": self._filter_refused}
+        if isinstance(self._details, Buyers):
+            position["may_list"] = self._details.may_list
+        return position
+
+    def memo(self) -> dict[str, Any] | None:
+        return self._details.memo() if self._details else None
+
+    def cost(self) -> Cost | None:
+        if self._request.object not in _LISTINGS:
+            return None
+        path, page_size = _LISTINGS[self._request.object]
+        requests = math.ceil(max(0, (self.total or 0) - self._read_up_to) / page_size)
+        allowance = self._brevo.allowance(f"GET {path}")
+        if allowance and isinstance(self._details, CampaignReports):
+            requests += len(self._details.unread)
+            allowance = min(allowance, self._brevo.allowance(f"GET {path}/*") or allowance)
+        return Cost(requests, allowance) if allowance else None
 
     def count(self) -> int | None:
         exact_filters = 1 if "listIds" in self._filters else 0
@@ -86,6 +102,7 @@ class BrevoScan(Scan):
             # Brevo refuses a filter on an attribute that it lacks. Read without it, the answer names the nearest.
             if error.status != 400 or not self._filters.pop("filter", None):
                 raise
+            self._filter_refused = True
             yield from self._records()
 
     def warnings(self) -> list[str]:
@@ -101,38 +118,29 @@ class BrevoScan(Scan):
         return Pager(self._brevo, path, name, page_size, self._filters)
 
     def _records(self) -> Iterator[Reply]:
-        pager = self._pager()
+        details, pager = self._details, self._pager()
+        if details:
+            details.catch_up()
         pager.position = self._position
         for page in pager.pages():
             self.total = pager.total
             self._position = pager.position
-            if self._joined_paths:
-                self._join_contacts(page)
+            self._read_up_to = pager.position.offset + len(page)
+            if details:
+                details.expect(page, records_left=(self.total or 0) - pager.position.offset)
             for record in page:
+                if details:
+                    details.add_to(record)
                 self._position = self._position.after([record])
                 yield record
 
-    def _join_contacts(self, orders: list[Reply]) -> None:
-        if len(self._contacts) > MAX_JOINED:
-            self._contacts.clear()
-        elif not self._contacts:
-            self._list_contacts_if_cheaper()
-        ids = sorted({order["contact_id"] for order in orders if order.get("contact_id")} - self._contacts.keys())
-        for some in chunks(ids, IDS_PER_REQUEST):
-            found = self._brevo.get("/contacts", ids=some, limit=IDS_PER_REQUEST).get("contacts") or []
-            self._contacts |= dict.fromkeys(some)
-            self._keep(found)
-        for order in orders:
-            order["contact"] = self._contacts.get(order.get("contact_id") or 0)
 
-    def _list_contacts_if_cheaper(self) -> None:
-        lookups = ((self.total or 0) - self._position.offset) / IDS_PER_REQUEST
-        if lookups <= 3:
-            return
-        size = self._brevo.get("/contacts", limit=1).get("count", 0)
-        if size < MAX_JOINED and listing_is_cheaper(self._brevo, size, lookups):
-            for page in contact_pager(self._brevo).pages():
-                self._keep(page)
-
-    def _keep(self, contacts: list[Reply]) -> None:
-        self._contacts |= {contact["id"]: picked(contact, self._joined_paths) for contact in contacts}
+def _details_for(brevo: Brevo, request: ScanRequest, *, may_list: bool) -> Details | None:
+    memo = request.memo or {}
+    if any(path.startswith(f"{Buyers.field}.") for path in request.paths):
+        if request.object != "orders":
+            raise invalid("only orders have `contact.` fields.")
+        return Buyers(brevo, request.paths, memo, may_list=may_list)
+    if request.object == "campaigns" and any(path.startswith(CampaignReports.field) for path in request.paths):
+        return CampaignReports(brevo, request.paths, memo, request.filter)
+    return None

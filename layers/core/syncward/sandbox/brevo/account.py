@@ -31,6 +31,10 @@ class Account:
         self.credits: int | None = None
         self.organization_id = "000000000000000000000001"
         self.clears_sms = False  # Whether Brevo does is not known.
+        self.filters_by_ids = False  # Only Brevo's SDK has this filter on contacts.
+        self.takes_anonymous_orders = False  # Its guide requires an identifier, and its API description does not.
+        self.lists_all_statistics = False  # Both say that a listing counts the last six months only.
+        self.ecommerce = False  # Until it is activated.
         self.fail_imports = 0
         self.refused_addresses: set[str] = set()
 

@@ -21,6 +21,7 @@ from .routes import Routes
 
 routes = Routes()
 
+SIX_MONTHS_SECONDS = 181 * 86_400
 TEXT_FIELDS = ("name", "subject", "previewText", "htmlContent", "replyTo", "toField", "tag", "header", "footer")
 RECIPIENT_FIELDS = {"listIds": "lists", "exclusionListIds": "exclusionLists", "segmentIds": "segments"}
 UNUSED_COUNTERS = (
@@ -127,12 +128,21 @@ def _shown(campaign: Json, call: Call) -> Json:
     return campaign | {"htmlContent": ""} if call.query.get("excludeHtmlContent") == "true" else campaign
 
 
+def _listed(account: Account, campaign: Json) -> Json:
+    """Assumed: all of a campaign's events happen on the day that it is sent."""
+    sent = campaign.get("sentDate")
+    is_old = sent and parse_timestamp(sent, "sentDate") < account.now() - SIX_MONTHS_SECONDS
+    return campaign | {"statistics": _statistics(0)} if is_old and not account.lists_all_statistics else campaign
+
+
 @routes.on("GET", "/emailCampaigns")
 def list_campaigns(account: Account, call: Call) -> Reply:
     # The filter is spelled in camel case, the status itself with an underscore.
     status = call.query.get("status", "").replace("inProcess", "in_process").replace("inReview", "in_review")
     campaigns = [
-        _shown(campaign, call) for campaign in account.campaigns.values() if status in ("", campaign["status"])
+        _shown(_listed(account, campaign), call)
+        for campaign in account.campaigns.values()
+        if status in ("", campaign["status"])
     ]
     return call.listing("campaigns", campaigns, 50, 100)
 

@@ -104,4 +104,5 @@ for shelf in (
 
 @routes.on("POST", "/ecommerce/activate")
 def activate(account: Account, call: Call) -> Reply:
+    account.ecommerce = True
     return Reply(200)

@@ -24,7 +24,7 @@ from .schema import stored_phone
 
 routes = Routes()
 
-SEARCH_PARAMETERS = ("modifiedSince", "createdSince", "ids", "listIds", "segmentId", "filter")
+SEARCH_PARAMETERS = ("modifiedSince", "createdSince", "listIds", "segmentId", "filter")
 EQUALS = re.compile(r'equals\((\w+),\s*"?(.*?)"?\)')
 
 
@@ -52,7 +52,7 @@ def in_segment(contact: Contact) -> bool:
 def contact_page(account: Account, call: Call, at_most: int) -> Reply:
     found: Sequence[Contact] = account.book.oldest_first
     search = tuple(call.query.get(name) for name in SEARCH_PARAMETERS)
-    if "ids" in call.query:
+    if "ids" in call.query and account.filters_by_ids:
         ids = sorted({whole_number(value, "ids") for value in call.values("ids")})
         if len(ids) > 20:
             raise out_of_range("ids may hold 20 items at most")

@@ -56,12 +56,16 @@ class RateLimiter:
     """Fixed windows, each opened by the first request after the last one closed."""
 
     def __init__(self) -> None:
+        # Calls that have a limit to themselves, with its window. Which do is not documented, so one stands for them.
+        self.own_limits = {("GET", "/senders"): (2, SECOND)}
         self._windows: dict[str, list[Window]] = {}
 
     def admit(self, method: str, path: str, now: float) -> tuple[bool, dict[str, str]]:
-        pool = pool_of(method, path)
+        own_limit = self.own_limits.get((method, path))
+        pool = f"{method} {path}" if own_limit else pool_of(method, path)
         if pool not in self._windows:
-            self._windows[pool] = [Window(limit, seconds) for limit, seconds in ALLOWANCES[pool]]
+            allowances = (own_limit,) if own_limit else ALLOWANCES[pool]
+            self._windows[pool] = [Window(limit, seconds) for limit, seconds in allowances]
         windows = self._windows[pool]
         for window in windows:
             if now >= window.ends_at:

@@ -25,6 +25,8 @@ def _check(account: Account, order: Json) -> Change | None:
             required(product, "quantity", int)
     identifiers = optional(order, "identifiers", dict) or {}
     optional(identifiers, "contact_id", int)
+    if not (any(identifiers.values()) or account.takes_anonymous_orders):
+        raise invalid("At least one identifier is required")
     return identity_change(account, identifiers)
 
 

@@ -51,6 +51,7 @@ class BrevoSimulator(Account):
         self.requests: list[RecordedRequest] = []
         self._faults: list[Fault] = []
         self._limiter = RateLimiter()
+        self.own_limits = self._limiter.own_limits
         self._lock = threading.RLock()
 
     def handle(self, request: httpx.Request) -> httpx.Response:
@@ -99,6 +100,8 @@ class BrevoSimulator(Account):
         return None
 
     def _dispatch(self, method: str, raw_path: str, call: Call) -> Reply:
+        if raw_path.startswith(("/products", "/categories", "/orders")) and not self.ecommerce:
+            raise Refusal(403, "permission_denied", "You are not allowed to use this resource")
         for route_method, pattern, endpoint in ROUTES:
             if route_method == method and (match := pattern.fullmatch(raw_path)):
                 call.path_values = tuple(map(unquote, match.groups()))

@@ -29,6 +29,8 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Output:
     """Read from {title} with one request."""
     name, _ = provider.connection(call, arguments.connection)
     read = parse(provider.actions.read_named(arguments.action), arguments.input, where="input")
+    # Paging through a listing is a query by other means. One record may be what a write waits for.
+    call.budget.leaves_reserve = bool(read.records)
     try:
         reply = read.fetch(call.services.client(name, call.budget))
     except ProviderError as error:

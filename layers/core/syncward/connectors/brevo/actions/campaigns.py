@@ -53,7 +53,7 @@ def _due_at(campaign: Campaign) -> float:
 
 
 class ListCampaigns(PagedRead):
-    """A page of email campaigns with their statistics, and without their HTML."""
+    """A page of email campaigns, without their HTML. Statistics cover the last 6 months; campaigns.get has all."""
 
     action = "campaigns.list"
     path = "/emailCampaigns"
