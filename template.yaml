@@ -264,6 +264,13 @@ Resources:
       RouteKey: ANY /approvals/{proposal_id}
       Target: !Sub integrations/${ApprovalsIntegration}
 
+  HealthRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /health
+      Target: !Sub integrations/${ApprovalsIntegration}
+
   # ---- Rights that several roles share.
 
   WritesLog:
@@ -506,7 +513,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [control, proposal, queue, expiry]
+                    dynamodb:LeadingKeys: [control, proposal, queue, expiry, heartbeat]
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -563,6 +570,12 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
                       [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry, erasure, people]
+              - Effect: Allow  # To finish deleting a sync.
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [cursor]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*
@@ -607,7 +620,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [link, link_request, queue, lease, control]
+                    dynamodb:LeadingKeys: [link, link_request, queue, lease, control, alert]
               - Effect: Allow
                 Action: ses:SendRawEmail
                 Resource: "*"  # The sender is in the configuration, and the SES sandbox checks each recipient too.
@@ -1122,6 +1135,12 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [lease, cursor, people, control, plan, pace, proposal, input, queue, idempotency, expiry]
+              - Effect: Allow  # To delete a sync.
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [cursor]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*
@@ -1451,6 +1470,22 @@ Resources:
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  UnhealthySyncsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A sync is failed, held or stale. `syncward status` says which, and why.
+      Namespace: Syncward
+      MetricName: UnhealthySyncs
+      Dimensions: [{Name: service, Value: syncward}, {Name: stack, Value: !Ref AWS::StackName}]
+      Statistic: Minimum  # Of a period's ticks, so that a failure which the next try mends wakes nobody.
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore  # A scheduler that has stopped has its own alarm, and has mended nothing.
       AlarmActions: [!Ref AlarmTopic]
       OKActions: [!Ref AlarmTopic]
 

@@ -124,3 +124,14 @@ def test_check_preview_and_status_work_on_a_stack_and_write_nothing(cloud, syncw
     assert (code, json.loads(printed)["counts"]["insert"], cloud.brevo.writes) == (0, 34, [])
     code, printed = syncward("status")
     assert (code, "It has never run" in printed) == (0, True)
+
+
+def test_a_deployment_is_refused_if_the_built_layer_lacks_a_connector(cloud, syncward, sam, monkeypatch):
+    monkeypatch.setattr("syncward.cli.deploy.BUILT_PACKAGES", cloud.folder / "layer")
+    monkeypatch.setattr("syncward.wiring.deployment.BUILT_IN", {"files": ""})  # As if Brevo's were a package.
+    code, said = syncward("deploy")
+    assert (code, "SYNCWARD_CONNECTORS" in said, [command[0] for command in sam]) == (1, True, ["build"])
+    package = cloud.folder / "layer" / "some_connector-1.0.dist-info"
+    package.mkdir(parents=True)
+    (package / "entry_points.txt").write_text("[syncward.connectors]\nbrevo = some_connector:Connector\n")
+    assert syncward("deploy")[0] == 0

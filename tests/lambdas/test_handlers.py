@@ -1,6 +1,7 @@
 """What the handlers add to the tools and jobs: logs, metrics, failures and the way between functions."""
 
 import json
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -9,7 +10,9 @@ from syncward.core.callers import Caller
 from syncward.core.clock import DAY, SystemClock
 from syncward.core.errors import Refusal
 from syncward.platform.aws.clients import client
+from syncward.sandbox.server import serve
 from syncward.web.keys import create_key
+from syncward.wiring.aws import CONFIG_BLOB, PUSHED_BLOB
 from tests.lambdas.cloud import AGENT, SENDER
 from tests.lambdas.template import STACK
 
@@ -173,3 +176,43 @@ def test_the_api_routes_both_well_known_paths(cloud):
     for path in ("", "/mcp"):
         metadata = httpx.get(f"{cloud.url}/.well-known/oauth-protected-resource{path}").json()
         assert metadata["authorization_servers"] == ["https://issuer.example"]
+
+
+def test_a_sync_that_is_not_well_reaches_its_alarm_the_mail_and_the_webhook(cloud, lambda_log):
+    posted = []
+    with serve(lambda request: (posted.append(json.loads(request.content)), httpx.Response(200))[1]) as url:
+        client("secretsmanager").create_secret(Name=f"{STACK}/mail/ALERT_URL", SecretString=url)
+        cloud.config = f'alert_webhook = "secret:ALERT_URL"\n{cloud.config}'
+        cloud.configure("")
+        cloud.invoke("scheduler", {})
+        cloud.upload("customers.csv", b"other,columns\n1,2\n")
+        cloud.call("syncs_run", sync="customers")
+        cloud.settle()
+        cloud.invoke("scheduler", {})
+        cloud.settle()
+    assert alarm_sees(cloud, "UnhealthySyncsAlarm", lambda_log()) == [0, 1]
+    assert [mail["Subject"] for mail in cloud.mails] == [alert["text"].split("\n")[0] for alert in posted] != []
+
+
+@pytest.mark.parametrize("was_pushed", [False, True])
+def test_a_broken_configuration_shows_at_health_and_is_mailed_once(cloud, was_pushed):
+    from syncward.lambdas.runtime import HandlerFailed  # Importing it sets up the log, which the fixture undoes.
+
+    def health_after_ticks():
+        for _ in range(2):
+            with suppress(HandlerFailed):
+                cloud.invoke("scheduler", {})
+            cloud.settle()
+        return httpx.get(f"{cloud.url}/health").status_code
+
+    good = cloud.config.encode()
+    if was_pushed:
+        cloud.platform.blobs.put(PUSHED_BLOB, good)
+    assert health_after_ticks() == 200
+    cloud.platform.blobs.put(CONFIG_BLOB, b"not TOML" if was_pushed else b"aprovers = []\n" + good)
+    assert (health_after_ticks(), len(cloud.mails)) == (503, 1)
+    cloud.platform.blobs.put(CONFIG_BLOB, good)
+    assert (health_after_ticks(), [mail["Subject"][25:] for mail in cloud.mails]) == (
+        200,
+        ["cannot be loaded", "loads again"],
+    )

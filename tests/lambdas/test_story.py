@@ -37,7 +37,7 @@ def approve(cloud, proposal):
     Approver(cloud.folder).approve(cloud.mailed_link(proposal["proposal_id"])).raise_for_status()
 
 
-def test_the_roles_allow_defining_running_and_resyncing_an_agents_own_sync(cloud):
+def test_the_roles_allow_defining_running_resyncing_and_deleting_an_agents_own_sync(cloud):
     definition = {
         "source": {"connection": "exports", "path": "few.csv"},
         "destination": {"connection": "brevo", "object": "contacts"},
@@ -60,6 +60,9 @@ def test_the_roles_allow_defining_running_and_resyncing_an_agents_own_sync(cloud
             cloud.call(tool, **arguments)
     assert cloud.call("syncs_explain", sync="few", key="1")
     assert cloud.brevo.contact("one@example.com")
+    proposal = cloud.call("syncs_propose", sync="few", action="delete")
+    approve(cloud, proposal)
+    assert cloud.call("syncs_apply", proposal_id=proposal["proposal_id"])["status"] == "applied"
 
 
 def test_the_roles_allow_holding_removals_for_a_person_and_carrying_them_out(cloud):

@@ -190,3 +190,10 @@ def test_whoever_can_end_a_proposal_can_erase_its_input(template):
 def test_whoever_can_end_a_proposal_can_delete_an_emptied_page_of_its_queue(template):
     ending = template.who_may("dynamodb:PutItem", "Table.Arn", "expiry")
     assert ending == template.who_may("dynamodb:DeleteItem", "Table.Arn", "queue")
+
+
+def test_only_those_who_carry_out_a_deletion_can_delete_a_cursor_and_nobody_a_lease(template):
+    assert template.who_may("dynamodb:DeleteItem", "Table.Arn", "cursor") == {"syncs_apply", "worker"}
+    assert not template.who_may("dynamodb:DeleteItem", "Table.Arn", "lease")
+    assert template.who_may("dynamodb:PutItem", "Table.Arn", "heartbeat") == {"scheduler"}
+    assert template.who_may("dynamodb:PutItem", "Table.Arn", "alert") == {"notifier"}

@@ -7,6 +7,7 @@ import pytest
 from syncward.core.clock import HOUR, Budget
 from syncward.records.rate_limits import RateLimit, SharedRateLimiter
 from syncward.records.table import Table
+from tests.support.clock import running_ahead
 from tests.support.stores import FaultyStore, race
 
 
@@ -143,9 +144,8 @@ def test_a_limit_for_one_second_is_not_taken_for_the_hours(table, clock):
 def test_times_from_a_clock_that_was_ahead_hold_nobody_up(platform, clock, window, ahead):
     table = Table(platform)
     worker = pacer(table, window=window)
-    clock.advance(ahead)
-    wait(worker, clock)
-    worker.learn(None, 0, 40)
-    clock.advance(-ahead)
+    with running_ahead(clock, ahead):
+        wait(worker, clock)
+        worker.learn(None, 0, 40)
     for later in (pacer(table, window=window, shared=False), worker, pacer(table, window=window)):
         assert later.seconds_to_next_turn(sparing(clock)) < 1

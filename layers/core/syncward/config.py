@@ -10,7 +10,7 @@ from syncward.connectors.registry import connector_types, find_connector
 from syncward.core.definition import SyncDefinition
 from syncward.core.errors import Refusal, suggest
 from syncward.core.mail_settings import MailSettings
-from syncward.core.models import Email, Name, Strict, Url, parse
+from syncward.core.models import Email, Name, SecretReference, Strict, Url, parse
 
 
 def _connector_for(settings: object) -> Connector:
@@ -42,6 +42,7 @@ class OAuthSettings(Strict):
 class Config(Strict):
     approvers: list[Email] = []
     operators: list[Email] = Field([], description="Who hears of failing syncs; the approvers if unset")
+    alert_webhook: SecretReference | None = Field(None, description="Names a Slack-style address that hears it too")
     public_url: Url | None = Field(None, description="Where agents and approvers reach Syncward")
     result_bytes: int = Field(24_000, ge=8_000, le=1_000_000, description="The cap on a tool's result")
     mail: MailSettings = Field(default_factory=MailSettings)
@@ -60,3 +61,13 @@ def parse_config(content: bytes, origin: str) -> Config:
     except Refusal as refusal:
         problem = refusal.message
     raise Refusal("invalid_config", f"{origin}: {problem}")
+
+
+def alert_settings(content: bytes) -> Config:
+    """Only whom to tell and how, from a configuration that may be wrong elsewhere. Empty if those are wrong too."""
+    try:
+        settings = tomllib.loads(content.decode("utf-8-sig"))
+        wanted = ("approvers", "operators", "alert_webhook", "mail")
+        return parse(Config, {name: settings[name] for name in wanted if name in settings})
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, Refusal):
+        return Config()

@@ -32,12 +32,13 @@ def push(stack: RequiredStack, config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 def push_checked(stack: "Stack", content: bytes, config: "Config") -> None:
     from syncward.wiring import deployment
-    from syncward.wiring.aws import CONFIG_BLOB
+    from syncward.wiring.aws import CONFIG_BLOB, PUSHED_BLOB
 
     # Looked up first, so that a failure means that nothing was pushed.
     missing = [name for name in deployment.secrets_named(stack.name, config) if not deployment.has_secret(name)]
     unreadable = sorted(set(deployment.source_buckets(config)) - set(deployment.readable_buckets(stack)))
     stack.platform.blobs.put(CONFIG_BLOB, content)
+    stack.platform.blobs.put(PUSHED_BLOB, content)
     for name in missing:
         warn(f"The secret {name} does not exist. `syncward deploy` stores it, or use Secrets Manager.")
     for bucket in unreadable:

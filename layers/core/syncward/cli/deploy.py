@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # A function is named after the stack and its tool, in 64 characters at most.
 LONGEST_STACK_NAME = 40
+BUILT_PACKAGES = ".aws-sam/build/Layer/python"
 
 
 def deploy(
@@ -48,6 +49,7 @@ def deploy(
 
     ask = sys.stdin.isatty() and not yes
     _sam(checkout, "build", "--no-cached")  # A cached layer would miss a change to uv.lock.
+    deployment.require_connectors_in_layer(checked, checkout / BUILT_PACKAGES)
     _sam(
         checkout,
         *("deploy", "--stack-name", stack, "--resolve-s3", "--s3-prefix", stack, "--capabilities", "CAPABILITY_IAM"),
@@ -132,6 +134,8 @@ def _report(result: dict[str, Any]) -> None:
         say(f"Sent a test mail to {reader}.")
     for reader, cause in result["mail"]["failed"].items():
         advice = "Verify mail.sender in SES, and in its sandbox each recipient too; or check the SMTP settings."
+        if reader == "alert_webhook":
+            advice = "Check the address that it names."
         warn(f"The test mail to {reader} failed ({cause}). {advice}")
     say(f"{result['stack']} serves MCP at {result['url']}", "bold green")
     if result["key"]:

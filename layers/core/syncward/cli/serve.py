@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
@@ -17,15 +18,18 @@ from syncward.cli.options import ConfigFile, StateFolder
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.core.callers import AGENT_PERMISSIONS, Caller
 from syncward.core.errors import invalid
+from syncward.core.logs import log_crash
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
 
     from syncward.connectors.connector import Connector
+    from syncward.jobs.mail import ConfigurationWatch
     from syncward.wiring.local import LocalInstallation
 
 HOST = "127.0.0.1"
 SECONDS_TO_FINISH_CALLS = 25
+WATCH_EVERY_SECONDS = 5
 
 
 def serve(
@@ -68,10 +72,12 @@ def _app(local: "LocalInstallation", standing_key: str | None) -> "Starlette":
     from starlette.applications import Starlette
 
     from syncward.cli.work import Background
+    from syncward.jobs.mail import ConfigurationWatch
     from syncward.tools.dispatch import invoke
     from syncward.web.approvals import approval_routes
     from syncward.web.endpoint import Endpoint
     from syncward.web.gate import Gate
+    from syncward.web.health import health_route
 
     public = urlsplit(local.services().platform.url)
     security = TransportSecuritySettings(
@@ -82,14 +88,28 @@ def _app(local: "LocalInstallation", standing_key: str | None) -> "Starlette":
         Gate(local.platform, local.read_config, standing_key), partial(invoke, local.services), security
     )
 
+    watch = ConfigurationWatch(local.services)
+
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         background = Background(local)
         background.start()
+        stopping = threading.Event()
+        threading.Thread(target=_keep_watching, args=(watch, stopping), daemon=True).start()
         yield
+        stopping.set()
         background.stop()
 
-    return Starlette(routes=[*endpoint.routes(), *approval_routes(local.services)], lifespan=lifespan)
+    routes = [*endpoint.routes(), *approval_routes(local.services), health_route(local.services)]
+    return Starlette(routes=routes, lifespan=lifespan)
+
+
+def _keep_watching(watch: "ConfigurationWatch", stopping: threading.Event) -> None:
+    while not stopping.wait(WATCH_EVERY_SECONDS):
+        try:
+            watch.look()
+        except Exception as error:
+            log_crash(error, job="watch")
 
 
 def _greet(local: "LocalInstallation", standing_key: str | None, sandbox: bool) -> None:

@@ -2,26 +2,36 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 from syncward.connectors.connector import CheckResult
 from syncward.connectors.destinations import ADDRESS_FIELD
+from syncward.connectors.sources import Page
 from syncward.core.clock import Budget
+from syncward.core.definition import ConsentRule
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.reasons import REASONS
+from syncward.core.values import comparable, to_text
 from syncward.platform.ports import MailError
 from syncward.platform.smtp import SmtpMailer
+from syncward.platform.webhook import post_alert, webhook_address
 from syncward.proposals import mail
 from syncward.records.control import Control
 from syncward.runtime import Runtime
 from syncward.services import Services
 from syncward.sync.catalog import Sync
+from syncward.sync.mapping import fields_read_by
+from syncward.sync.offers import consent_values_line
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.pipeline import Pipeline
 
 SECONDS_FOR_EACH = 30
 RECORDS_TRIED = 100
+PAGES_SEARCHED = 20  # For a record that says yes.
+VALUES_SHOWN = 8
 SMS_FIELD = "SMS"
 
 Outcome = Literal["ok", "warning", "failed"]
@@ -34,6 +44,14 @@ class Check(NamedTuple):
     message: str
 
 
+class _Sample(NamedTuple):
+    """The start of a source."""
+
+    scope: str
+    pages: list[Page]
+    warnings: list[str]
+
+
 def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator[Check]:
     config = services.config
     yield Check(
@@ -43,15 +61,20 @@ def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator
         f"connection {name}": partial(_connection, services, name) for name in config.connections
     }
     syncs = services.syncs.all()
+    samples: dict[str, _Sample | Refusal] = {}
     for sync, control in syncs:
         checks[f"sync {sync.name}, fields"] = partial(_fields, sync, [other for other, _ in syncs])
         checks[f"sync {sync.name}, destination"] = partial(_destination, sync)
-        checks[f"sync {sync.name}, source"] = partial(_source, sync)
+        checks[f"sync {sync.name}, source"] = partial(_source, sync, samples)
         checks[f"sync {sync.name}, state"] = partial(_state, sync, control)
     checks["mail"] = lambda runtime: _mail(services, send_mail, on_aws)
+    if webhook := config.alert_webhook:
+        checks["alert_webhook"] = lambda runtime: _webhook(services, webhook, send_mail, on_aws)
+    answers: dict[str, dict[str, Any]] = {}
     for subject, check in checks.items():
         try:
-            for outcome, message in check(services.runtime(Budget(services.clock, SECONDS_FOR_EACH), read_only=True)):
+            runtime = services.runtime(Budget(services.clock, SECONDS_FOR_EACH), read_only=True)
+            for outcome, message in check(replace(runtime, answers=answers)):
                 yield Check(subject, outcome, message)
         except Refusal as refusal:
             yield Check(subject, "failed", refusal.message)
@@ -97,23 +120,36 @@ def _fields_written(sync: Sync) -> dict[str, str]:
 
 def _destination(sync: Sync, runtime: Runtime) -> Findings:
     fields = Pipeline(OpenSync(runtime, sync)).conversion.fields
+    name = sync.destination.connection
+    connection = sync.config.connections[name]
+    context = runtime.context_for(name, connection, sync.name)
+    yield from connection.try_destination(context, sync.destination, list(sync.definition.fields))
     list_id = sync.destination.mailing_list
     about_list = f", and list {list_id} exists" if list_id else ""
     yield "ok", f"All {len(fields)} mapped fields can be written{about_list}."
 
 
-def _source(sync: Sync, runtime: Runtime) -> Findings:
-    opened = OpenSync(runtime, sync)
+def _source(sync: Sync, samples: dict[str, _Sample | Refusal], runtime: Runtime) -> Findings:
+    opened, definition = OpenSync(runtime, sync), sync.definition
+    question = repr((definition.source, fields_read_by(definition), definition.consent))
     try:
-        scope = next(iter(opened.scopes))
-        start = opened.source.begin(scope, None, None)
-        assert start
-        page = opened.mapping.map(scope, next(opened.source.read(scope, start, RECORDS_TRIED)))
-        yield "ok", f"{scope} has every field that the sync reads."
-        yield from (("warning", warning) for warning in opened.source.warnings())
+        if question not in samples:
+            samples[question] = _sample_of(opened)
+        sample = samples[question]
+        if isinstance(sample, Refusal):
+            raise sample
+        mapping = opened.mapping
     finally:
         opened.close()
+    yield "ok", f"{sample.scope} has every field that the sync reads."
+    yield from (("warning", warning) for warning in sample.warnings)
+    if not sample.pages:
+        yield "warning", f"{sample.scope} has no records. Check the export, or what the connection may read."
+        return
+    page = mapping.map(sample.scope, sample.pages[0])
     tried = [row for row in range(len(page.rows)) if row not in page.left_out]
+    if not tried:
+        yield "warning", f"All of the first {len(page.rows)} records are filtered out, deleted or have no address."
     try:
         conversion = Pipeline(opened).conversion
         problems = [page.problems.get(row) or conversion.convert_row(page.rows[row]).problem for row in tried]
@@ -123,8 +159,42 @@ def _source(sync: Sync, runtime: Runtime) -> Findings:
         where = f" at {field}" if field else ""
         message = f"{count} of the first {len(tried)} records would fail{where}. {REASONS.get(reason, '')}"
         yield "failed" if all(problems) else "warning", message
-    if page.consents and "subscribed" not in page.consents:
-        yield "warning", "None of the first records is subscribed. Check the values in `consent.subscribed`."
+    yield from _consent("consent", definition.consent, "failed", sync, sample.pages)
+    # Few people agree to SMS, so finding none proves less.
+    yield from _consent("sms_consent", definition.sms_consent, "warning", sync, sample.pages)
+
+
+def _sample_of(opened: OpenSync) -> _Sample | Refusal:
+    """One page, or as many as it takes to find someone who says yes."""
+    try:
+        scope = next(iter(opened.scopes), "")
+        start = opened.source.begin(scope, None, None) if opened.scopes else None
+        pages = []
+        for page in islice(opened.source.read(scope, start, RECORDS_TRIED), PAGES_SEARCHED) if start else ():
+            if not page.rows:
+                continue
+            pages.append(page)
+            consents = opened.mapping.map(scope, page).consents
+            if not consents or "subscribed" in consents or opened.runtime.budget.remaining() < SECONDS_FOR_EACH / 2:
+                break
+        return _Sample(scope or "The source", pages, list(opened.source.warnings()))
+    except Refusal as refusal:
+        return refusal
+
+
+def _consent(setting: str, rule: ConsentRule | None, outcome: Outcome, sync: Sync, pages: list[Page]) -> Findings:
+    if not (rule and rule.field):
+        return
+    column = fields_read_by(sync.definition).index(rule.field)
+    values = [row[column] for page in pages for row in page.rows]
+    meanings = set(map(comparable, values))
+    if not meanings.isdisjoint(map(comparable, rule.subscribed)):
+        return
+    if meanings <= set(map(comparable, rule.withdrawn)):
+        outcome = "warning"  # A file of nothing but withdrawals is of use.
+    commonest = Counter(to_text(value)[:40] for value in values).most_common(VALUES_SHOWN)
+    seen = consent_values_line([value for value, _ in commonest])
+    yield outcome, f"None of the first {len(values):,} records says yes. {seen} Check `{setting}.subscribed`."
 
 
 def _state(sync: Sync, control: Control, runtime: Runtime) -> Findings:
@@ -152,3 +222,16 @@ def _mail(services: Services, send_mail: bool, on_aws: bool) -> Findings:
             yield "ok", f"A test mail went to {approver}."
     except MailError as error:
         yield "failed", f"It could not be sent ({error}). Check the `mail` settings, and that the sender is verified."
+
+
+def _webhook(services: Services, reference: str, send: bool, on_aws: bool) -> Findings:
+    if on_aws:
+        yield "ok", "Only the notifier reads its address. `syncward deploy` has it post a test."
+        return
+    try:
+        webhook_address(services.platform, reference)
+        if send:
+            post_alert(services.platform, reference, ["Syncward can reach you", "This is a test."])
+        yield "ok", "A test was posted." if send else "It has an address. `--send-mail` posts a test to it."
+    except MailError as error:
+        yield "failed", f"It cannot be used ({error}). Check the address at {reference}."

@@ -1,48 +1,69 @@
 """The scheduler: once a minute, it reads the records and asks for whatever they say is due."""
 
+from collections.abc import Callable
 from functools import partial
 
+from syncward.core.clock import is_ahead
 from syncward.core.logs import log
+from syncward.jobs.alerts import Alerts, current_health
 from syncward.platform.ports import Job
 from syncward.proposals.notifier import Notifier
 from syncward.records.control import RECONCILE, RUN, Control, owed_work, update_control
 from syncward.records.lease import Lease
+from syncward.records.monitoring import beat
 from syncward.records.proposal import NEEDS_A_PERSON
 from syncward.services import Services
 from syncward.sync.catalog import Sync
-from syncward.sync.health import health_of, next_tick
+from syncward.sync.health import Health, next_tick
 
 SCHEDULE = "schedule"
+_CONFIGURATION_JOB: Job = {"kind": "mail", "name": "configuration"}
+
+Healths = list[tuple[Control, Health]]
 
 
-def tick(services: Services) -> list[Job]:
+def tick(services: Services, count_unhealthy: Callable[[int], None] = lambda count: None) -> list[Job]:
     syncs, leases = services.syncs.all(), _leases(services)
-    jobs = [*_sync_jobs(services, syncs, leases), *_health_jobs(services, syncs, leases), *_proposal_jobs(services)]
+    healths = _healths(services, syncs, leases)
+    jobs = [*_sync_jobs(services, syncs, leases), *_alert_jobs(services, healths), *_proposal_jobs(services)]
     for job in jobs:
         services.platform.queue.send(job)
     if jobs:
         log("tick", jobs=len(jobs))
+    count_unhealthy(sum(health in ("failed", "held", "stale") for _, health in healths))
+    beat(services.table)
     return jobs
+
+
+def report_broken_configuration(services: Services) -> None:
+    """In place of a tick. `services` need only know whom to tell."""
+    if Alerts(services).untold_configuration(loads=False):
+        services.platform.queue.send(_CONFIGURATION_JOB)
 
 
 def upkeep_jobs(services: Services) -> list[Job]:
     """A tick without the syncs, for a command that runs where no scheduler does."""
-    return [*_health_jobs(services, services.syncs.all(), _leases(services)), *_proposal_jobs(services)]
+    healths = _healths(services, services.syncs.all(), _leases(services))
+    return [*_alert_jobs(services, healths), *_proposal_jobs(services)]
 
 
 def _leases(services: Services) -> dict[str, Lease]:
     return {lease.key: lease for lease in services.table.all(Lease)}
 
 
-def _health_jobs(services: Services, syncs: list[tuple[Sync, Control]], leases: dict[str, Lease]) -> list[Job]:
+def _healths(services: Services, syncs: list[tuple[Sync, Control]], leases: dict[str, Lease]) -> Healths:
     now = services.clock.now()
-    changed = any(
-        health_of(sync.written, control, leases.get(sync.name), now) not in (control.reported_health, "paused")
-        or control.notice
-        for sync, control in syncs
-    )
-    has_readers = services.config.operators or services.config.approvers
-    return [{"kind": "mail", "name": "health"}] if changed and has_readers else []
+    return [(control, current_health(sync, control, leases.get(sync.name), now)) for sync, control in syncs]
+
+
+def _alert_jobs(services: Services, healths: Healths) -> list[Job]:
+    alerts = Alerts(services)
+    jobs: list[Job] = []
+    if alerts.untold_configuration(loads=True):
+        jobs.append(_CONFIGURATION_JOB)
+    if any(alerts.untold_health(control, health) or alerts.has_notice(control) for control, health in healths):
+        jobs.append({"kind": "mail", "name": "health"})
+    return jobs
 
 
 def _proposal_jobs(services: Services) -> list[Job]:
@@ -92,7 +113,7 @@ def _follow_schedule(sync: Sync, now: float, control: Control) -> None:
     if control.paused or not (definition.schedule or definition.reconcile.schedule):
         control.ticked_at = control.scheduled_since = None
         return
-    if control.ticked_at is None:
+    if control.ticked_at is None or is_ahead(max(control.ticked_at, control.scheduled_since or 0), now):
         control.ticked_at = control.scheduled_since = now - 60  # So that a tick in this very minute counts.
     since = control.ticked_at
     if definition.schedule and next_tick(definition.schedule, definition.time_zone, since) <= now:

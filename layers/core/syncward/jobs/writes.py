@@ -10,6 +10,7 @@ from syncward.core.errors import Fault, ProviderError, Refusal
 from syncward.core.models import parse
 from syncward.proposals.applier import Applier, Report, Work
 from syncward.proposals.erasure import ProposalErasures
+from syncward.proposals.precedence import make_way, open_in
 from syncward.proposals.repository import POLICY
 from syncward.records.control import REMOVALS, RUN, request_run
 from syncward.records.proposal import Proposal
@@ -70,6 +71,23 @@ class _SyncWork:
 
 
 def apply_queue(services: Services, queue: str, budget: Budget, by: str, up_to: int | None = None) -> Report:
+    """With what its proposals wait for in other queues, as far as that is approved."""
+    if queue.startswith("connection:"):
+        return _apply(services, queue, budget, by, up_to)
+    proposals = services.proposals
+    due = [one for one in open_in(proposals, queue) if up_to is None or one.number <= up_to]
+    make_way(proposals, due)
+    applied = []
+    for proposal in due:
+        if proposal.after and proposals.get(proposal.key).status == "approved":
+            for awaited in proposals.awaited_by(proposal):
+                applied += apply_queue(services, awaited.queue, budget, by, awaited.number).applied
+    report = _apply(services, queue, budget, by, up_to)
+    report.applied[:0] = applied
+    return report
+
+
+def _apply(services: Services, queue: str, budget: Budget, by: str, up_to: int | None) -> Report:
     clients: dict[str, Any] = {}
     writes: dict[str, WriteAction] = {}
 

@@ -1,6 +1,7 @@
 """The `scheduler`, `worker` and `notifier` functions."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import orjson
@@ -16,9 +17,15 @@ SECONDS_TO_SAVE = 30  # Kept back from Lambda's deadline, to store progress and 
 
 @lambda_handler
 def scheduler(event: dict[str, Any], context: Any) -> Any:
-    from syncward.jobs.scheduler import tick
+    from syncward.jobs.scheduler import report_broken_configuration, tick
 
-    jobs = tick(stack().services())
+    try:
+        services = stack().services()
+    except Refusal as refusal:
+        if refusal.code == "invalid_config":
+            report_broken_configuration(stack().alert_services())
+        raise
+    jobs = tick(services, partial(count, "UnhealthySyncs"))
     count("Ticks")
     return {"jobs": len(jobs)}
 
@@ -36,15 +43,27 @@ def worker(event: dict[str, Any], context: Any) -> Any:
 
 @lambda_handler
 def notifier(event: dict[str, Any], context: Any) -> Any:
-    from syncward.jobs.mail import send_mail
+    from syncward.jobs.mail import report_configuration, send_mail
+
+    def do(job: Job) -> None:
+        try:
+            services = stack().mail_services()
+        except Refusal as refusal:
+            if refusal.code != "invalid_config":
+                raise
+            # Any other mail is asked for again by the first tick that works.
+            report_configuration(stack().alert_services(), refusal)
+        else:
+            send_mail(services, job)
 
     if event.get("test_mail"):
         return _send_test_mail()
-    return _each_job(event, lambda job: send_mail(stack().mail_services(), job))
+    return _each_job(event, do)
 
 
 def _send_test_mail() -> dict[str, Any]:
     """For `syncward deploy`. Every reader gets one, since the SES sandbox refuses them one by one."""
+    from syncward.platform.webhook import post_alert
     from syncward.proposals import mail
 
     services = stack().mail_services()
@@ -59,6 +78,12 @@ def _send_test_mail() -> dict[str, Any]:
             sent.append(reader)
         except MailError as error:
             failed[reader] = str(error)
+    if webhook := services.config.alert_webhook:
+        try:
+            post_alert(services.platform, webhook, [letter.subject, "This is a test."])
+            sent.append("alert_webhook")
+        except MailError as error:
+            failed["alert_webhook"] = str(error)
     return {"sent": sent, "failed": failed}
 
 

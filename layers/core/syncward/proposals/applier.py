@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from syncward.core.clock import MINUTE, Budget, iso
+from syncward.core.clock import MINUTE, Budget, is_ahead, iso
 from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal
 from syncward.proposals.repository import SYSTEM, Proposals
 from syncward.records.proposal import OPEN, Input, Proposal, Status
@@ -95,10 +95,22 @@ class Applier:
             raise Stop(head, "pending", "It waits for a person. Call again once proposals_get shows it approved.")
         elif status == "unknown":
             raise _unknown(head)
+        elif status == "approved" and (awaited := self._proposals.awaited_by(head)):
+            raise Stop(head, "pending", f"It waits for {awaited[0].key}, which was proposed first. Apply that one.")
+        elif status == "applying" and self._is_from_wrong_clock(head):
+            self._proposals.change(head.key, self._shorten_claim)
         elif status == "applying" and self._clock.now() < head.claimed_until:
             raise Stop(head, "claimed", f"Another call is sending it, until {iso(head.claimed_until)} at the latest.")
         else:
             self._claim_and_send(head, report)
+
+    def _is_from_wrong_clock(self, proposal: Proposal) -> bool:
+        return is_ahead(proposal.claimed_until, self._clock.now() + CLAIM_SECONDS)
+
+    def _shorten_claim(self, proposal: Proposal) -> None:
+        """Its holder may be alive, so it gets the time of one claim to finish."""
+        if proposal.status == "applying" and self._is_from_wrong_clock(proposal):
+            proposal.claimed_until = self._clock.now() + CLAIM_SECONDS
 
     def _dependencies_applied(self, proposal: Proposal) -> bool:
         return all(self._proposals.get(dependency).status == "applied" for dependency in proposal.depends_on)
@@ -139,7 +151,9 @@ class Applier:
     def _may_repeat(self, proposal: Proposal, work: Work) -> bool:
         now = self._clock.now()
         if work.when_in_doubt == "repeat_with_key":
-            return now < min(proposal.expires_at, (proposal.first_sent_at or 0) + KEY_TRUSTED_SECONDS)
+            sent_at = proposal.first_sent_at or 0
+            # After a wrong clock, nobody can tell how old the key is.
+            return not is_ahead(sent_at, now) and now < min(proposal.expires_at, sent_at + KEY_TRUSTED_SECONDS)
         return work.when_in_doubt == "repeat" and now < proposal.expires_at
 
     def _send(self, proposal: Proposal, work: Work, in_doubt: bool) -> tuple[Proposal, Any]:

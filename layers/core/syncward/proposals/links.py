@@ -40,7 +40,7 @@ def request_fresh_link(proposals: Proposals, proposal_id: str | None) -> bool:
 
     def attempt() -> bool:
         request = table.get(LinkRequest, "latest") or LinkRequest(key="latest")
-        if table.clock.now() - request.requested_at < FRESH_LINK_EVERY_SECONDS:
+        if abs(table.clock.now() - request.requested_at) < FRESH_LINK_EVERY_SECONDS:
             return False
         request.proposal_id = proposal_id
         request.requested_at = table.clock.now()

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from syncward.config import Config
-from syncward.core.clock import HOUR, MINUTE
+from syncward.core.clock import HOUR, MINUTE, is_ahead
 from syncward.core.errors import Refusal
 from syncward.core.logs import log
 from syncward.platform.ports import MailError
@@ -72,20 +72,21 @@ class Notifier:
 
     def _recent_rounds(self, queues: EntriesByQueue) -> int:
         a_minute_ago = self._table.clock.now() - MINUTE
-        return sum(1 for mailed_at in _mailing_times(queues) if mailed_at > a_minute_ago)
+        return sum(1 for mailed_at in self._mailing_times(queues) if mailed_at > a_minute_ago)
 
     def _tell_approvers(self, lease: OwnedLease) -> bool:
         """Send one round of mail, and return whether all of it went out."""
         queues = self._proposals.queues.all()
         # Rounds are counted by their times, so each needs a time of its own even if the clock has not moved.
-        latest_round = max(_mailing_times(queues), default=0)
+        latest_round = max(self._mailing_times(queues), default=0)
         now = max(self._table.clock.now(), latest_round + 0.001)
         all_sent = True
         for approver, untold in self._untold(queues).items():
             lease.keep_alive()
             ids = [entry.proposal_id for entries in untold.values() for entry in entries]
-            named = [self._proposals.get(proposal_id) for proposal_id in ids[:MAX_ITEMS]]
-            if not self._send(approver, named, len(ids)):
+            named = self._still_waiting(ids[:MAX_ITEMS])  # Another approver may have decided since this round began.
+            count = len(named) + len(ids[MAX_ITEMS:])
+            if count and not self._send(approver, named, count):
                 all_sent = False
                 continue
             for name, entries in untold.items():
@@ -108,7 +109,7 @@ class Notifier:
         request = self._link_request()
         if not request:
             return True
-        named = [self._proposals.get(request.proposal_id)] if request.proposal_id else []
+        named = self._still_waiting([request.proposal_id] if request.proposal_id else [])
         sent = [self._send(approver, named, len(named)) for approver in self._config.approvers]
         if sent and not any(sent):
             return False
@@ -132,7 +133,7 @@ class Notifier:
         more = f" The first {len(items)} are below." if count > len(items) else ""
         letter = mail.Letter(
             subject,
-            [f"Nothing is sent until a person decides.{more}"],
+            [f"Nothing is sent until a person decides.{more}" if count else "It opens whatever needs your decision."],
             items,
             link=None if count == 1 else ("See all that waits", page_url(base_url) + query),
             footer=f"The links work for {LINK_SECONDS // HOUR} hours. Whoever has one can approve in your name, "
@@ -145,13 +146,18 @@ class Notifier:
             return False
         return True
 
+    def _mailing_times(self, queues: EntriesByQueue) -> set[float]:
+        """One time for each round of mail whose proposals still wait. A decision clears an entry's time."""
+        now = self._table.clock.now()
+        times = {entry.mailed_at for entries in queues.values() for entry in entries if entry.mailed_at}
+        return {moment for moment in times if not is_ahead(moment, now)}
+
+    def _still_waiting(self, ids: list[str]) -> list[Proposal]:
+        now = self._table.clock.now()
+        return [proposal for proposal in map(self._proposals.get, ids) if proposal.status_at(now) in NEEDS_A_PERSON]
+
     def _tag(self, approver: str) -> str:
         return self._proposals.digests.of("approver", approver)[:8]
-
-
-def _mailing_times(queues: EntriesByQueue) -> set[float]:
-    """One time for each round of mail whose proposals still wait. A decision clears an entry's time."""
-    return {entry.mailed_at for entries in queues.values() for entry in entries if entry.mailed_at}
 
 
 def _describe(proposal: Proposal) -> tuple[str, str]:

@@ -10,9 +10,9 @@ their numbers, and one whose write arrives late cannot appear ahead of a head th
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from syncward.core.clock import HOUR, MINUTE
+from syncward.core.clock import MINUTE
 from syncward.platform.store import Conflict
-from syncward.records.proposal import OPEN, Proposal, QueueEntry, QueueRow
+from syncward.records.proposal import LONGEST_RETRY_SECONDS, OPEN, Proposal, QueueEntry, QueueRow
 from syncward.records.table import Record, Table
 
 # Larger rows make each change dearer. Smaller ones make the scheduler's read of every queue dearer.
@@ -153,7 +153,8 @@ def _remove(header: QueueRow, row: QueueRow, index: int) -> Writes:
 
 
 def _entry_for(proposal: Proposal) -> QueueEntry:
-    return QueueEntry(proposal.key, proposal.status, _due_at(proposal), bool(proposal.depends_on))
+    is_retry = proposal.status == "approved" and proposal.send_unasked
+    return QueueEntry(proposal.key, proposal.status, _due_at(proposal), bool(proposal.depends_on), is_retry=is_retry)
 
 
 def _due_at(proposal: Proposal) -> float | None:
@@ -166,6 +167,6 @@ def _due_at(proposal: Proposal) -> float | None:
     if proposal.status == "approved" and proposal.send_unasked:
         # A refusal by the connection needs someone to act, so it is not tried again every minute.
         needs_repair = last.what == "stopped" and last.code not in _PASSING_STOPS
-        retry_at = last.at + HOUR if needs_repair else last.at
+        retry_at = last.at + LONGEST_RETRY_SECONDS if needs_repair else last.at
         return min(proposal.expires_at, retry_at)
     return proposal.expires_at

@@ -32,6 +32,16 @@ SYSTEM = "syncward"
 POLICY = "policy"
 ERASURE_ASKED = "input_erasure_asked"  # With this in its history, a proposal loses its input as soon as it has ended.
 
+# None of these may wait behind a sync's other changes, or hold them up. A release is not ordered with resumes, since a
+# resume may wait for a definition, and that for the lease.
+OWN_QUEUES = {
+    "pause": "pause",
+    "resume": "pause",
+    "release_lease": "release_lease",
+    "blocklist": "blocklist",
+    "readdress": "readdress",
+}
+
 _ID = re.compile(r"prop_[0-9a-f]{23}")
 
 # Changes the proposal in place. Any records that it returns are saved in the same write.
@@ -50,15 +60,17 @@ class Draft:
     approved_in_advance: bool = False
     idempotency_key: str | None = None
     depends_on: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
     not_after: float | None = None
     expires: bool = True
 
     @property
     def queue(self) -> str:
-        # None of these may wait behind something that a person has yet to decide, or hold anything else up.
-        if self.kind == "sync" and self.action in ("pause", "blocklist", "readdress"):
-            return f"{self.action}:{self.target}"
-        return f"{self.kind}:{self.target}"
+        return sync_queue(self.target, self.action) if self.kind == "sync" else f"{self.kind}:{self.target}"
+
+
+def sync_queue(sync: str, action: str) -> str:
+    return f"{OWN_QUEUES.get(action, 'sync')}:{sync}"
 
 
 def require_small(content: dict[str, Any]) -> None:
@@ -81,6 +93,11 @@ class Proposals:
         if not proposal:
             raise Refusal("not_found", "There is no proposal with that id. Find it with proposals_list.")
         return proposal
+
+    def awaited_by(self, proposal: Proposal) -> list[Proposal]:
+        """Those in other queues that have yet to end before its turn comes."""
+        now = self.table.clock.now()
+        return [earlier for earlier in map(self.get, proposal.after) if earlier.status_at(now) in OPEN]
 
     def digest_of(self, subject: Proposal | Draft, content: dict[str, Any]) -> str:
         return self.digests.of(subject.kind, subject.target, subject.action, content)
@@ -206,6 +223,7 @@ class Proposals:
             created_at=now,
             expires_at=expires_at,
             depends_on=draft.depends_on,
+            after=draft.after,
             history=[self.event(draft.by, "proposed")],
         )
         if draft.approved_in_advance:

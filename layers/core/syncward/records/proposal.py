@@ -2,13 +2,14 @@
 
 from typing import Any, Literal, NamedTuple
 
-from syncward.core.clock import DAY
+from syncward.core.clock import DAY, HOUR, MINUTE, is_ahead
 from syncward.records.table import Part, Record
 
 Status = Literal["pending", "approved", "rejected", "cancelled", "expired", "applying", "applied", "failed", "unknown"]
 OPEN: tuple[Status, ...] = ("pending", "approved", "applying", "unknown")
 NEEDS_A_PERSON: tuple[Status, ...] = ("pending", "unknown")
 MAX_EVENTS = 500
+LONGEST_RETRY_SECONDS = HOUR
 NEVER = 253_370_764_800.0  # The deadline of a proposal that does not expire: the year 9999.
 # What a run asks when changes are past a guard. No agent can propose these.
 GUARD_ACTIONS = ("remove", "blocklist", "readdress")
@@ -52,6 +53,7 @@ class Proposal(Record):
     created_at: float
     expires_at: float
     depends_on: list[str] = []
+    after: list[str] = []  # Proposals in other queues that must end first, however they end.
 
     status: Status = "pending"
     history: list[Event] = []
@@ -107,9 +109,14 @@ class QueueEntry(NamedTuple):
     has_dependencies: bool
     mailed_at: float | None = None
     mailed_to: tuple[str, ...] = ()  # Short digests of the approvers who were told of this status.
+    is_retry: bool = False  # `due_at` is a time to send it, which is never far off, and not its deadline.
 
     def is_due(self, now: float) -> bool:
-        return self.due_at is not None and self.due_at <= now
+        if self.due_at is None:
+            return False
+        if self.status == "applying" and is_ahead(self.due_at, now + MINUTE):
+            return True
+        return self.due_at <= now or (self.is_retry and is_ahead(self.due_at, now + LONGEST_RETRY_SECONDS))
 
 
 class QueueRow(Record):

@@ -19,6 +19,7 @@ class Sync:
     name: str
     written: SyncDefinition
     config: Config
+    unreadable: Refusal | None = None  # Why a stored definition no longer parses. `written` then has only its sides.
 
     def check(self) -> Validated:
         """Refuse a definition that cannot work. An agent's may stop working when the operator narrows its rights."""
@@ -65,6 +66,8 @@ class Sync:
 
     @cached_property
     def _validated(self) -> Validated:
+        if self.unreadable:
+            raise self.unreadable
         try:
             return validate(self.config, self.written, by_agent=not self.by_operator)
         except Refusal as refusal:
@@ -109,4 +112,10 @@ class Syncs:
         return [(syncs[name], controls.get(name) or Control(key=name)) for name in sorted(syncs)]
 
     def _defined_by_agent(self, control: Control) -> Sync:
-        return Sync(control.key, parse(SyncDefinition, control.definition), self._config)
+        """One that no longer parses, say for a time zone that has gone, must not take the others with it."""
+        stored = control.definition or {}
+        try:
+            return Sync(control.key, parse(SyncDefinition, stored, where="definition"), self._config)
+        except Refusal as refusal:
+            sides = {side: stored[side] for side in ("source", "destination")}
+            return Sync(control.key, parse(SyncDefinition, sides), self._config, refusal)

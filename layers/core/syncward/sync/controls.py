@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field
 from syncward.config import Config
 from syncward.core.bookmarks import Bookmark
 from syncward.core.definition import Start, SyncDefinition
-from syncward.core.errors import BadValue, invalid
+from syncward.core.errors import BadValue, Refusal, invalid
 from syncward.core.models import Strict
 from syncward.core.values import to_email, to_moment
 from syncward.records.control import update_control
@@ -20,6 +20,7 @@ from syncward.records.entries import Transition
 from syncward.records.lease import OwnedLease, break_lease
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync, Syncs, draft_sync
+from syncward.sync.deletion import delete_sync
 from syncward.sync.leased_sync import LeasedSync
 
 
@@ -82,6 +83,30 @@ class Define(SyncAction):
         written = self.definition.written()
         update_control(target.runtime.table, target.name, lambda control: setattr(control, "definition", written))
         lease.release()
+
+
+class Delete(SyncAction):
+    """Remove a sync that an agent defined."""
+
+    action = "delete"
+    risk = "high"
+    warning = (
+        "The sync stops for good, and forgets what it has sent. Its contacts stay as they are, and later changes in "
+        "its source no longer reach them: not even an unsubscribe. Changes that it is holding back are dropped. "
+        "Who has said no, was deleted or was erased is still remembered."
+    )
+
+    def summary(self, name: str) -> str:
+        return f"Delete the sync {name}"
+
+    def carry_out(self, target: Target) -> Any:
+        require_deletable(target.config, target.name)
+        delete_sync(target.runtime, target.name, target.by)
+
+
+def require_deletable(config: Config, name: str) -> None:
+    if name in config.syncs:
+        raise Refusal("forbidden", f"{name!r} is in the operator's configuration, and only they can remove it.")
 
 
 class Pause(SyncAction):
@@ -294,7 +319,7 @@ class Readdress(_GuardQuestion):
 
 
 _ACTIONS: tuple[type[SyncAction], ...] = (
-    *(Define, Pause, Resume, Rewind, Resync, SetAside, AllowAgain, ReleaseLease),
+    *(Define, Delete, Pause, Resume, Rewind, Resync, SetAside, AllowAgain, ReleaseLease),
     *(Remove, Blocklist, Readdress),
 )
 SYNC_ACTIONS = {action.action: action for action in _ACTIONS}

@@ -4,10 +4,11 @@ from pydantic import Field
 
 from syncward.core.callers import out_of_reach
 from syncward.core.models import Name, Strict, parse
+from syncward.proposals.precedence import open_definitions
 from syncward.proposals.repository import Draft
 from syncward.records.lease import Lease
 from syncward.sync.catalog import draft_sync
-from syncward.sync.controls import SYNC_ACTIONS, Define, ReleaseLease
+from syncward.sync.controls import SYNC_ACTIONS, Define, Delete, ReleaseLease, Resume, require_deletable
 from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Proposed, propose
 from syncward.tools.tool import Call, Object, Reason, Tool
@@ -15,7 +16,9 @@ from syncward.tools.tool import Call, Object, Reason, Tool
 
 class Input(Strict):
     sync: Name
-    action: Literal["define", "pause", "resume", "rewind", "resync", "set_aside", "release_lease", "allow_again"]
+    action: Literal[
+        "define", "delete", "pause", "resume", "rewind", "resync", "set_aside", "release_lease", "allow_again"
+    ]
     input: Object = Field(
         {},
         description="define: {definition}. rewind: {to?}. resync: {rebuild?}. set_aside: {locators?}. "
@@ -40,6 +43,8 @@ def syncs_propose(call: Call, arguments: Input) -> Proposed:
         content = {"definition": drafted.shown.written()}
     else:
         connections = services.syncs.get(arguments.sync, call.caller).connections
+        if isinstance(action, Delete):
+            require_deletable(services.config, arguments.sync)
         if isinstance(action, ReleaseLease) and action.generation is None:
             # The approval is for this holder, and must not end a later one's lease.
             action.generation = lease.generation if (lease := services.table.get(Lease, arguments.sync)) else 0
@@ -53,6 +58,7 @@ def syncs_propose(call: Call, arguments: Input) -> Proposed:
         by=call.caller.owner,
         reason=arguments.reason,
         approved_in_advance=action.action == "pause",
+        after=open_definitions(services.proposals, arguments.sync) if isinstance(action, Resume) else [],
     )
     return propose(call, draft)
 

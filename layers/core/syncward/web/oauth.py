@@ -54,7 +54,7 @@ class TokenVerifier:
         now = self._platform.clock.now()
         fetched_at, keys = self._keys.get(issuer, (-float("inf"), []))
         known = any(key.key_id == key_id for key in keys)
-        if now - fetched_at > (KEYS_KEPT_SECONDS if known else REFETCH_AFTER_SECONDS):
+        if abs(now - fetched_at) > (KEYS_KEPT_SECONDS if known else REFETCH_AFTER_SECONDS):
             keys = self._fetch_keys(issuer)
             self._keys[issuer] = now, keys
         return next((key for key in keys if key.key_id == key_id), None)

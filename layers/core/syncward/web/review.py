@@ -16,7 +16,7 @@ from syncward.records.cursor import Cursor
 from syncward.records.proposal import Input, Proposal, Status
 from syncward.services import Services
 from syncward.sync.catalog import draft_sync
-from syncward.sync.controls import SYNC_ACTIONS, Define, SyncAction
+from syncward.sync.controls import SYNC_ACTIONS, Define, Delete, SyncAction
 from syncward.sync.dry_run import dry_run
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.values import BLOCKLISTINGS
@@ -47,9 +47,8 @@ class Review:
         """It cannot be judged from its input alone."""
         has_warning = not isinstance(self.action, SyncAction) and bool(self.warnings)
         is_long = len(str(self.details)) > MAX_INBOX_CHARACTERS
-        return (
-            self.status == "unknown" or self.binds_content or isinstance(self.action, Define) or has_warning or is_long
-        )
+        has_preview = self.binds_content or isinstance(self.action, Define | Delete)
+        return self.status == "unknown" or has_preview or has_warning or is_long
 
     @property
     def progress(self) -> str | None:
@@ -84,6 +83,8 @@ def add_live_preview(services: Services, review: Review) -> None:
             _preview_write(services, review, review.action, budget)
         elif isinstance(review.action, Define):
             _preview_definition(services, review, review.action, budget)
+        elif isinstance(review.action, Delete):
+            _preview_deletion(services, review)
     except Refusal as refusal:
         review.preview.warnings.append(f"There is no preview. {refusal.message}")
     except OutOfTime:
@@ -137,6 +138,19 @@ def _preview_definition(services: Services, review: Review, define: Define, budg
         preview.warnings.append("It treats every record as someone who has agreed to marketing email.")
     if sync.definition.on_missing != "keep":
         preview.warnings.append(f"It will {sync.definition.on_missing} contacts whose records leave the source.")
+
+
+def _preview_deletion(services: Services, review: Review) -> None:
+    name, preview = review.proposal.target, review.preview
+    written = services.syncs.get(name).written
+    preview.facts["It copies"] = f"from {written.source.connection} into {written.destination.connection}"
+    preview.facts["Runs"] = f"by itself, at {written.schedule}" if written.schedule else "when asked"
+    cursor = services.table.get(Cursor, name)
+    if cursor and (hold := cursor.holds.get(BLOCKLISTINGS)):
+        preview.warnings.append(
+            f"{hold.count:,} people have said no in its source and are not blocklisted yet. Without this sync they "
+            f"will not be, so decide {hold.proposal_id} first."
+        )
 
 
 def _flattened(path: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from syncward.services import Services
 
 CONFIG_BLOB = "config/syncward.toml"
+PUSHED_BLOB = "config/pushed.toml"  # The last that passed its checks, for when the other has been broken since.
 
 # The template gives each to its functions as a variable, and to the command line as an output.
 _SETTINGS = {
@@ -80,8 +81,19 @@ class Stack:
         """For the notifier, whose secret references name the mail password and never a provider's key."""
         from syncward.services import Services
 
+        return Services(self._mail_platform(), self.read_config())
+
+    def alert_services(self) -> "Services":
+        """Enough to tell the operators that the configuration does not load."""
+        from syncward.config import alert_settings
+        from syncward.services import Services
+
+        content = self.platform.blobs.get(PUSHED_BLOB) or self.platform.blobs.get(CONFIG_BLOB) or b""
+        return Services(self._mail_platform(), alert_settings(content))
+
+    def _mail_platform(self) -> Platform:
         secrets = AwsSecrets(self.name, self._variables["SYNCWARD_DIGEST_SECRET"], "mail")
-        return Services(replace(self.platform, secrets=secrets), self.read_config())
+        return replace(self.platform, secrets=secrets)
 
     def call_tool(self, name: str, caller: Caller, arguments: object) -> dict[str, Any]:
         """Invoke the tool's own function. Only the `mcp` function and the operator have the right to."""

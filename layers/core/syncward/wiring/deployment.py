@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import distributions
+from pathlib import Path
 from typing import Any
 
 import orjson
 from botocore.exceptions import BotoCoreError, ClientError
 
 from syncward.config import Config
+from syncward.connectors.registry import BUILT_IN, ENTRY_POINT_GROUP
 from syncward.core.errors import Refusal
 from syncward.platform.aws.clients import client, error_code
 from syncward.platform.aws.secrets import secret_name
@@ -24,6 +27,19 @@ def deployable_config(content: bytes, origin: str) -> Config:
             advice = 'Upload the files to S3, and write url = "s3://bucket/prefix".'
             raise Refusal("invalid_config", f"{origin}: connections.{name}.url: a stack has no folders. {advice}")
     return config
+
+
+def require_connectors_in_layer(config: Config, packages: Path) -> None:
+    """One that is installed here and not in the layer would stop every function from loading the configuration."""
+    built = distributions(path=[str(packages)])
+    shipped = {point.name for package in built for point in package.entry_points.select(group=ENTRY_POINT_GROUP)}
+    for name, connection in config.connections.items():
+        if connection.type not in BUILT_IN and connection.type not in shipped:
+            raise Refusal(
+                "invalid_config",
+                f"connections.{name}.type: the layer has no connector {connection.type!r}. Name its package in "
+                "SYNCWARD_CONNECTORS, as docs/adding-a-connector.md shows, and deploy again. Nothing was deployed.",
+            )
 
 
 def region() -> str:
@@ -47,8 +63,8 @@ def secrets_named(stack: str, config: Config) -> dict[str, str]:
     """Each secret's name in Secrets Manager, and the environment variable of the same short name."""
     references = [found for connection in config.connections.values() for found in connection.secret_references()]
     named = {secret_name(stack, "providers", reference): reference for reference in references}
-    if password := config.mail.smtp_password:
-        named[secret_name(stack, "mail", password)] = password
+    for reference in filter(None, (config.mail.smtp_password, config.alert_webhook)):
+        named[secret_name(stack, "mail", reference)] = reference
     return {name: reference.partition(":")[2] for name, reference in named.items()}
 
 

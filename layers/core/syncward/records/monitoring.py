@@ -1,0 +1,62 @@
+"""What lets a person notice trouble: the scheduler's heartbeat, and what the operators have been told."""
+
+from typing import Literal
+
+from syncward.core.clock import MINUTE
+from syncward.records.table import Record, Table
+
+BEAT_EVERY_SECONDS = 50  # A stack ticks once a minute, and `serve` much more often.
+SILENCE_ALLOWED_SECONDS = 5 * MINUTE
+
+Channel = Literal["mail", "webhook"]
+
+
+class Heartbeat(Record):
+    partition = "heartbeat"
+
+    ticked_at: float = 0
+
+
+class Alert(Record):
+    """Keyed by what it is about."""
+
+    partition = "alert"
+
+    told: dict[Channel, str] = {}  # The last thing that each channel carried.
+
+
+def beat(table: Table) -> None:
+    def attempt() -> None:
+        heartbeat, now = _heartbeat(table), table.clock.now()
+        if abs(now - heartbeat.ticked_at) >= BEAT_EVERY_SECONDS:
+            heartbeat.ticked_at = now
+            table.save(heartbeat)
+
+    table.retrying(attempt)
+
+
+def scheduler_is_ticking(table: Table) -> bool:
+    return abs(table.clock.now() - _heartbeat(table).ticked_at) < SILENCE_ALLOWED_SECONDS
+
+
+def note_told(table: Table, about: str, channel: Channel, state: str) -> None:
+    def attempt() -> None:
+        alert = table.get(Alert, about) or Alert(key=about)
+        alert.told = alert.told | {channel: state}
+        table.save(alert)
+
+    table.retrying(attempt)
+
+
+def forget_told(table: Table, about: str) -> None:
+    def attempt() -> None:
+        alert = table.get(Alert, about)
+        if alert and alert.told:
+            alert.told = {}
+            table.save(alert)
+
+    table.retrying(attempt)
+
+
+def _heartbeat(table: Table) -> Heartbeat:
+    return table.get(Heartbeat, "scheduler") or Heartbeat(key="scheduler")
