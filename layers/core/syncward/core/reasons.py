@@ -22,15 +22,21 @@ REASONS = {
     "invalid_order_lines": "An order needs a list of lines, each with productId, quantity and price. Correct it.",
     "value_too_long": "The value has over 100,000 characters. Shorten it, or leave the field out of the sync.",
     "nested_too_deeply": "The value is nested over 250 levels deep. Flatten it, or leave the field out of the sync.",
+    "value_not_json": "The value is nested too deeply, or holds a number over 64 bits or broken Unicode. Correct it.",
     "duplicate_address": "Another record of this sync has the same address and keeps the contact. Merge the two.",
     "address_taken": "Another contact already has the new address. Merge the two at the destination.",
     "phone_taken": 'Another contact has this number. Correct it, or set `on_invalid = "drop"` on the field.',
+    "number_not_cleared": (
+        "The destination kept the SMS number, so this person can still be texted. Remove it there, or list the value "
+        "under `sms_consent.withdrawn`, which blocklists them for SMS."
+    ),
     "opted_out": "The contact opted out, and a new address would subscribe them again. Set the record aside.",
     "address_withdrawn": "Someone at the old or the new address has said no in another record. Settle that first.",
     "stays_blocklisted": "The record says yes, but the contact is blocklisted. Only they can sign up again.",
     "subscribed_again": "The record says no, but the contact is no longer blocklisted. They may have signed up anew.",
     "value_not_stored": "The destination accepted the value but did not keep it. Check the field's type there.",
     "refused": "The destination refused the record. Compare it with `syncs_explain`, and correct it in the source.",
+    "batch_refused": "The destination refused its batch, perhaps for another record. Later runs narrow that down.",
     "changed_since_plan": "The record changed after the dry run. The next run or plan takes it.",
     "other_file": "The record moved to another file. The next run or plan takes it.",
     "edited_at_destination": "Someone changed this field at the destination.",
@@ -48,5 +54,6 @@ SKIPS = {
     "removed_at_destination": "Someone deleted its contact, and `recreate` is off.",
     "withdrawn_elsewhere": "Another record with this address has said no.",
     "held": "Its new address waits for a person, or was rejected, so nothing of it is written.",
+    "waits_for_contact": "Its buyer is not a contact. It is sent at the first full scan after they have become one.",
     "erased": "This person asked to be erased.",
 }

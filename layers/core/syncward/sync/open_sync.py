@@ -1,12 +1,13 @@
 """One sync, opened: its cursor and ledger, and the two systems that it joins."""
 
+import math
 from collections.abc import Container, Iterator
 from functools import cached_property
 
 from syncward.connectors.destinations import Destination
 from syncward.connectors.sources import Page, Source
 from syncward.core.bookmarks import Bookmark
-from syncward.core.clock import HOUR
+from syncward.core.clock import HOUR, is_ahead
 from syncward.core.values import to_moment
 from syncward.records.cursor import Cursor, Scan, ScopeState
 from syncward.records.entries import NO_ADDRESS, NO_NUMBER, Presence, State, Transition
@@ -15,9 +16,10 @@ from syncward.records.ledger import Ledger
 from syncward.records.people import People
 from syncward.records.segments import GuardedChange, Undelivered
 from syncward.runtime import Runtime
-from syncward.sync.catalog import Sync
+from syncward.sync.catalog import Sync, Syncs
 from syncward.sync.identity import Identity
 from syncward.sync.mapping import Mapping, fields_read_by, is_keyed_by_address
+from syncward.sync.seen import Seen
 from syncward.sync.values import Rules
 
 
@@ -34,7 +36,10 @@ class OpenSync:
         self.ledger = Ledger(runtime.platform, runtime.digests, self.cursor)
         self.takes_people = sync.destination.takes_people
         self.records_read = 0
-        self._erasures = Erasures(runtime.table)
+        self.has_progressed = False  # Its work has done something that the next slice need not do again.
+        self.puts_off_from = math.inf  # Reading passes over records that were refused in this job or a later one.
+        self.seen = Seen(runtime, self.cursor, self.ledger.folder)
+        self._erasures = Erasures(runtime.table, self.ledger.folder, self.cursor.erasures)
 
     @cached_property
     def source(self) -> Source:
@@ -70,18 +75,28 @@ class OpenSync:
         self.erased = self._erasures.current()
         return self.erased
 
-    def flush_people(self) -> None:
+    def flush_blobs(self) -> None:
+        """All but the ledger."""
         if "people" in self.__dict__:
             self.people.flush()
+        self.seen.flush()
+        self.cursor.erasures = self._erasures.new_copy() or self.cursor.erasures
 
     @property
     def guard_base(self) -> int:
         """What a guard's share is a share of. A bad file cannot raise it by bringing more records."""
-        return self.cursor.size or max(self.records_read, self.ledger.size())
+        return self.cursor.size or max(self.records_read, self.ledger.people_at_stake())
+
+    def membership_of(self, contact_id: str | None) -> bytes | None:
+        """Stands for that contact's place on the sync's list, in the memory of people."""
+        list_id = self.sync.destination.mailing_list
+        if not (list_id and contact_id):
+            return None
+        return self.runtime.digests.short("membership", [f"{list_id}\0{contact_id}".encode()])[0]
 
     def end_pass(self) -> None:
         if self.takes_people and self.records_read and not self.cursor.holds:
-            self.cursor.size = self.ledger.size()
+            self.cursor.size = self.ledger.people_at_stake()
 
     @cached_property
     def rules(self) -> Rules:
@@ -143,6 +158,7 @@ class OpenSync:
         """Drop what the cursor knows that is not true of today's definition, and start a full scan if one is due."""
         cursor, identity = self.cursor, self._identity
         self.set_floor(now)
+        self._correct_wrong_times()
         keyed_by = self.mapping.keyed_by
         is_format_1 = bool(cursor.keyed_by) and not cursor.source_identity
         self._align_destination(is_format_1)
@@ -159,7 +175,9 @@ class OpenSync:
         source_tag = identity.source_tag(keyed_by, self._source_identity)
         if scan_due or cursor.mapping != identity.mapping() or (self.takes_people and cursor.source_tag != source_tag):
             self.start_scan("full")
-        cursor.source_tag = source_tag
+        earlier_tag, cursor.source_tag = cursor.source_tag, source_tag
+        if self.takes_people and earlier_tag not in ("", source_tag) and cursor.keyed_by == keyed_by:
+            self._take_over_from(earlier_tag)
         if is_format_1 and self.takes_people:
             self._remember_format_1_contacts(keys_still_count=cursor.keyed_by == keyed_by)
         cursor.source = identity.source_settings()
@@ -175,7 +193,7 @@ class OpenSync:
 
     def end_scan_if_complete(self) -> None:
         cursor = self.cursor
-        if cursor.scan and all(bookmark and bookmark.done for bookmark in map(self._ahead, self.scopes)):
+        if cursor.scan and all(bookmark and bookmark.done for bookmark in map(self.ahead_in, self.scopes)):
             cursor.scan = None
             cursor.scanned_at = self.runtime.now()
 
@@ -188,12 +206,13 @@ class OpenSync:
         cursor.failures = []
         cursor.waiting_scopes = []
         cursor.removals = []
+        self.seen.discard()
         self.ledger = Ledger(self.runtime.platform, self.runtime.digests, cursor)
         self.start_scan("full")
 
     def begin(self, scope: str) -> Bookmark | None:
         """Where reading goes on, or None if the scope can have nothing new."""
-        start = self.source.begin(scope, self._ahead(scope), self.cursor.floor)
+        start = self.source.begin(scope, self.ahead_in(scope), self.cursor.floor)
         if start and self.cursor.floor is not None and not self.cursor.scanned_at:
             return start.model_copy(update={"first": True})
         return start
@@ -236,9 +255,21 @@ class OpenSync:
             if change.scope == scope:
                 self.ledger.set_guarded(key, change.kind, change.address, None)
 
-    def _ahead(self, scope: str) -> Bookmark | None:
+    def ahead_in(self, scope: str) -> Bookmark | None:
         state = self.cursor.scopes.get(scope)
         return state.ahead if state else None
+
+    def _correct_wrong_times(self) -> None:
+        """A clock that ran ahead must not hold anything up once it has been put right."""
+        cursor, now = self.cursor, self.runtime.now()
+        if cursor.start == "now" and cursor.floor and is_ahead(cursor.floor, now):
+            self.move_floor(now)
+        if is_ahead(cursor.scanned_at, now) and not cursor.scan:
+            self.start_scan("full")
+        cursor.exits_reported_at = min(cursor.exits_reported_at, now)
+        cursor.in_flight_since = cursor.in_flight_since and min(cursor.in_flight_since, now)
+        for counts in (cursor.removals, *cursor.day_counts.values()):
+            counts[:] = [(min(at, now), count) for at, count in counts]
 
     def _align_destination(self, is_format_1: bool) -> None:
         """Only another account or another kind of record starts an empty ledger."""
@@ -281,12 +312,21 @@ class OpenSync:
             for change in changes:
                 self.ledger.set_guarded(key, change.kind, change.address, None)
 
+    def _take_over_from(self, tag: str) -> None:
+        """The records are the same people under a new file name or consent rule, so what they said still counts."""
+        cursors = self.runtime.table.all(Cursor)
+        sharers = [one.key for one in cursors if one.source_tag == tag and one.key != self.sync.name]
+        syncs = Syncs(self.runtime.table, self.sync.config)
+        self.people.take_over(bytes.fromhex(tag), keep=any(map(syncs.find, sharers)))
+
     def _remember_format_1_contacts(self, *, keys_still_count: bool) -> None:
         """Format 1 knew only from each sync's own ledger who had had a contact."""
         for entry in self.ledger:
             had_contact = entry.destination_id or entry.state is State.DELETED
             if not had_contact or entry.address == NO_ADDRESS or entry.state is State.REMOVING:
                 continue
+            if entry.added and (membership := self.membership_of(entry.destination_id)):
+                self.people.set_listed(membership, True)
             if keys_still_count:
                 self.people.add_contact(entry.address, entry.key)
             else:
