@@ -43,8 +43,10 @@ class Customers(FakeSource):
     name_field = "firstName"
     records_in_two_pages = 251
 
-    def __init__(self, clock):
+    def __init__(self, clock, id_style):
         self._shopify = ShopifySimulator(now=clock.now)
+        self._shopify.id_style, self._shopify.filters_by_id = id_style, False
+        self._ids = {}
         self.secrets = {"env:SHOPIFY_TOKEN": self._shopify.access_token}
         self._is_down = False
 
@@ -52,13 +54,15 @@ class Customers(FakeSource):
         return httpx.Response(503) if self._is_down else self._shopify.handle(request)
 
     def add(self, name):
-        return str(self._shopify.add_customer(None, firstName=name, age=3600))
+        added = self._shopify.add_customer(None, firstName=name, age=3600 - len(self._ids))
+        self._ids[str(added)] = added
+        return str(added)
 
     def rename(self, key, name):
-        self._shopify.edit(int(key), firstName=name)
+        self._shopify.edit(self._ids[key], firstName=name)
 
     def remove(self, key):
-        self._shopify.delete(int(key))
+        self._shopify.delete(self._ids[key])
 
     def go_down(self):
         self._is_down = True
@@ -71,6 +75,6 @@ class TestFiles(SourceSuite):
 
 
 class TestShopify(SourceSuite):
-    @pytest.fixture
-    def fake(self, clock):
-        return Customers(clock)
+    @pytest.fixture(params=["random", "long", "text"])
+    def fake(self, request, clock):
+        return Customers(clock, request.param)

@@ -14,7 +14,7 @@ import orjson
 import syncward
 from syncward.config import Config
 from syncward.connectors.brevo import contact_writer, directory
-from syncward.connectors.files.locations import Folder, Version
+from syncward.connectors.files import locations
 from syncward.core.clock import Budget
 from syncward.core.errors import Refusal, StoreUnavailable
 from syncward.core.logs import logger
@@ -47,19 +47,19 @@ def patched(chance, log_handler):
     with ExitStack() as stack:
         stack.enter_context(patch.object(contact_writer, "IMPORT_FROM", chance.choice((2, 100))))
         stack.enter_context(patch.object(directory, "FEW_REQUESTS", chance.choice((1, 3))))
-        stack.enter_context(patch.object(Folder, "version", _version_without_ctime))
+        stack.enter_context(patch.object(locations, "_version_of", _version_without_ctime))
         stack.enter_context(patch.multiple(logger, handlers=[log_handler], propagate=False, level=INFO, _cache={}))
         yield
 
 
-def _version_without_ctime(folder, name, real=Folder.version):
+def _version_without_ctime(stat, real=locations._version_of):
     """A file's ctime is the real clock's, and so would differ when a seed is replayed."""
-    return Version(real(folder, name).tag.rpartition("-")[0], 0)
+    return locations.Version(real(stat).tag.rpartition("-")[0], 0, stat.st_mtime)
 
 
 def file_version(folder, name):
     """As a stored position names it."""
-    return _version_without_ctime(Folder(folder), name).tag
+    return _version_without_ctime((folder / name).stat()).tag
 
 
 # Entry points

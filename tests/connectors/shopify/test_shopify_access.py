@@ -7,6 +7,7 @@ import httpx
 import pytest
 from graphql import NoDeprecatedCustomRule, build_client_schema, is_object_type, parse, specified_rules, validate
 
+from syncward.jobs.checks import run_checks
 from syncward.sandbox.shopify.schema import schema as simulated_schema
 from tests.support.shopify import DAY, add_people
 from tests.support.specs import spec_file
@@ -71,8 +72,8 @@ def test_an_error_in_a_200_is_not_an_empty_page_and_is_not_quoted(world, shopify
     assert not world.cursor().scopes
 
 
-def test_a_filter_on_ids_that_is_ignored_stops_the_run(world, shopify, endpoint):
-    world.sync["batch_size"] = 2
+def test_a_filter_on_ids_that_is_ignored_stops_the_run_that_needs_it(world, shopify, endpoint):
+    shopify.paging_limit, world.sync["batch_size"] = 4, 2
     add_people(shopify, 5)
 
     def handle(sent):
@@ -107,6 +108,21 @@ def test_a_withheld_address_is_not_a_deletion(world, shopify):
     shopify.withheld.add((ids[0], "defaultEmailAddress"))
     world.clock.advance(DAY)
     assert world.counts() == {"unchanged": 19, "failed": 1}
+
+
+@pytest.mark.parametrize("sync", ["customers", "orders"])
+@pytest.mark.parametrize(("level", "said"), [(0, "It denied access"), (1, "It withholds email")])
+def test_an_app_without_protected_customer_data_is_told_where_to_enable_it(world, shopify, sync, level, said):
+    add_people(shopify, 3)
+    shopify.add_order("person1@example.com", [shopify.add_product("Tea")])
+    shopify.protected_data_level = level
+    checks = [
+        check for check in run_checks(world.services(), False, on_aws=False) if check.subject == f"sync {sync}, source"
+    ]
+    assert [check.outcome for check in checks] == ["failed"]
+    for message in (checks[0].message, world.run(sync).error):
+        assert said in message and "Access requests" in message
+    assert world.counts("products") == {"insert": 1}
 
 
 def test_a_retired_version_is_reported(world, shopify):

@@ -199,7 +199,7 @@ def test_the_full_scan_finds_deleted_and_merged_customers(world, shopify):
 
 
 def test_a_customer_that_the_index_lacks_is_not_taken_as_deleted(world, shopify):
-    world.sync["on_missing"] = "delete"
+    world.sync |= {"on_missing": "delete", "start": "2026-01-15T00:00:00Z"}  # With a start, a scan has a filter.
     ids = add_people(shopify, 30)
     world.counts()
     world.clock.advance(DAY)

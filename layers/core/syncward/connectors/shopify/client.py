@@ -10,10 +10,23 @@ import httpx
 
 from syncward.connectors.context import Context
 from syncward.connectors.shopify.settings import ShopSettings
-from syncward.connectors.transport import Throttled, decode, encode, exchange, incomplete_reply, persist, retry_after
+from syncward.connectors.transport import (
+    MAX_REPLY_BYTES,
+    Throttled,
+    decode,
+    encode,
+    exchange,
+    incomplete_reply,
+    persist,
+    retry_after,
+)
 from syncward.core.errors import Fault, ProviderError
 
 API_VERSION = "2026-07"
+ENABLE_PROTECTED_DATA = (
+    "In the app's Dev Dashboard, under Settings and Access requests, enable protected customer data (level 1) and "
+    "the name, email, phone and address fields (level 2)."
+)
 
 
 class TooCostly(Exception):
@@ -22,6 +35,20 @@ class TooCostly(Exception):
     def __init__(self, share: float) -> None:
         super().__init__(share)
         self.share = share
+
+
+class NotRun(ProviderError):
+    """Shopify refused the query and gave no code for why. That is also how it refuses a cursor."""
+
+    def __init__(self) -> None:
+        advice = f"Check the connection's `url`, and that it still serves {API_VERSION}."
+        super().__init__(
+            Fault.CONNECTION, f"Shopify cannot be read. It did not run the query. {advice}", reason="refused"
+        )
+
+
+class InvalidId(NotRun):
+    """The query named something that cannot be an id."""
 
 
 @dataclass(frozen=True)
@@ -39,20 +66,28 @@ class Shopify:
         self._token: str | None = None
         self.version_served = API_VERSION
 
-    def ask(self, query: str, is_whole: Callable[[Any], bool], **variables: object) -> Answer:
+    def ask(
+        self,
+        query: str,
+        is_whole: Callable[[Any], bool],
+        variables: dict[str, object] | None = None,
+        max_bytes: int = MAX_REPLY_BYTES,
+    ) -> Answer:
         """`is_whole` says whether a reply's data has all that the query selects."""
-        body = encode({"query": query, "variables": variables})
+        body = encode({"query": query, "variables": variables or {}})
         try:
-            return persist(self._context.budget, "Shopify", lambda: self._once(body, is_whole), repeatable=True)
+            return persist(
+                self._context.budget, "Shopify", lambda: self._once(body, is_whole, max_bytes), repeatable=True
+            )
         except ProviderError as error:
             error.fault = Fault.CONNECTION  # A read that fails leaves nothing in doubt.
             raise
 
-    def _once(self, body: bytes, is_whole: Callable[[Any], bool]) -> Answer:
-        response = self._post(body)
+    def _once(self, body: bytes, is_whole: Callable[[Any], bool], max_bytes: int) -> Answer:
+        response = self._post(body, max_bytes)
         if response.status_code == 401 and self._connection.client_id:  # A token lasts a day.
             self._token = None
-            response = self._post(body)
+            response = self._post(body, max_bytes)
         self._require_success(response)
         if re.fullmatch(r"\d{4}-\d\d", served := response.headers.get("x-shopify-api-version", "")):
             self.version_served = served
@@ -62,6 +97,8 @@ class Shopify:
         errors = reply.get("errors") or []
         if not (isinstance(errors, list) and all(isinstance(error, dict) for error in errors)):
             errors = [{}]
+        if any(re.search(r"invalid (global )?id\b", str(error.get("message")), re.IGNORECASE) for error in errors):
+            raise InvalidId
         if not reply.get("data") or not all(len(error.get("path") or ()) > 1 for error in errors):
             raise _failure(errors, (reply.get("extensions") or {}).get("cost") or {})
         if not is_whole(reply["data"]):
@@ -70,11 +107,11 @@ class Shopify:
             raise incomplete_reply("Shopify", response.status_code)
         return Answer(reply["data"], [error["path"] for error in errors], self._time_of(response))
 
-    def _post(self, body: bytes) -> httpx.Response:
+    def _post(self, body: bytes, max_bytes: int) -> httpx.Response:
         self._token = self._token or self._new_token()
         headers = {"x-shopify-access-token": self._token, "content-type": "application/json"}
         url = f"{self._url}/admin/api/{API_VERSION}/graphql.json"
-        return exchange(self._context, "Shopify", "POST", url, content=body, headers=headers)
+        return exchange(self._context, "Shopify", "POST", url, content=body, headers=headers, max_bytes=max_bytes)
 
     def _new_token(self) -> str:
         connection, resolve = self._connection, self._context.secret
@@ -127,7 +164,7 @@ def _failure(errors: list[dict[str, Any]], cost: dict[str, Any]) -> Exception:
     if excess := by_code.get("MAX_COST_EXCEEDED"):
         return TooCostly(excess["maxCost"] / excess["cost"] if excess.get("maxCost") and excess.get("cost") else 0.5)
     if "ACCESS_DENIED" in by_code:
-        return refusal("It denied access. Give the app the scope, and access to protected customer data.")
+        return refusal(f"It denied access. Check the app's scopes. {ENABLE_PROTECTED_DATA}")
     if "INTERNAL_SERVER_ERROR" in by_code:
         return ProviderError(Fault.IN_DOUBT, "Shopify failed. Try again later.", reason="server_error")
-    return refusal(f"It did not run the query. Check the connection's `url`, and that it still serves {API_VERSION}.")
+    return NotRun()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -9,6 +10,8 @@ from syncward.connectors.shopify.shapes import Shape, connection_of, shape_of
 from syncward.core.paths import value_at
 
 Node = dict[str, Any]
+
+PERSONAL_FIELDS = ("firstName", "lastName", "email", "phone", "address1", "zip")  # Protected customer data of level 2.
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,20 @@ class Kind:
         return {self.nested: connection_of(shape_of(self.nested_paths))}
 
     def _paths(self, fields: Iterable[str]) -> list[str]:
-        return ["legacyResourceId", "updatedAt", *(path for name in fields for path in self.fields[name].paths)]
+        return ["id", "updatedAt", *(path for name in fields for path in self.fields[name].paths)]
+
+
+def plain_id(global_id: str | None) -> str | None:
+    """The end of gid://shopify/Customer/7001. It is text of any length, and says nothing about order."""
+    return global_id and global_id.split("/", 4)[-1]
+
+
+def id_of(node: Node) -> str:
+    return plain_id(node["id"]) or ""
+
+
+def updated_at(node: Node) -> int:
+    return int(datetime.fromisoformat(node["updatedAt"]).timestamp())
 
 
 def _braced(paths: Iterable[str]) -> str:
@@ -68,7 +84,7 @@ def _at(path: str, make: Callable[..., Any] | None = None, scope: str | None = N
 
 
 def _plain(*names: str) -> dict[str, Field]:
-    return {"id": _at("legacyResourceId")} | {name: _at(name) for name in ("createdAt", "updatedAt", "tags", *names)}
+    return {"id": _at("id", plain_id)} | {name: _at(name) for name in ("createdAt", "updatedAt", "tags", *names)}
 
 
 def _number(text: str | None) -> Decimal | None:
@@ -78,7 +94,7 @@ def _number(text: str | None) -> Decimal | None:
 def _variants(variants: Node) -> list[Node]:
     return [
         {
-            "id": found["legacyResourceId"],
+            "id": id_of(found),
             "title": found["title"],
             "sku": found["sku"],
             "price": Decimal(found["price"]),
@@ -90,8 +106,8 @@ def _variants(variants: Node) -> list[Node]:
 def _line_items(lines: Node) -> list[Node]:
     return [
         {
-            "productId": value_at(line, "product.legacyResourceId"),
-            "variantId": value_at(line, "variant.legacyResourceId"),
+            "productId": plain_id(value_at(line, "product.id")),
+            "variantId": plain_id(value_at(line, "variant.id")),
             **{name: line[name] for name in ("title", "sku", "quantity", "currentQuantity")},
             "price": _number(value_at(line, "originalUnitPriceSet.shopMoney.amount")),
         }
@@ -148,7 +164,7 @@ _PRODUCTS = Kind(
         "variants": _at("variants", _variants),
     },
     nested="variants",
-    nested_paths=("legacyResourceId", "title", "sku", "price"),
+    nested_paths=("id", "title", "sku", "price"),
     filter="status:active,archived,draft,unlisted",  # Without it, only active ones may be listed.
 )
 _ORDERS = Kind(
@@ -156,7 +172,7 @@ _ORDERS = Kind(
     "Order",
     _plain("name", "email", "processedAt", "cancelledAt", "discountCodes", "test")
     | {
-        "customerId": _at("customer.legacyResourceId", scope="customers"),
+        "customerId": _at("customer.id", plain_id, scope="customers"),
         "status": Field(("cancelledAt", "displayFinancialStatus"), _order_status),
         "fulfillmentStatus": _at("displayFulfillmentStatus"),
         "total": _at("currentTotalPriceSet.shopMoney.amount", _number),
@@ -166,7 +182,7 @@ _ORDERS = Kind(
     },
     nested="lineItems",
     nested_paths=(
-        *("title", "sku", "quantity", "currentQuantity", "product.legacyResourceId", "variant.legacyResourceId"),
+        *("title", "sku", "quantity", "currentQuantity", "product.id", "variant.id"),
         "originalUnitPriceSet.shopMoney.amount",
     ),
 )

@@ -1,26 +1,22 @@
-"""Shopify customers, products or orders as a source.
+"""Shopify customers, products or orders as a source."""
 
-A pass goes by id inside its time bounds. An edit cannot move a record in that order, ties do not matter, and each
-request starts afresh from an id, so Shopify's limit of 25,000 on paging is never met.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
 
 from syncward.connectors.context import Context
-from syncward.connectors.shopify.client import API_VERSION, Answer, Shopify, refusal
-from syncward.connectors.shopify.objects import KINDS, Node
+from syncward.connectors.shopify.client import API_VERSION, ENABLE_PROTECTED_DATA, Answer, Shopify, refusal
+from syncward.connectors.shopify.objects import KINDS, PERSONAL_FIELDS, Node, id_of, updated_at
+from syncward.connectors.shopify.paging import Pager, Position
 from syncward.connectors.shopify.records import MAX_PER_PAGE, WITHHELD, Records
 from syncward.connectors.shopify.settings import ObjectSettings, ShopSettings
 from syncward.connectors.shopify.shapes import has_shape, shape_of
 from syncward.connectors.sources import DEFAULT_LOOKBACK_SECONDS, Page, Source, next_pass
 from syncward.core.bookmarks import Bookmark
-from syncward.core.clock import DAY, HOUR, iso
 from syncward.core.errors import BadValue, Fault, ProviderError
 
 PAGING_LIMIT = 25_000
 VISIBLE_ORDER_DAYS = 60
+RECORDS_SAMPLED = 25
 
 _ABOUT = "{ shop { id } currentAppInstallation { accessScopes { handle } } }"
 _ABOUT_SHAPE = shape_of(["shop.id", "currentAppInstallation.accessScopes.handle"])
@@ -33,9 +29,14 @@ class ShopifySource(Source):
         self._kind = KINDS[settings.object]
         self._shopify = Shopify(context, connection)
         self._records = Records(self._shopify, self._kind, fields)
+        self._lag_seconds = max(settings.lookback_seconds or 0, DEFAULT_LOOKBACK_SECONDS)  # Of the search index.
+        self._pager = Pager(self._records, self._kind, self._lag_seconds)
+        self._context = context
         self._settings = settings
         self._fields = {name: self._kind.fields[name] for name in fields}
         self._history_is_cut = False
+        self._has_shown_personal_data = False
+        self._newest_change: int | None = None  # As the last whole pass saw it.
         self._for_next_pass: Answer | None = None
 
     def identity(self) -> str:
@@ -61,40 +62,46 @@ class ShopifySource(Source):
     def read(self, scope: str, start: Bookmark, page_size: int) -> Iterator[Page]:
         assert start.until is not None
         since = int(start.since or 0)  # Shopify's times are whole seconds.
-        last = int(start.after[0]) if start.after else 0
-        for nodes, more in self._beyond(last, self._window(since, start.until) if since else [], page_size):
+        seen: set[str] = set()
+        newest = 0
+        position = Position.load(self._context, start.after, since)
+        for listing, reached in self._pager.pages(position, start.until, page_size):
             # The index is behind and its filter is coarse, so each record's own time decides.
-            page = self._page([node for node in nodes if since <= _updated(node) <= start.until])
-            after = [nodes[-1]["legacyResourceId"]] if more else []
-            page.bookmark = start.model_copy(update={"after": after, "done": not more})
+            within = [node for node in listing.nodes if reached.since <= updated_at(node) <= start.until]
+            page = self._page(_unseen(within, seen))
+            newest = max([newest, *map(updated_at, listing.nodes)])
+            if not listing.has_more and not start.after:
+                self._newest_change = newest
+            after = reached.stored(self._context) if listing.has_more else []
+            page.bookmark = start.model_copy(update={"after": after, "done": not listing.has_more})
             yield page
 
     def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
-        ids = [locator for locator in locators if locator.isascii() and locator.isdigit() and len(locator) < 19]
-        return map(self._page, self._records.by_id(ids))
+        return map(self._page, self._records.by_id(locators))
 
     def everything(self, scope: str, after: Bookmark | None = None) -> Iterator[Page]:
-        """The index may lack a record that has just changed. A listing with no filter does not use it, and has it."""
-        lag = max(self._settings.lookback_seconds or 0, DEFAULT_LOOKBACK_SECONDS)
-        bookmark = after or Bookmark(since=self._ask_about_shop().at - lag, after=["0"])
-        seen = set[str]()
-        for nodes, _ in self._beyond(int(bookmark.after[0]), [], MAX_PER_PAGE):
-            seen.update(node["legacyResourceId"] for node in nodes)
-            if nodes:
-                bookmark = bookmark.model_copy(update={"after": [nodes[-1]["legacyResourceId"]]})
-            yield replace(self._page(nodes), bookmark=bookmark)
-        cursor, count = None, 0
-        while count + MAX_PER_PAGE <= PAGING_LIMIT:
-            nodes, cursor = self._records.latest(cursor)
-            recent = [node for node in nodes if _updated(node) >= (bookmark.since or 0)]
-            page = self._page([node for node in recent if node["legacyResourceId"] not in seen])
-            done = not cursor or _updated(nodes[-1]) < (bookmark.since or 0)
-            yield replace(page, bookmark=bookmark.model_copy(update={"done": done}))
-            if done:
-                return
-            count += len(nodes)
-        message = "So many records have just changed in Shopify that deletions cannot be told. Try again later."
-        raise ProviderError(Fault.CONNECTION, message, reason="in_doubt")
+        """The index may lack a record that has just changed. A bookmark's `since` is from when that could be so."""
+        bookmark = after or Bookmark()
+        seen: set[str] = set()
+        position = Position.load(self._context, bookmark.after, since=0)
+        for listing, reached in self._pager.pages(position, None, MAX_PER_PAGE):
+            unsure_from = bookmark.since
+            indexed_up_to = listing.at - self._lag_seconds
+            is_near_the_end = not listing.has_more or updated_at(listing.nodes[-1]) >= indexed_up_to
+            if unsure_from is None and (is_near_the_end or reached.by_id):
+                unsure_from = indexed_up_to
+            bookmark = Bookmark(since=unsure_from, after=reached.stored(self._context))
+            yield replace(self._page(_unseen(listing.nodes, seen)), bookmark=bookmark)
+        assert bookmark.since is not None
+        listed_at = yield from self._changed_since(bookmark.since, bookmark, seen)
+        if listed_at:  # A record that changed meanwhile went to the top of that listing, which had been read.
+            yield from self._changed_since(listed_at - 1, bookmark, seen)
+        yield Page([], [], Bookmark(done=True))
+
+    def changed_at(self) -> float | None:
+        if self._newest_change:
+            return self._newest_change
+        return max(map(updated_at, self._records.listed("latest", 1).nodes), default=None)
 
     def warnings(self) -> list[str]:
         warnings = []
@@ -110,27 +117,42 @@ class ShopifySource(Source):
     def _ask_about_shop(self) -> Answer:
         return self._shopify.ask(_ABOUT, lambda data: has_shape(data, _ABOUT_SHAPE))
 
-    def _window(self, since: float, until: float) -> list[str]:
-        """Times are quoted, or Shopify would drop the time of day."""
-        if self._kind.filters_by_day:  # In the shop's own zone, where a day begins up to 12 hours after ours.
-            return [f"updated_at:>='{iso((since - 12 * HOUR) // DAY * DAY)}'"]
-        return [f"updated_at:>='{iso(since)}'", f"updated_at:<='{iso(until)}'"]
-
-    def _beyond(self, last: int, terms: list[str], page_size: int) -> Iterator[tuple[list[Node], bool]]:
+    def _changed_since(self, since: float, bookmark: Bookmark, seen: set[str]) -> Generator[Page, None, float | None]:
+        """By a listing with no filter, which does not use the index. Returns when it began, if it took several pages."""
+        first = listing = self._records.listed("latest", MAX_PER_PAGE)
+        count = 0
         while True:
-            search = " AND ".join(filter(None, [f"id:>={last + 1}", *terms, self._kind.filter]))
-            nodes, following = self._records.listed(search, page_size)
-            ids = [last, *(int(node["legacyResourceId"]) for node in nodes)]
-            # A filter that Shopify does not understand is ignored without an error.
-            if ids != sorted(set(ids)) or (following and not nodes):
-                raise refusal("It did not list its records in the order asked for, so some could be missed.")
-            yield nodes, bool(following)
-            if not following:
-                return
-            last = ids[-1]
+            recent = [node for node in listing.nodes if updated_at(node) >= since]
+            yield replace(self._page(_unseen(recent, seen)), bookmark=bookmark)
+            if not listing.has_more or len(recent) < len(listing.nodes):
+                return None if listing is first else first.at
+            count += len(listing.nodes)
+            if count + MAX_PER_PAGE > PAGING_LIMIT:
+                break
+            listing = self._records.listed("latest", MAX_PER_PAGE, after=listing.cursor)
+        yield Page([], [], Bookmark(after=Position(int(since)).stored(self._context)))  # For when the index has them.
+        message = "So many records have just changed in Shopify that deletions cannot be told. Try again later."
+        raise ProviderError(Fault.CONNECTION, message, reason="in_doubt")
+
+    def _require_personal_data(self, nodes: list[Node]) -> None:
+        """An app without level 2 gets an error for such a field in every record. That is not about any one of them."""
+        personal = {name: field for name, field in self._fields.items() if name in PERSONAL_FIELDS}
+
+        def shows_any(found: list[Node]) -> bool:
+            return any(field.value_in(node) for node in found for field in personal.values())
+
+        if self._has_shown_personal_data or shows_any(nodes):
+            self._has_shown_personal_data = True
+            return
+        withheld = {self._field_at(path) for node in nodes for path in node.get(WITHHELD, ())}
+        if names := [name for name in personal if name in withheld]:
+            self._has_shown_personal_data = shows_any(self._records.listed("by_id", RECORDS_SAMPLED).nodes)
+            if not self._has_shown_personal_data:
+                raise refusal(f"It withholds {', '.join(names)} from this app. {ENABLE_PROTECTED_DATA}")
 
     def _page(self, nodes: list[Node]) -> Page:
-        page = Page([], [node["legacyResourceId"] for node in nodes])
+        self._require_personal_data(nodes)
+        page = Page([], list(map(id_of, nodes)))
         for index, node in enumerate(nodes):
             self._records.complete(node)
             page.rows.append([field.value_in(node) for field in self._fields.values()])
@@ -145,5 +167,8 @@ class ShopifySource(Source):
         return None
 
 
-def _updated(node: Node) -> int:
-    return int(datetime.fromisoformat(node["updatedAt"]).timestamp())
+def _unseen(nodes: list[Node], seen: set[str]) -> list[Node]:
+    """Those that are not in `seen`, to which they are added."""
+    unseen = [node for node in nodes if node["id"] not in seen]
+    seen.update(node["id"] for node in unseen)
+    return unseen

@@ -1,6 +1,7 @@
 """Answering each field of a query from the shop's records."""
 
 import base64
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import orjson
 from graphql import GraphQLError, GraphQLResolveInfo
 
 from .search import tests_for
-from .shop import TYPES, Record, Shop, stamp
+from .shop import TYPES, Id, Record, Shop, stamp
 
 MAX_PER_PAGE = 250
 VISIBLE_ORDER_SECONDS = 60 * 86_400
@@ -16,6 +17,8 @@ VISIBLE_ORDER_SECONDS = 60 * 86_400
 _SORTED_BY = {"CREATED_AT": "createdAt", "UPDATED_AT": "updatedAt", "PROCESSED_AT": "processedAt"}
 _KINDS = {name: kind for kind, name in TYPES.items()}
 _REFERENCES = {"product": "products", "variant": "products", "customer": "customers"}
+_LEVEL_1 = {"customers", "orders"}
+_LEVEL_2 = {"firstName", "lastName", "email", "defaultEmailAddress", "defaultPhoneNumber", "address1", "zip"}
 
 
 class QueryableShop(Shop):
@@ -24,14 +27,16 @@ class QueryableShop(Shop):
         self.shop_id = 1
         self.scopes = {"read_customers", "read_products", "read_orders"}
         self.customers_by_day = True
+        self.filters_by_id = True  # Whether `id:>=` outlives rising ids is not known.
+        self.protected_data_level = 2  # A new app has 0 until its owner enables more.
         self.paging_limit = 25_000
-        self.withheld: set[tuple[int, str]] = set()  # A record's id, and a field that is answered with an error.
+        self.withheld: set[tuple[Id, str]] = set()  # A record's id, and a field that is answered with an error.
 
     def resolve(self, parent: Record | None, info: "GraphQLResolveInfo[Any]", **arguments: Any) -> Any:
         name = info.field_name
         if parent is None:
             return self._root(name, arguments)
-        if self.withheld and (int(parent.get("legacyResourceId", 0)), name) in self.withheld:
+        if (parent.get("key"), name) in self.withheld or (name in _LEVEL_2 and self.protected_data_level < 2):
             raise _denied(f"This app is not approved to use the {name} field.")
         if name in _REFERENCES:
             self._require_scope(_REFERENCES[name])
@@ -52,24 +57,31 @@ class QueryableShop(Shop):
             return list(map(self._node, arguments["ids"]))
         self._require_scope(name)
         search, field = arguments.get("query") or "", _SORTED_BY.get(arguments["sortKey"], "")
-        tests = tests_for(name, search, self.customers_by_day)
+        tests = tests_for(name, search, self.customers_by_day, self.filters_by_id)
         if search:
             tests.append(self.is_indexed)
         tests.append(self._is_visible)
         found = list(self.records[name].values())
         for test in tests:
             found = list(filter(test, found))
-        # Assumed: ties are in no useful order, so they go against that of the ids.
-        sign = -1 if field else 1
-        placed = [([record.get(field, ""), sign * int(record["legacyResourceId"])], record) for record in found]
+        # Assumed: ties are in no useful order, so they go against that of creation. Ids that are text come last.
+        placed = [
+            (
+                [record[field], -record["serial"]]
+                if field
+                else [isinstance(record["key"], str), f"{record['key']:0>40}"],
+                record,
+            )
+            for record in found
+        ]
         return self._page(sorted(placed, key=lambda pair: pair[0], reverse=arguments["reverse"]), arguments)
 
     def _node(self, gid: str) -> Record | None:
-        type_name, _, number = gid.removeprefix("gid://shopify/").partition("/")
-        if type_name not in _KINDS or not number.isdigit():
+        type_name, _, name = gid.removeprefix("gid://shopify/").partition("/")
+        if type_name not in _KINDS or not re.fullmatch(r"[\w-]+", name, re.ASCII):
             raise GraphQLError(f"Invalid global id '{gid}'")
         self._require_scope(_KINDS[type_name])
-        record = self.records[_KINDS[type_name]].get(int(number))
+        record = self.records[_KINDS[type_name]].get(int(name) if name.isdigit() else name)
         return record if record and self._is_visible(record) else None
 
     def _page(self, placed: list[tuple[list[Any], Record]], arguments: dict[str, Any]) -> Record:
@@ -96,6 +108,8 @@ class QueryableShop(Shop):
     def _require_scope(self, kind: str) -> None:
         if not self.scopes & {f"read_{kind}", f"write_{kind}"}:
             raise _denied(f"Access denied. Required access: `read_{kind}` access scope.")
+        if kind in _LEVEL_1 and not self.protected_data_level:
+            raise _denied(f"This app is not approved to access the {TYPES[kind]} object.")
 
 
 def _denied(message: str) -> GraphQLError:

@@ -65,7 +65,7 @@ type MediaPreviewImage {{ image: Image }}
 interface Media {{ preview: MediaPreviewImage }}
 type MediaImage implements Media {{ preview: MediaPreviewImage }}
 type ProductPriceRangeV2 {{ minVariantPrice: MoneyV2! }}
-type ProductVariant {{ legacyResourceId: UnsignedInt64! title: String! sku: String price: Money! }}
+type ProductVariant {{ id: ID! legacyResourceId: UnsignedInt64! title: String! sku: String price: Money! }}
 type Product implements Node {{
   {_RECORD}
   title: String! handle: String! description: String! vendor: String! productType: String!

@@ -14,14 +14,15 @@ SHOP_ZONE = timezone(timedelta(hours=-8))
 _TERM = re.compile(r"""(\w+):([<>]=?)?(?:'([^']*)'|"([^"]*)"|(\S+))""")
 
 
-def tests_for(kind: str, search: str, customers_by_day: bool) -> list[Test]:
+def tests_for(kind: str, search: str, customers_by_day: bool, filters_by_id: bool) -> list[Test]:
     tests: list[Test] = []
     # Assumed: a products listing that names no status has only the active ones.
     statuses = {"ACTIVE"} if kind == "products" else None
     for name, comparison, single, double, bare in _TERM.findall(search):
         value = single or double or bare
-        if name == "id" and value.isdigit():
-            tests.append(_bound(lambda record: int(record["legacyResourceId"]), comparison, int(value), int(value)))
+        if name == "id" and value.isdigit() and filters_by_id:
+            tests.append(lambda record: isinstance(record["key"], int))  # Assumed: no other id is in any range.
+            tests.append(_bound(lambda record: record["key"], comparison, int(value), int(value)))
         elif name == "updated_at":
             by_day = kind == "customers" and customers_by_day
             tests.append(_time_test(comparison, value, quoted=not bare, by_day=by_day))

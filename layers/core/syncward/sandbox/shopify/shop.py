@@ -1,13 +1,15 @@
 """What the shop holds, and the edits that a merchant makes. Records are kept in the shape of the schema."""
 
 import itertools
+import random
 import threading
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 Record = dict[str, Any]
+Id = int | str
 
 TYPES = {"customers": "Customer", "products": "Product", "orders": "Order"}
 
@@ -24,25 +26,34 @@ def email_address(address: str | None, state: str = "SUBSCRIBED") -> Record | No
     return {"emailAddress": address, "marketingState": state} if address else None
 
 
+def _named(type_name: str, record_id: Id) -> Record:
+    """Assumed: an id that is not a 64-bit number has no `legacyResourceId`, so that selecting it is an error."""
+    fits = isinstance(record_id, int) and record_id < 2**64
+    gid = f"gid://shopify/{type_name}/{record_id}"
+    return {"key": record_id, "id": gid, "legacyResourceId": str(record_id) if fits else None}
+
+
 class Shop:
     """Each `add_` takes further fields by their names in the schema, and `age`, in seconds."""
 
     def __init__(self, now: Callable[[], float]) -> None:
         self.now = now
         self.index_lag_seconds = 0.0
-        self.records: dict[str, dict[int, Record]] = {kind: {} for kind in TYPES}
-        self._ids = itertools.count(1001)
+        self.records: dict[str, dict[Id, Record]] = {kind: {} for kind in TYPES}
+        self.id_style: Literal["random", "long", "text"] = "random"  # Of new ids. None of them rises with time.
+        self._serials = itertools.count()
+        self._chance = random.Random(1)
         self._lock = threading.RLock()
 
-    def add_customer(self, email: str | None, state: str = "SUBSCRIBED", **fields: Any) -> int:
+    def add_customer(self, email: str | None, state: str = "SUBSCRIBED", **fields: Any) -> Id:
         usual = {"locale": "fr", "numberOfOrders": "0", "amountSpent": money("0.0")}
         return self._add("customers", usual | {"defaultEmailAddress": email_address(email, state)} | fields)
 
-    def add_product(self, title: str, prices: Sequence[str] = ("10.00",), **fields: Any) -> int:
+    def add_product(self, title: str, prices: Sequence[str] = ("10.00",), **fields: Any) -> Id:
         handle = title.lower().replace(" ", "-")
         variants = [
             {
-                "legacyResourceId": str(9_000_000 + next(self._ids)),
+                **_named("ProductVariant", self._new_id()),
                 "title": title,
                 "sku": f"{handle}-{n}",
                 "price": price,
@@ -65,7 +76,7 @@ class Shop:
         }
         return self._add("products", usual | fields)
 
-    def add_order(self, email: str | None, products: Sequence[int], **fields: Any) -> int:
+    def add_order(self, email: str | None, products: Sequence[Id], **fields: Any) -> Id:
         lines = [self._line(self.records["products"][product]) for product in products]
         total = sum(Decimal(line["variant"]["price"]) for line in lines)
         usual = {
@@ -81,18 +92,18 @@ class Shop:
         }
         return self._add("orders", usual | fields)
 
-    def edit(self, record_id: int, **fields: Any) -> None:
+    def edit(self, record_id: Id, **fields: Any) -> None:
         """With no fields, only `updatedAt` moves."""
         with self._lock:
             self.record(record_id).update(fields, updatedAt=stamp(self.now()), changed=self.now())
 
-    def set_email(self, customer: int, address: str | None, state: str = "SUBSCRIBED") -> None:
+    def set_email(self, customer: Id, address: str | None, state: str = "SUBSCRIBED") -> None:
         self.edit(customer, defaultEmailAddress=email_address(address, state))
 
-    def set_phone(self, customer: int, number: str | None, state: str = "NOT_SUBSCRIBED") -> None:
+    def set_phone(self, customer: Id, number: str | None, state: str = "NOT_SUBSCRIBED") -> None:
         self.edit(customer, defaultPhoneNumber={"phoneNumber": number, "marketingState": state} if number else None)
 
-    def delete(self, record_id: int) -> None:
+    def delete(self, record_id: Id) -> None:
         """Assumed: it leaves no event, and does not move the orders that named it."""
         with self._lock:
             record = self.record(record_id)
@@ -102,33 +113,39 @@ class Shop:
                 if line["product"] is record:
                     line.update(product=None, variant=None)
 
-    def merge(self, lost: int, survivor: int) -> None:
+    def merge(self, lost: Id, survivor: Id) -> None:
         """The survivor takes the other's address."""
         with self._lock:
             self.edit(survivor, defaultEmailAddress=self.record(lost)["defaultEmailAddress"])
             self.delete(lost)
 
-    def record(self, record_id: int) -> Record:
+    def record(self, record_id: Id) -> Record:
         return next(records[record_id] for records in self.records.values() if record_id in records)
 
     def is_indexed(self, record: Record) -> bool:
         """Assumed: until the index has caught up with a change, no search finds the record at all."""
         return bool(record["changed"] + self.index_lag_seconds <= self.now())
 
-    def _add(self, kind: str, fields: Record) -> int:
+    def _add(self, kind: str, fields: Record) -> Id:
         with self._lock:
-            record_id, at = next(self._ids), self.now() - fields.pop("age", 0)
+            record_id, at = self._new_id(), self.now() - fields.pop("age", 0)
             self.records[kind][record_id] = {
                 "__typename": TYPES[kind],
-                "id": f"gid://shopify/{TYPES[kind]}/{record_id}",
+                **_named(TYPES[kind], record_id),
                 "tags": [],
-                "legacyResourceId": str(record_id),
                 "createdAt": stamp(at),
                 "updatedAt": stamp(at),
                 "changed": at,
+                "serial": next(self._serials),
                 **fields,
             }
             return record_id
+
+    def _new_id(self) -> Id:
+        if self.id_style == "text":
+            return f"z{self._chance.getrandbits(96):x}-Q_"
+        digits = 30 if self.id_style == "long" else 16
+        return self._chance.randrange(10 ** (digits - 1), 10**digits)
 
     def _line(self, product: Record) -> Record:
         variant = product["variants"][0]
