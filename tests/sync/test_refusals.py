@@ -70,14 +70,13 @@ def test_a_withdrawal_behind_many_refused_rows_arrives_though_each_slice_has_a_n
     world.run()
     refused = customers(900)
     refuse(world, refused)
-    for slices in range(1, 10):
+    outcomes = []
+    while "complete" not in outcomes and len(outcomes) < 10:
         world.export([*refused, customer(0, Consent="withdrawn")])
-        summary = world.run(seconds=40)
-        if summary.outcome == "complete":
-            break
-        assert summary.outcome == "unfinished"
+        outcomes.append(world.run(seconds=40).outcome)
+    assert set(outcomes) == {"unfinished", "complete"}
     assert world.contact(0).email_blacklisted
-    assert (slices > 1, world.status()["failed"]) == (True, 900)
+    assert world.status()["failed"] == 900
     assert len(world.writes) < 1000
 
 

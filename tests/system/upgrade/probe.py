@@ -19,6 +19,22 @@ except ModuleNotFoundError:
     from syncward.sync.state import OpenSync
 
 
+def format_1_digests(sync):
+    """What the release stores in a cursor, and what this code expects to find in a cursor of the release."""
+    try:
+        from syncward.sync.identity import Identity
+    except ModuleNotFoundError:
+        sync.align(0)
+        return sync.cursor.model_dump(include={"source", "destination", "mapping", "keyed_by"})
+    identity = Identity(sync.sync, sync.runtime.digests)
+    return {
+        "source": identity.source_settings(),
+        "destination": identity.format_1_destination(),
+        "mapping": identity.mapping(),
+        "keyed_by": identity.key_salt(sync.cursor, source=""),
+    }
+
+
 def as_operator(config, state):
     try:
         installation = LocalInstallation(config, state)
@@ -27,9 +43,8 @@ def as_operator(config, state):
     services = installation.services()
     open_runtime = getattr(services, "runtime", None) or services.context
     sync = OpenSync(open_runtime(Budget(services.clock), read_only=True), services.syncs.get("probed"))
-    sync.align(0)
     return {
-        "digests": sync.cursor.model_dump(include={"source", "destination", "mapping", "keyed_by"}),
+        "digests": format_1_digests(sync),
         "digest for plans": sync.definition_digest,
         "meaning": sync.definition.written(),
         "syncs_list": call(installation, "syncs_list")["result"]["syncs"],

@@ -134,7 +134,7 @@ class Delivery:
         gone = set(keys)
         for page in sync.fetch_noted(scope, keys):
             sync.runtime.budget.check()
-            prepared = self._pipeline.prepare(scope, replace(page, bookmark=None), only=keys)
+            prepared = self._pipeline.prepare(scope, replace(page, bookmark=None, starts_over=False), only=keys)
             gone.difference_update(prepared.mapped.keys)
             self.add(narrow(prepared) if narrow else prepared)
         self.flush()

@@ -128,7 +128,9 @@ class FileSource(Source):
             if restarts:
                 self._budget.sleep(QUIET_SECONDS)  # Its writer may not have finished.
             try:
-                yield from self._of_one_version(scope, again if restarts else first)
+                for number, page in enumerate(self._of_one_version(scope, again if restarts else first)):
+                    page.starts_over = bool(restarts) and not number
+                    yield page
             except FileChanged:
                 continue
             return

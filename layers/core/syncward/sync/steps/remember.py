@@ -46,12 +46,13 @@ def _remember_withdrawal(sync: OpenSync, decision: Decision, channel: Channel) -
 
 def _remember_listing(sync: OpenSync, decision: Decision) -> None:
     entry, write = decision.entry, decision.write
+    membership, is_listed = None, False
     if write and write.leave and write.found and decision.written:
-        if membership := sync.membership_of(write.found.id):
-            sync.people.set_listed(membership, False)
+        membership = sync.membership_of(write.found.id)
     elif entry and entry.added and decision.transition in _HAS_CONTACT and not decision.record.problem:
-        if membership := sync.membership_of(entry.destination_id):
-            sync.people.set_listed(membership, True)
+        membership, is_listed = sync.membership_of(entry.destination_id), True
+    if membership:
+        sync.people.set_listed(membership, is_listed)
 
 
 def _remember_contact(sync: OpenSync, decision: Decision) -> None:
