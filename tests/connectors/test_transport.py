@@ -9,7 +9,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from syncward.connectors.files.locations import locate
+from syncward.connectors.files.locate import locate
 from syncward.connectors.transport import exchange, request
 from syncward.core.clock import Budget
 from tests.support.world import refusal_of

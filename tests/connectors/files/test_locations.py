@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from syncward.connectors.files.locations import check_path, locate
+from syncward.connectors.files.locate import locate
+from syncward.connectors.files.locations import check_path
 from syncward.core.errors import Refusal
 
 ONE = "id,email\n1,mira@example.com\n"

@@ -43,7 +43,7 @@ class Source(ABC):
 
     @abstractmethod
     def fetch(self, scope: str, locators: Sequence[str]) -> Iterator[Page]:
-        """The current values at those locators, in that order (a file's by line). Records that are gone are left out."""
+        """The current values at those locators, in that order (a file's by line), without records that are gone."""
 
     @abstractmethod
     def everything(self, scope: str, after: Bookmark | None = None) -> Iterator[Page]:

@@ -7,7 +7,8 @@ from pydantic import AfterValidator, Field
 
 from syncward.connectors.connector import CheckResult, Connector, SourceSettings
 from syncward.connectors.context import Context
-from syncward.connectors.files.locations import check_path, is_data_file, locate
+from syncward.connectors.files.locate import locate
+from syncward.connectors.files.locations import check_path, is_data_file
 from syncward.connectors.sources import Source
 
 

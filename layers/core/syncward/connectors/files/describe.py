@@ -5,7 +5,8 @@ from typing import Any
 
 from syncward.connectors.context import Context
 from syncward.connectors.files.formats import read_header
-from syncward.connectors.files.locations import is_data_file, locate
+from syncward.connectors.files.locate import locate
+from syncward.connectors.files.locations import is_data_file
 from syncward.core.errors import Refusal
 
 

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
-from syncward.core.clock import Budget, SystemClock
 from syncward.core.errors import Refusal, invalid
 
 DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
@@ -110,13 +109,3 @@ def _version_of(stat: os.stat_result) -> Version:
 def normalised(url: str) -> str:
     """One spelling of a connection's `url`. A relative one stays relative, so that a project's folder can move."""
     return url.rstrip("/") if url.startswith("s3://") else posixpath.normpath(url)
-
-
-def locate(url: str, base: Path | None, budget: Budget | None = None) -> Location:
-    if url.startswith("s3://"):
-        from syncward.connectors.files.bucket import Bucket
-
-        return Bucket(url, budget or Budget(SystemClock()))
-    if base is None:
-        raise Refusal("invalid_config", "A deployed stack has no folders. Give the connection an s3:// `url`.")
-    return Folder(base / url)

@@ -8,7 +8,8 @@ from typing import BinaryIO
 from syncward.connectors.context import Context
 from syncward.connectors.files.formats import FileRow, Parser, read_header
 from syncward.connectors.files.index import Index
-from syncward.connectors.files.locations import is_data_file, locate, normalised, unreadable
+from syncward.connectors.files.locate import locate
+from syncward.connectors.files.locations import is_data_file, normalised, unreadable
 from syncward.connectors.files.reader import Reader
 from syncward.connectors.files.watched import QUIET_SECONDS, FileChanged, WatchedFile
 from syncward.connectors.sources import PAGE_BYTES, Page, Source

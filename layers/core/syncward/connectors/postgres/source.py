@@ -166,7 +166,7 @@ class PostgresSource(Source):
             while rows := result.fetchmany(page_size):
                 last = rows[-1]
                 if not expects_narrow:
-                    *last, size = last
+                    last, size = last[:-1], last[-1]
                 after = [last[-1], str(last[0])] if phase.by_cursor else [str(last[0])]
                 yield self._page(rows, shared), after
             result.close()  # Before the next one is held in memory.

@@ -118,7 +118,7 @@ class ShopifySource(Source):
         return self._shopify.ask(_ABOUT, lambda data: has_shape(data, _ABOUT_SHAPE))
 
     def _changed_since(self, since: float, bookmark: Bookmark, seen: set[str]) -> Generator[Page, None, float | None]:
-        """By a listing with no filter, which does not use the index. Returns when it began, if it took several pages."""
+        """By a listing with no filter, which does not use the index. Returns when it began, if it took over a page."""
         first = listing = self._records.listed("latest", MAX_PER_PAGE)
         count = 0
         while True:
