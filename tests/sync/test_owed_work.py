@@ -34,7 +34,7 @@ def test_a_plan_that_a_pause_stopped_ends_after_the_resume(each_world):
     plan_id = world.plan()["plan_id"]
     world.at_write(1, lambda: world.control("pause"))
     assert world.refusal("syncs_apply", plan_id=plan_id).code == "sync_paused"
-    assert (world.tick(), owed(world)) == ([], {plan_id})
+    assert ([job["kind"] for job in world.tick()], owed(world)) == (["mail"], {plan_id})
     world.control("resume")
     world.tick()
     assert (world.call("plans_get", plan_id=plan_id)["status"], owed(world)) == ("applied", set())

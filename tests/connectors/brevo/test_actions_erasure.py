@@ -53,7 +53,8 @@ def test_the_digest_is_kept_before_brevo_is_asked_and_a_crash_is_finished_later(
     with pytest.raises(Crash):
         world.call("brevo_apply")
     world.tick(after=120)
-    assert (world.proposal(proposal_id)["status"], len(list(world.table.all(Erasure)))) == ("applied", 1)
+    erasures = list(world.table.all(Erasure))  # Of the address, and of the contact's id.
+    assert (world.proposal(proposal_id)["status"], len(erasures)) == ("applied", 2)
     assert MIRA.encode() not in everything_stored(world.platform)
 
 

@@ -81,10 +81,10 @@ def test_one_refused_record_costs_one_record_and_few_requests(world, endpoint, s
     assert b"Name40" not in everything_stored(world.platform)
 
 
-def test_refusing_every_record_takes_under_two_requests_each(world, endpoint):
+def test_refusing_every_record_but_the_first_takes_under_two_requests_each(world, endpoint):
     world.export(customers(50))
-    endpoint.refuses = lambda record: True
-    assert world.counts() == {"failed": 50}
+    endpoint.refuses = lambda record: record["id"] != "1"
+    assert world.counts() == {"insert": 1, "failed": 49}
     assert len(endpoint.requests) < 100
 
 

@@ -125,6 +125,7 @@ def _reason_not_to_try(sync: OpenSync, record: Candidate, may_put_off: bool) -> 
         return None
     if earlier.state == "set_aside":
         is_due = sync.cursor.scan and earlier.refused_in != sync.cursor.progress.number
+        is_due = is_due or (sync.cursor.progress.duplicates_due and earlier.reason == "duplicate_address")
         return None if is_due else "set_aside"
     is_put_off = may_put_off and earlier.refusals and earlier.refused_in >= sync.puts_off_from
     return PUT_OFF if is_put_off and record.key not in sync.ledger.guarded else None

@@ -22,7 +22,8 @@ def remember(sync: OpenSync, decision: Decision) -> None:
             _remember_withdrawal(sync, decision, channel)
     if not record.problem:
         _remember_contact(sync, decision)
-    elif record.problem.reason == "duplicate_address":
+    elif record.problem.reason == "duplicate_address" and sync.cursor.progress.duplicates_due:
+        # The search for missing records has been made, so the other record is still in the source.
         sync.people.add_duplicate(record.address, record.key)
     _remember_listing(sync, decision)
     if decision.written and record.key in sync.ledger.guarded:
