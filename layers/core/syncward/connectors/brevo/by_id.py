@@ -15,15 +15,8 @@ class ContactsById:
         self._brevo = brevo
         self.per_request = per_request
 
-    def read(self, ids: Sequence[object]) -> list[Reply]:
-        """Those of up to `IDS_PER_REQUEST` contacts that exist."""
-        replies = self.read_at_once(ids) if self.per_request > 1 else None
-        if replies is None:
-            return [reply for contact_id in ids for reply in self._read_one(contact_id)]
-        return replies
-
-    def read_at_once(self, ids: Sequence[object]) -> list[Reply] | None:
-        """With one request. None if Brevo answered with other contacts than those."""
+    def read(self, ids: Sequence[object]) -> list[Reply] | None:
+        """Those that exist, of up to `per_request`. None if Brevo answered with others: then ask again for fewer."""
         if len(ids) == 1:
             return self._read_one(ids[0])
         replies = self._brevo.get("/contacts", ids=list(ids), limit=IDS_PER_REQUEST).get("contacts") or []

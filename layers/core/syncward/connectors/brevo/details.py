@@ -102,7 +102,7 @@ class Buyers(Details):
             self._list_all()
             return
         ids = self.unread[: self._by_id.per_request]
-        replies = self._by_id.read_at_once(ids)
+        replies = self._by_id.read(ids)
         if replies is not None:
             self._known |= dict.fromkeys(ids)
             self._keep(replies)

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
-from syncward.connectors.batches import chunks
 from syncward.connectors.brevo.attributes import to_found
-from syncward.connectors.brevo.by_id import IDS_PER_REQUEST, ContactsById
+from syncward.connectors.brevo.by_id import ContactsById
 from syncward.connectors.brevo.client import Brevo, BrevoError, segment
 from syncward.connectors.brevo.mirror import Mirror
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, Reply, contact_pager, moment_of, timestamp
@@ -42,7 +41,7 @@ class Directory:
             for found in self._look_up(lookups[done:]):
                 yield found
                 done += 1
-                if self._by_id.per_request != per_request and done % IDS_PER_REQUEST == 0:
+                if self._by_id.per_request != per_request:
                     break  # Asking by id has turned out dearer, so the rest is priced again.
 
     def _look_up(self, lookups: Sequence[Lookup]) -> Iterator[Found | None]:
@@ -134,7 +133,7 @@ class Directory:
 
     def _read_changed(self, ids: Sequence[str]) -> dict[str | None, Found]:
         """The first few tell when the writing began by Brevo's own clock, so the rest can be listed from there."""
-        first = self._by_id.read(ids[: self._by_id.per_request])
+        first = self._by_id.read(ids[: self._by_id.per_request]) or self._by_id.read(ids[:1]) or []
         found = {contact.id: contact for contact in map(self._found, first)}
         if not first:
             return found
@@ -148,8 +147,13 @@ class Directory:
         return found
 
     def _each_by_id(self, ids: Sequence[str]) -> Iterator[Found | None]:
-        for some in chunks(ids, IDS_PER_REQUEST):
-            found = {contact.id: contact for contact in map(self._found, self._by_id.read(some))}
+        done = 0
+        while some := ids[done : done + self._by_id.per_request]:
+            replies = self._by_id.read(some)
+            if replies is None:
+                continue
+            done += len(some)
+            found = {contact.id: contact for contact in map(self._found, replies)}
             for contact_id in some:
                 if contact_id not in found:
                     self.forget(contact_id)
