@@ -22,6 +22,8 @@ class Page:
     problems: dict[int, BadValue] = field(default_factory=dict)  # By row.
     deleted: set[int] = field(default_factory=set)  # The rows that the source marks as deleted.
     baseline: bool = False  # Older than the sync's starting point: to be remembered, not sent.
+    # Things to report that fail nothing, each with its locator. Its field is the source's.
+    notices: list[tuple[object, BadValue]] = field(default_factory=list)
     starts_over: bool = False  # The source was replaced during this read, whose earlier pages no longer count.
 
 

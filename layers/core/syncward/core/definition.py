@@ -78,9 +78,12 @@ class FieldRule(Strict):
     map: dict[str, Scalar] | None = Field(None, description="Replace these values; others pass as they are")
     default: Scalar | None = Field(None, description="Used when the value is blank")
     type: FieldType | None = Field(None, description="For a destination that declares no types")
-    date_format: str | None = Field(None, description='Such as "%d/%m/%Y"')
+    date_format: str | None = Field(None, description='Such as "%d/%m/%Y", or "serial" for a count of days')
+    past: bool = Field(False, description="A year of two digits is never in the future, as for a birthday")
     decimal: Literal[".", ","] | None = None
-    country: str | None = Field(None, pattern="^[A-Z]{2}$", description="For phone numbers without a country code")
+    country: str | None = Field(
+        None, pattern="^[A-Z]{2}$", description='For numbers with no plus; "ZZ" if they have their code'
+    )
     clear: bool = Field(False, description="A blank erases the destination's value")
     write: Literal["always", "if_empty"] = "always"
     on_invalid: Literal["fail", "drop"] = Field("fail", description="Fail the record, or drop the field and report it")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from syncward.core.addresses import mailbox, spellings
 from syncward.core.errors import Refusal, invalid
 
 if TYPE_CHECKING:
@@ -48,7 +49,11 @@ class Digests:
         return digests
 
     def address(self, email: str) -> bytes:
-        return self.short("address", [email.strip().lower().encode()])[0]
+        return self.short("address", [mailbox(email).encode()])[0]
+
+    def all_of_address(self, email: str) -> list[bytes]:
+        """The first release digested an address as it was spelt, so what it stored may be any of these."""
+        return self.short("address", map(str.encode, spellings(email)))
 
     def erased_id(self, contact_id: object) -> bytes:
         return self.short("erased id", [str(contact_id).encode()])[0]

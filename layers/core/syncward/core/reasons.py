@@ -11,11 +11,28 @@ REASONS = {
     "missing_value": "The destination requires this field. Fill it in, or give the field a `default`.",
     "invalid_email": "This is not an email address. Correct it in the source.",
     "invalid_phone": 'This is not a phone number. Correct it. With `on_invalid = "drop"`, the rest is sent meanwhile.',
-    "phone_needs_country": 'The number has no country code. Set `country`, such as "FR", on the field.',
+    "phone_needs_country": (
+        'The number has no plus. Set `country` on the field: such as "FR", or "ZZ" if each begins with its own code.'
+    ),
+    "ambiguous_phone": (
+        "The number may be a national one of the field's `country`, or may begin with a country code. Write it with "
+        'its leading 0 or with a plus, or set `country = "ZZ"` if every number begins with its code.'
+    ),
     "invalid_number": "This is not a number. Correct it, or check the field's `decimal` setting.",
     "ambiguous_number": 'A number like 1,234 has two readings. Set `decimal = "."` or `decimal = ","` on the field.',
     "invalid_date": 'This is not a date. Correct it, or set `date_format`, such as "%d/%m/%Y", on the field.',
     "ambiguous_date": 'The date has two readings. Set `date_format`, such as "%d/%m/%Y", on the field.',
+    "ambiguous_century": (
+        "The year has two digits, and could be of either century. For dates that have passed, such as birthdays, set "
+        "`past = true` on the field. Otherwise export the years in full."
+    ),
+    "date_without_year": "The date has no year, and none is invented. Map it to a text field, with no `date_format`.",
+    "serial_date": (
+        "This is a spreadsheet's serial number for a date. Format the column as dates and export it again, or set "
+        '`date_format = "serial"` on the field.'
+    ),
+    "placeholder": "A value such as NULL or #N/A was read as blank. `source.blanks` lists those that are.",
+    "totals_row": "The last row is one of totals, and was left out.",
     "invalid_boolean": "This is neither yes nor no. Correct it, or translate it with `map` on the field.",
     "unknown_option": "The destination has no such option. Add it there, or translate it with `map` on the field.",
     "invalid_value": "The value does not fit the field's type. Correct it in the source.",

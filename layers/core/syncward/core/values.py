@@ -4,15 +4,29 @@ import json
 import math
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
+from syncward.core import addresses
 from syncward.core.errors import BadValue
 
-_EMAIL = re.compile(r"[\w!#$%&'*+/=?^`{|}~-]+(\.[\w!#$%&'*+/=?^`{|}~-]+)*@([^\W_]([\w-]*[^\W_])?\.)+[^\W\d_][\w-]+")
-_BOOLEANS = dict.fromkeys(("yes", "y", "true", "t", "1", "oui", "vrai"), True) | dict.fromkeys(
-    ("no", "n", "false", "f", "0", "non", "faux"), False
-)
+SERIAL_DATES = "serial"  # In place of a date's format: a spreadsheet's count of days.
+YEARS_AHEAD = 10  # A year of two digits that is further ahead may as well be of the last century.
+
+# What databases and spreadsheets write where there is no value. The case matters, since Null is a surname.
+PLACEHOLDERS = ("NULL", "\\N", "#N/A", "#NV", "#N/D", "#N/B", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
+ZERO_DATES = ("0000-00-00", "0000-00-00 00:00:00")
+
+_YES = ("yes", "y", "true", "t", "1", "oui", "vrai", "ja", "wahr", "waar", "sí", "verdadero", "vero", "verdadeiro")
+_NO = ("no", "n", "false", "f", "0", "non", "faux", "nein", "falsch", "nee", "onwaar", "falso", "não")
+_BOOLEANS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+_WHOLE_AS_FLOAT = re.compile(r"([+-]?\d+)[.,]0{1,2}")  # Three zeros may be a thousand.
+_CODE_AS_FLOAT = re.compile(r"(\+?\d{3,})\.0")  # Shorter ones, such as 2.0, are as likely to be meant.
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
+_QUOTED_ITEMS = re.compile(r""""[^"]*"(\s*[,;]\s*"[^"]*")*|\[\s*(('[^']*'|"[^"]*")\s*,?\s*)*\]""")
+_QUOTED_ITEM = re.compile(r"\"([^\"]*)\"|'([^']*)'")
+_SERIAL = re.compile(r"(\d{4,5})([.,]\d+)?")
+_SERIAL_ZERO = date(1899, 12, 30)
 _CURRENCY = re.compile(r"^([+-]?)[$€£]\s*|\s?[$€£]$")
 _ALWAYS_GROUPING = str.maketrans(dict.fromkeys("\u00a0\u202f\u2019'", " ") | {"\u2212": "-"})
 # A number has one kind of grouping, and none if it has an exponent.
@@ -46,23 +60,48 @@ def to_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def to_text_field(value: object) -> str:
+    """For a field that holds text, where a code must not arrive as some tool spelt it on the way."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    text = to_text(value)
+    if text[:1] == '"' and len(items := items_in(text) or ()) > 1:
+        return to_text(items)
+    if text[-1:].isdigit():
+        if is_rounded(text):
+            raise BadValue("rounded_number")
+        if code := _CODE_AS_FLOAT.fullmatch(text):
+            return code[1]
+    return text
+
+
+def is_rounded(text: str) -> bool:
+    return "E+" in text and bool(_ROUNDED.fullmatch(text))
+
+
+def items_in(text: str) -> list[str] | None:
+    """Of a list that was written into one cell, as `"tea","coffee"` or `['tea', 'coffee']`."""
+    if not _QUOTED_ITEMS.fullmatch(text):
+        return None
+    return [item for found in _QUOTED_ITEM.findall(text) if (item := "".join(found).strip())]
+
+
 def to_email(value: object) -> str:
-    address = to_text(value).strip().lower()
-    if len(address) > 254 or not _EMAIL.fullmatch(address):
-        raise BadValue("invalid_email")
-    return address
+    return addresses.checked(to_text(value))
 
 
 def to_boolean(value: object) -> bool:
-    try:
-        return _BOOLEANS[to_text(value).strip().casefold()]
-    except KeyError:
-        raise BadValue("invalid_boolean") from None
+    word = comparable(value)
+    if word not in ("yes", "no"):
+        raise BadValue("invalid_boolean")
+    return word == "yes"
 
 
 def comparable(value: object) -> str:
-    """One spelling for words that mean the same: case and padding go, and TRUE, Y and 1 are all "yes"."""
+    """One spelling for words that mean the same: case and padding go, and TRUE, Y, 1 and 1.0 are all "yes"."""
     word = to_text(value).strip().casefold()
+    if word.endswith("0") and (whole := _WHOLE_AS_FLOAT.fullmatch(word)):
+        word = whole[1]
     if word not in _BOOLEANS:
         return word
     return "yes" if _BOOLEANS[word] else "no"
@@ -86,17 +125,23 @@ def to_number(value: object, decimal: str | None = None) -> int | float:
     return int(number) if -(2**63) <= number < 2**63 and number == int(number) else float(number)
 
 
-def to_date(value: object, date_format: str | None = None) -> date:
+def to_date(value: object, date_format: str | None = None, *, this_year: int | None = None, past: bool = False) -> date:
+    """`this_year` and `past` give a year of two digits its century."""
     if isinstance(value, date):
         return value.date() if isinstance(value, datetime) else value
     text = to_text(value).strip()
+    if date_format == SERIAL_DATES:
+        serial = _SERIAL.fullmatch(text)
+        return _SERIAL_ZERO + timedelta(int(serial[1])) if serial else to_date(text)
     layouts = [date_format] if date_format else []
     if not date_format and any(map(str.isalpha, text[:6])):
         layouts.extend(_WORDED_DATES)
     for layout in layouts:
         for candidate in dict.fromkeys((text, _TIME_OF_DAY.sub("", text))):
             with suppress(ValueError, re.error):  # A format that names one part twice raises re.error.
-                return datetime.strptime(candidate, layout).date()
+                return _with_real_year(datetime.strptime(candidate, layout), layout, this_year, past).date()
+    if _is_serial(text):
+        raise BadValue("serial_date")
     match = _NUMERIC_DATE.fullmatch(text)
     if not match or (date_format and len(match[1]) != 4):
         raise BadValue("invalid_date")
@@ -116,34 +161,58 @@ def to_date(value: object, date_format: str | None = None) -> date:
     return readings.pop()
 
 
-def to_moment(value: object, date_format: str | None = None) -> datetime:
+def _is_serial(text: str) -> bool:
+    """Four digits are more likely a year."""
+    serial = _SERIAL.fullmatch(text)
+    return serial is not None and len(serial[1]) == 5
+
+
+def _with_real_year(moment: datetime, layout: str, this_year: int | None, past: bool) -> datetime:
+    """`strptime` takes 1900 for a year that is not there, and 2057 for 57."""
+    if not re.search("%[YyGcx]", layout):
+        raise BadValue("date_without_year")
+    if "%y" not in layout or this_year is None or moment.year <= this_year:
+        return moment
+    if past:
+        return moment.replace(year=moment.year - 100)
+    if moment.year > this_year + YEARS_AHEAD:
+        raise BadValue("ambiguous_century")
+    return moment
+
+
+def to_moment(
+    value: object, date_format: str | None = None, *, this_year: int | None = None, past: bool = False
+) -> datetime:
     """A point in time, in UTC. One that names no zone is taken to be in UTC."""
     text = to_text(value).strip()
+    if date_format == SERIAL_DATES:
+        if not _SERIAL.fullmatch(text):
+            return to_moment(text)
+        seconds = round(float(text.replace(",", ".")) * 86_400)
+        return datetime.combine(_SERIAL_ZERO, datetime.min.time(), UTC) + timedelta(seconds=seconds)
+    if not date_format and _is_serial(text):
+        raise BadValue("serial_date")
     if not date_format and re.match(r"\d{9}", text):
         raise BadValue("invalid_date")  # `fromisoformat` reads some counts of milliseconds as days in the 1700s.
     try:
-        stated = date_format and not isinstance(value, date)
-        moment = datetime.strptime(text, date_format or "") if stated else datetime.fromisoformat(text)
+        if date_format and not isinstance(value, date):
+            moment = _with_real_year(datetime.strptime(text, date_format), date_format, this_year, past)
+        else:
+            moment = datetime.fromisoformat(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, re.error):
         raise BadValue("invalid_date") from None
 
 
 def to_phone(value: object, country: str | None = None) -> str:
-    """The international form, such as +33639980001."""
-    import phonenumbers
+    from syncward.core.phones import read_phone  # Its library is slow to import.
 
-    text = re.sub(r"^00", "+", to_text(value).strip())
+    return read_phone(phone_text(value), country)
+
+
+def phone_text(value: object) -> str:
+    text = to_text(value).strip()
+    if re.search(r"\d[Ee]\+\d", text):
+        raise BadValue("rounded_number")
     # A column saved as floats ends each number with ".0", and that zero would be read as one more digit.
-    text = re.sub(r"^(\+?\d+)\.0$", r"\1", text)
-    if not country and "+" not in text:
-        raise BadValue("phone_needs_country")
-    try:
-        number = phonenumbers.parse(text, country)
-    except phonenumbers.NumberParseException:
-        raise BadValue("invalid_phone") from None
-    # Only the length is judged: lists of assigned ranges age, and a real number must not be refused for that.
-    possible = phonenumbers.is_possible_number_with_reason(number) == phonenumbers.ValidationResult.IS_POSSIBLE
-    if not possible or re.search(r"\d[Ee]\+\d", text):
-        raise BadValue("invalid_phone")
-    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+    return re.sub(r"^(\+?\d+)\.0$", r"\1", text)

@@ -13,7 +13,7 @@ class ErasedPeople:
 
     def among(self, addresses: list[str]) -> list[str]:
         erased = self._erasures.current() if addresses else set()
-        return [address for address in addresses if self._digests.address(address) in erased]
+        return [address for address in addresses if not erased.isdisjoint(self._digests.all_of_address(address))]
 
     def had_opted_out(self, address: str) -> bool:
         return self._opt_out(address) in self._erasures.current()

@@ -82,6 +82,8 @@ class Delivery:
         if page.mapped.keys and self._sync.ledger.guarded:
             self._guard.read_again(scope, page.keys_looked_at)
         self._recorder.record(scope, page.settled)
+        for locator, problem in page.notices if page.only is None else ():
+            self._recorder.notice_at(scope, locator, problem)
         while len(candidates) > size:
             self.send(candidates[:size])
             candidates = candidates[size:]

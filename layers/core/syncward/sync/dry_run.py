@@ -8,6 +8,7 @@ from itertools import islice
 from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import HOUR
 from syncward.core.errors import OutOfTime, Refusal, unknown
+from syncward.core.reasons import REASONS
 from syncward.core.text import counted
 from syncward.records.lease import Counts
 from syncward.records.plan import Plan
@@ -97,6 +98,8 @@ class _DryRunner:
         )
         result = DryRun(plan, warnings=sync.source.warnings())
         self._describe(result, decisions)
+        noticed = Counter(problem.reason for page in pages for _, problem in page.notices)
+        result.warnings += (f"{count:,} x {reason}: {REASONS[reason]}" for reason, count in noticed.items())
         if {offer_of(sync, page.mapped) for page in pages} & {"usable", "unasked"} == {"unasked"}:
             values = consent_values_line(list(sync.mapping.unknown_consents))
             result.warnings.append(f"None of these records says yes. {values}")

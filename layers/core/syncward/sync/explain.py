@@ -118,7 +118,9 @@ def _why_not_delivered(sync: OpenSync, key: bytes, decision: Decision | None) ->
 
 
 def _why_delivered(sync: OpenSync, mapped: dict[str, Any], current: dict[str, Any] | None, differs: list[str]) -> str:
-    if sync.takes_people and sync.runtime.digests.address(mapped.get(ADDRESS_FIELD, "")) in sync.erased:
+    if sync.takes_people and sync.erased.intersection(
+        sync.runtime.digests.all_of_address(mapped.get(ADDRESS_FIELD, ""))
+    ):
         return f"It is skipped. {SKIPS['erased']}"
     if current is None and sync.rules.people:
         return f"It was delivered, and has not changed in the source. {REASONS['removed_at_destination']}"

@@ -5,6 +5,7 @@ This runs on every record, so it works on whole columns, and leaves types and va
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import repeat
 from operator import itemgetter
 from typing import Any
@@ -16,7 +17,7 @@ from syncward.connectors.sources import Page
 from syncward.core.definition import ConsentRule, FieldRule, SyncDefinition
 from syncward.core.digests import Digests
 from syncward.core.errors import BadValue
-from syncward.core.values import comparable, is_blank, to_text
+from syncward.core.values import comparable, is_blank, items_in, to_text
 from syncward.records.people import Channel
 from syncward.sync.values import NO_KEY, Consent
 
@@ -78,6 +79,8 @@ class Mapping:
         self.keyed_by = key_salt
         self.unknown_consents: dict[str, None] = {}  # The first few, for a person. They are never stored.
         conversions = {name: rule.model_dump(include=_CONVERSION_SETTINGS) for name, rule in self._rules.items()}
+        for name in (name for name, rule in self._rules.items() if rule.past):  # Only then, so no older digest changes.
+            conversions[name]["past"] = True
         self._values_salt = digests.of("values", conversions)
         # The order in which fields are written down must not change a record's digest.
         self._digest_order = sorted(range(len(self._names)), key=self._names.__getitem__)
@@ -220,7 +223,15 @@ def _consents(rule: ConsentRule | None, columns: Columns) -> list[Consent] | Non
         return None
     meanings: dict[str, Consent] = dict.fromkeys(map(comparable, rule.subscribed), "subscribed")
     meanings |= dict.fromkeys(map(comparable, rule.withdrawn), "withdrawn")
-    return [meanings.get(comparable(value), "unasked") for value in columns[rule.field]]
+
+    @cache
+    def meaning_of(text: str) -> Consent:
+        if meaning := meanings.get(comparable(text)):
+            return meaning
+        found = {meanings.get(comparable(item)) for item in items_in(text.strip()) or ()}
+        return "withdrawn" if "withdrawn" in found else "subscribed" if "subscribed" in found else "unasked"
+
+    return list(map(meaning_of, map(to_text, columns[rule.field])))
 
 
 def _map_field(rule: FieldRule, columns: Columns, count: int) -> Sequence[Any]:
@@ -241,7 +252,9 @@ def _transforms(rule: FieldRule) -> list[Callable[[Any], Any]]:
     replacements = {comparable(found): wanted for found, wanted in (rule.map or {}).items()}
 
     def split(value: object) -> object:
-        pieces = value if isinstance(value, list) else to_text(value).split(rule.split)
+        pieces = value if isinstance(value, list) else items_in(to_text(value))
+        if pieces is None:
+            pieces = list(to_text(value).split(rule.split))
         parts = [part for piece in pieces if (part := to_text(piece).strip())]
         if not rule.part:
             return parts

@@ -112,6 +112,7 @@ class OpenSync:
             recreate=definition.recreate,
             repair=definition.reconcile.repair,
             delete_missing=definition.on_missing == "delete",
+            fields=frozenset(fields),
             fill_only=frozenset(name for name, rule in fields.items() if rule.write == "if_empty"),
             # Any other record is sent whole, so the destination takes or refuses all of it.
             droppable=frozenset(name for name, rule in fields.items() if people and rule.on_invalid == "drop"),
@@ -178,6 +179,9 @@ class OpenSync:
         earlier_tag, cursor.source_tag = cursor.source_tag, source_tag
         if self.takes_people and earlier_tag not in ("", source_tag) and cursor.keyed_by == keyed_by:
             self._take_over_from(earlier_tag)
+        if is_format_1:
+            cursor.rereads_values = True
+            self.start_scan("full")
         if is_format_1 and self.takes_people:
             self._remember_format_1_contacts(keys_still_count=cursor.keyed_by == keyed_by)
         cursor.source = identity.source_settings()
@@ -195,6 +199,7 @@ class OpenSync:
         cursor = self.cursor
         if cursor.scan and all(bookmark and bookmark.done for bookmark in map(self.ahead_in, self.scopes)):
             cursor.scan = None
+            cursor.rereads_values = False
             cursor.scanned_at = self.runtime.now()
 
     def forget_everything(self) -> None:

@@ -1,12 +1,15 @@
 """The first half of the engine's line, which writes nowhere: map, compare, convert, look up, decide."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from syncward.connectors.sources import Page
 from syncward.core.bookmarks import Bookmark
+from syncward.core.errors import BadValue
+from syncward.records.entries import State
 from syncward.sync.mapping import MappedPage
+from syncward.sync.misreadings import misread_rows
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.steps.clashes import without_clashes
 from syncward.sync.steps.compare import Compared, compare
@@ -26,6 +29,7 @@ class Prepared(NamedTuple):
     unchanged: int
     only: set[bytes] | None  # The keys that were looked at, if not all.
     starts_over: bool = False
+    notices: Sequence[tuple[object, BadValue]] = ()
 
     @property
     def keys_looked_at(self) -> list[bytes]:
@@ -40,7 +44,7 @@ class Pipeline:
 
     @cached_property
     def conversion(self) -> Conversion:
-        return Conversion(self._sync.sync, self._sync.runtime.digests, self._sync.destination)
+        return Conversion(self._sync.sync, self._sync.runtime.digests, self._sync.destination, self._sync.runtime.now())
 
     def prepare(self, scope: str, page: Page, only: set[bytes] | None = None) -> Prepared:
         mapped = self._sync.mapping.map(scope, page)
@@ -49,11 +53,15 @@ class Pipeline:
         if self._sync.cursor.search and mapped.keys and only is None:
             self._show_to_search(mapped)
         compared = compare(self._sync, mapped, only)
+        if self._sync.cursor.rereads_values and only is None:
+            self._add_misread(mapped, compared)
         if self._consent_only:
             compared = Compared({}, 0, consent_due=compared.consent_due)
         candidates, failures = self.conversion.convert(mapped, compared, self._sync.scopes[scope])
         settled = compared.settled + failures
-        return Prepared(mapped, page.bookmark, candidates, settled, compared.unchanged, only, page.starts_over)
+        return Prepared(
+            mapped, page.bookmark, candidates, settled, compared.unchanged, only, page.starts_over, page.notices
+        )
 
     def decide(self, batch: list[Candidate]) -> Iterator[Decision]:
         """One decision for each, in order. The destination is asked only as far as they are read."""
@@ -73,3 +81,12 @@ class Pipeline:
             sync.seen.add(page, range(len(page.keys)), sync.mapping.address_at)
         else:  # Which scope supplies a record depends on their order, so the search starts again.
             sync.seen.discard()
+
+    def _add_misread(self, page: MappedPage, compared: Compared) -> None:
+        settled = {decision.record.key for decision in compared.settled}
+        for row in misread_rows(page, self.conversion.fields, people=self._sync.takes_people):
+            known = self._sync.ledger.get(page.keys[row])
+            was_dropped = row not in compared.changed and page.keys[row] not in settled
+            if was_dropped and known and known.state is State.DELIVERED:
+                compared.changed[row] = known
+                compared.unchanged -= 1

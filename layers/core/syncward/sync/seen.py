@@ -50,7 +50,7 @@ class Seen:
         for row in rows:
             seen.append(page.keys[row] + (_LIVE if page.is_live(row) else _LEFT_OUT))
             if page.is_live(row) and address_at is not None and page.rows[row][address_at]:
-                seen.append(self._runtime.digests.address(page.rows[row][address_at]) + _LIVE)
+                seen += (digest + _LIVE for digest in self._runtime.digests.all_of_address(page.rows[row][address_at]))
         self._rows.put_all(seen)
         self._unstored += b"".join(seen)
 

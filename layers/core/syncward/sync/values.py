@@ -38,6 +38,7 @@ class Rules:
     recreate: bool = False
     repair: bool = False
     delete_missing: bool = False
+    fields: frozenset[str] = frozenset()
     fill_only: frozenset[str] = frozenset()
     droppable: frozenset[str] = frozenset()
 

@@ -1,33 +1,16 @@
-"""CSV and JSON Lines files, in a folder or in S3."""
+"""CSV, JSON Lines and workbooks, in a folder or in S3."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from syncward.connectors.connector import CheckResult, Connector, SourceSettings
+from syncward.connectors.connector import CheckResult, Connector
 from syncward.connectors.context import Context
 from syncward.connectors.files.locate import locate
-from syncward.connectors.files.locations import check_path, is_data_file
+from syncward.connectors.files.locations import is_data_file
+from syncward.connectors.files.settings import FilesSource
 from syncward.connectors.sources import Source
-
-
-def _checked_encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError('is not an encoding such as "utf-8", "cp1252" or "utf-16"') from None
-    return name
-
-
-class FilesSource(SourceSettings):
-    locator_name = "line"
-
-    path: str = Field(min_length=1, description="A file, or a folder that ends in /")
-    encoding: Annotated[str, AfterValidator(_checked_encoding)] | None = Field(None, description="UTF-8 if unset")
-
-    def model_post_init(self, context: Any) -> None:
-        check_path(self.path)
 
 
 class FilesConnector(Connector):
@@ -40,7 +23,7 @@ class FilesConnector(Connector):
     def open_source(self, context: Context, settings: FilesSource, fields: Sequence[str]) -> Source:
         from syncward.connectors.files.source import FileSource
 
-        return FileSource(context, self.url, settings.path, settings.encoding, fields)
+        return FileSource(context, self.url, settings, fields)
 
     def describe(self, context: Context, skip: int, limit: int) -> Iterator[dict[str, Any]]:
         from syncward.connectors.files.describe import describe_files

@@ -5,21 +5,19 @@ import gzip
 import io
 import itertools
 import re
-import unicodedata
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
+from syncward.connectors.files.headers import Layout, columns_named, find_header, likeliest_header
 from syncward.connectors.files.locations import unreadable
 from syncward.connectors.nesting import MAX_DEPTH, is_too_deep, pruned
 from syncward.core.errors import BadValue, Refusal, suggest
 
-SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 30
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_FILE_CHARACTERS = 4_000_000_000
@@ -35,6 +33,13 @@ csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 # Shopify puts an apostrophe before ids and phones, and Excel users write ="007". A name like 't Hooft is left alone.
 _PROTECTED = re.compile(r"""'(?=[\d+=@-])(.*)|="([^"]*)\"""", re.DOTALL)
+_TOTALS_LABEL = re.compile(
+    r"(?i)\s*(grand |sub-?)?(totals?|totaux|totale|totaal|sum|somme|summe|gesamt(summe|ergebnis)?)( général| general)?"
+    r"[\s:]*(\(?\d+\)?)?"
+)
+_LETTER = re.compile(r"[^\W\d_]")
+
+TOTALS = BadValue("totals_row")  # Marks a row that may be one. It is only if no other follows.
 
 
 class Place(NamedTuple):
@@ -97,16 +102,10 @@ class Lines:
         try:
             yield
         except UnicodeError:
-            advice = 'Set `source.encoding` ("cp1252", "utf-16"), or save it as UTF-8.'
+            advice = 'Set `source.encoding`, such as "cp1252", or save it as UTF-8.'
             raise unreadable(self.name, f"it is not {self._encoding or 'UTF-8'} text. {advice}") from None
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise unreadable(self.name, "it is cut off, or is not gzip. Copy or export it again.") from None
-
-
-class _Layout(NamedTuple):
-    header: list[str]
-    separator: str
-    last_header_line: int
 
 
 class Parser:
@@ -115,10 +114,10 @@ class Parser:
     def __init__(self, name: str, stream: BinaryIO, encoding: str | None, fields: Sequence[str]) -> None:
         self.fields = fields
         self._open = partial(Lines, name, stream, encoding)
-        self._layout: _Layout | None = None
+        self._layout: Layout | None = None
         if not _is_json(name):
             with self._open() as lines:
-                self._layout = _find_header(name, list(itertools.islice(lines, HEADER_WITHIN_LINES)), fields)
+                self._layout = find_header(name, list(itertools.islice(lines, HEADER_WITHIN_LINES)), fields)
 
     def lines(self, place: Place | None = None) -> Lines:
         """They share the stream, so only the latest can be used."""
@@ -147,13 +146,7 @@ def read_header(name: str, stream: BinaryIO, encoding: str | None) -> list[str]:
         head = list(itertools.islice(lines, HEADER_WITHIN_LINES))
     if _is_json(name):
         return list(dict.fromkeys(field for line in head for field in _json_object(line) or ()))
-    # The header is the first line of the table's shape. The fullest line may be a customer's.
-    rows = [(separator, cells) for _, separator, cells in _candidates(head) if _filled(cells)]
-    shapes = Counter((len(cells), separator) for separator, cells in rows if len(cells) > 1)
-    shape = max(shapes, key=lambda shape: (shapes[shape], shape[0]), default=(1, ","))
-    table = [cells for separator, cells in rows if (len(cells), separator) == shape]
-    header = next((cells for cells in table if _filled(cells) > 1), table[0] if table else [])
-    return [cell.strip() for cell in header if cell.strip()]
+    return likeliest_header(head)
 
 
 def _check_json_fields(lines: Lines, fields: Sequence[str], tick: Callable[[], object]) -> None:
@@ -178,53 +171,9 @@ def _is_json(name: str) -> bool:
     return name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
 
 
-def _plain(header: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", header).replace("_", " ").strip().strip('"').split()).casefold()
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
-
-
-def _candidates(head: list[str]) -> Iterator[tuple[int, str, list[str]]]:
-    """Each way to read a row that starts on one of these lines: its last line's index, the separator, the cells."""
-    for index in range(len(head)):
-        for separator in SEPARATORS:
-            reader = csv.reader(head[index:], delimiter=separator, skipinitialspace=True)
-            with suppress(csv.Error):
-                cells = next(reader)
-                yield index + reader.line_num - 1, separator, cells
-
-
-def _find_header(name: str, head: list[str], fields: Sequence[str]) -> _Layout:
-    """The header is the line that names the fields we need. That settles the separator, and skips any title."""
-    if not any(line.strip() for line in head):
-        raise unreadable(name, "it is empty. Export it again.")
-    wanted = set(map(_plain, fields))
-    index, separator, cells = max(
-        _candidates(head),
-        key=lambda found: (len(wanted & set(map(_plain, found[2]))), _filled(found[2]), -found[0]),
-        default=(0, ",", []),
-    )
-    for field in fields:
-        if not (columns := _columns_named(field, cells)):
-            # With no field found, this line may be a customer's, and must not be quoted.
-            found = wanted & set(map(_plain, cells))
-            hint = suggest(field, cells) if found else " Check its header row and `source.encoding`."
-            raise unreadable(name, f"it has no column {field!r}.{hint or ' Correct the name in the sync.'}")
-        if len(columns) > 1:
-            raise unreadable(name, f"it has two columns named {field!r}. Rename one.")
-    return _Layout(cells, separator, index + 1)
-
-
-def _columns_named(field: str, header: list[str]) -> list[int]:
-    exact = [column for column, cell in enumerate(header) if cell.strip() == field]
-    return exact or [column for column, cell in enumerate(header) if _plain(cell) == _plain(field)]
-
-
-def _csv_rows(lines: Lines, layout: _Layout, fields: Sequence[str]) -> Iterator[FileRow]:
+def _csv_rows(lines: Lines, layout: Layout, fields: Sequence[str]) -> Iterator[FileRow]:
     name, header = lines.name, layout.header
-    columns = [_columns_named(field, header)[0] for field in fields]
+    columns = [columns_named(field, header)[0] for field in fields]
     width = max((number for number, cell in enumerate(header, 1) if cell.strip()), default=0)
     body = iter(lines)
     for _ in range(layout.last_header_line - lines.count):
@@ -237,14 +186,23 @@ def _csv_rows(lines: Lines, layout: _Layout, fields: Sequence[str]) -> Iterator[
             size, read = lines.characters - read, lines.characters
             if cells == header or not any(map(str.strip, cells)):
                 continue
+            totals = TOTALS if _is_totals(cells) else None
             if len(cells) < width or any(map(str.strip, cells[width:])):
-                yield line, [""] * len(columns), BadValue("wrong_column_count"), size
+                yield line, [""] * len(columns), totals or BadValue("wrong_column_count"), size
                 continue
             values = [cells[column].strip() for column in columns]
-            yield line, [_unprotected(value) if value[:1] in "'=" else value for value in values], None, size
+            yield line, [_unprotected(value) if value[:1] in "'=" else value for value in values], totals, size
     except csv.Error:
         cause = f"the row at line {next_line} has a misplaced quote or is cut off. Mend it, or export the file again."
         raise unreadable(name, cause) from None
+
+
+def _is_totals(cells: list[str]) -> bool:
+    """A label such as "Total", and after it nothing but numbers."""
+    label = cells[0] or next(filter(str.strip, cells))
+    if not _TOTALS_LABEL.fullmatch(label):
+        return False
+    return sum(1 for cell in cells if _LETTER.search(cell)) == 1
 
 
 def _unprotected(value: str) -> str:

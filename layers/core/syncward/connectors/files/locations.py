@@ -9,6 +9,7 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from syncward.core.errors import Refusal, invalid
 
+WORKBOOK_SUFFIXES = (".xlsx", ".ods")
 DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 
 
@@ -35,7 +36,11 @@ class Location(Protocol):
 
 def is_data_file(name: str) -> bool:
     hidden = any(part.startswith((".", "~$")) for part in name.split("/"))
-    return not hidden and name.lower().removesuffix(".gz").endswith(DATA_SUFFIXES)
+    return not hidden and (name.lower().removesuffix(".gz").endswith(DATA_SUFFIXES) or is_workbook(name))
+
+
+def is_workbook(name: str) -> bool:
+    return name.lower().endswith(WORKBOOK_SUFFIXES)
 
 
 def check_path(path: str) -> None:
@@ -47,7 +52,7 @@ def check_path(path: str) -> None:
     if not path.endswith("/") and not is_data_file(path):
         raise invalid(
             f"source.path: must be a folder that ends in /, or a file that ends in {', '.join(DATA_SUFFIXES)} "
-            "(optionally with .gz). Save a spreadsheet as CSV first."
+            f"(optionally with .gz), or in {' or '.join(WORKBOOK_SUFFIXES)}."
         )
 
 

@@ -1,6 +1,5 @@
 """The rows of one version of a file. Of rows that share a key the first counts, wherever a reading starts."""
 
-import re
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
@@ -8,13 +7,11 @@ from syncward.connectors.files.formats import FileRow, Parser, Place
 from syncward.connectors.files.index import Index, IndexBuilder
 from syncward.core.clock import Budget
 from syncward.core.errors import BadValue, Refusal
-from syncward.core.values import to_text
+from syncward.core.values import is_rounded, to_text
 
 INDEX_AFTER_CHARACTERS = 8_000_000  # Up to here, parsing from the top takes under a second.
 MIN_SECONDS_TO_INDEX = 60  # A worker has that, and a call does not.
 CHARACTERS_PER_TICK = 100_000
-
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
 
 
 class Reader:
@@ -115,17 +112,13 @@ class Reader:
     def _hashes(self, values: list[Any]) -> tuple[int, int] | None:
         """Of the row's key and of its content, if it has a key that can be trusted."""
         key = to_text(values[0])
-        if not key or _is_rounded(key):
+        if not key or is_rounded(key):
             return None
         if self._keys_are_addresses:
             return hash(key.strip().lower()), hash(repr(values[1:]))
         return hash(key), hash(repr(values))
 
     def _rounded(self, key: object) -> BadValue | None:
-        if isinstance(key, str) and _is_rounded(key):
+        if isinstance(key, str) and is_rounded(key):
             return BadValue("rounded_number", self._parser.fields[0])
         return None
-
-
-def _is_rounded(key: str) -> bool:
-    return "E+" in key and bool(_ROUNDED.fullmatch(key))

@@ -1,20 +1,25 @@
 """Files as a source. A file has no dates, so each new version is read whole and compared through the ledger."""
 
 import io
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from syncward.connectors.context import Context
 from syncward.connectors.files.formats import FileRow, Parser, read_header
 from syncward.connectors.files.index import Index
 from syncward.connectors.files.locate import locate
-from syncward.connectors.files.locations import is_data_file, normalised, unreadable
+from syncward.connectors.files.locations import is_data_file, is_workbook, normalised, unreadable
+from syncward.connectors.files.pages import page_of
 from syncward.connectors.files.reader import Reader
+from syncward.connectors.files.settings import FilesSource
+from syncward.connectors.files.text import Text, text_of
 from syncward.connectors.files.watched import QUIET_SECONDS, FileChanged, WatchedFile
 from syncward.connectors.sources import PAGE_BYTES, Page, Source
 from syncward.core.bookmarks import Bookmark
 from syncward.core.errors import Refusal, suggest
+from syncward.core.values import PLACEHOLDERS, ZERO_DATES
 
 PAGE_ROWS = 1000
 MAX_FILES = 500
@@ -27,13 +32,15 @@ Paging = Callable[[Reader, str], Iterator[Page]]
 
 
 class FileSource(Source):
-    def __init__(self, context: Context, url: str, path: str, encoding: str | None, fields: Sequence[str]) -> None:
+    def __init__(self, context: Context, url: str, settings: FilesSource, fields: Sequence[str]) -> None:
         self._context = context
         self._budget = context.budget
         self._url = url
         self._location = locate(url, context.folder, context.budget)
-        self._path = path
-        self._encoding = encoding
+        self._path = path = settings.path
+        self._settings = settings
+        self._blanks = frozenset((*PLACEHOLDERS, *ZERO_DATES) if settings.blanks is None else settings.blanks)
+        self._sheets: dict[tuple[str, str], Text] = {}  # The workbook that was last opened, by scope and version.
         self._fields = fields
         self._names = [] if path.endswith("/") else [path]
         self._modified_at: dict[str, float] = {}  # By scope.
@@ -47,8 +54,10 @@ class FileSource(Source):
         if not self._path.endswith("/"):
             return [self._path]
         names = sorted(filter(is_data_file, self._location.names(self._path.lstrip("/"))), reverse=True)
+        if self._settings.sheet is None:  # Beside CSV exports, a workbook is more likely someone's notes.
+            names = [name for name in names if not is_workbook(name)] or names
         if not names:
-            raise unreadable(self._path, "it holds no CSV or JSON Lines file. Check `source.path`.")
+            raise unreadable(self._path, "it holds no CSV, JSON Lines or workbook file. Check `source.path`.")
         if len(names) > MAX_FILES:
             raise Refusal("too_large", f"{self._path} holds over {MAX_FILES} files. Move old ones away.")
         for name in names:
@@ -88,7 +97,7 @@ class FileSource(Source):
         def wanted(reader: Reader, tag: str) -> Iterator[Page]:
             rows = reader.rows_at(sorted(lines))
             while lines and (chunk := _take(rows, PAGE_ROWS)):
-                yield _page(chunk)
+                yield self._page(scope, chunk, is_last=False)
 
         if lines:
             for page in self._with_restarts(scope, first=wanted, again=wanted):
@@ -116,7 +125,16 @@ class FileSource(Source):
 
     def field_names(self, scope: str) -> list[str]:
         with self._location.open(scope) as file:
-            return read_header(scope, file.stream, self._encoding)
+            return read_header(scope, *self._text(scope, file.stream, file.tag))
+
+    def first_rows(self, scope: str, count: int) -> list[Sequence[Any]]:
+        """For someone who is writing a definition. Repeated keys and rows with a fault are not looked for."""
+        with self._location.open(scope) as file:
+            parser = Parser(scope, *self._text(scope, file.stream, file.tag), self._fields)
+            with parser.lines() as lines:
+                rows = list(itertools.islice(parser.rows(lines), count + 1))
+        page = self._page(scope, rows[:count], is_last=len(rows) <= count)
+        return [values for row, values in enumerate(page.rows) if row not in page.problems]
 
     def _pass(self, scope: str, reader: Reader, start: Bookmark, page_size: int) -> Iterator[Page]:
         rows = reader.rows_from(int(start.after[0]) + 1 if start.after else 1)
@@ -127,7 +145,7 @@ class FileSource(Source):
             if reader.index and reader.index is not index:
                 index = reader.index
                 packed = self._keep_index(scope, index)
-            page = _page(chunk)
+            page = self._page(scope, chunk, is_last=not following)
             after = [str(chunk[-1][0])] if chunk else []
             page.bookmark = start.model_copy(update={"after": after, "index": packed, "done": not following})
             yield page
@@ -168,10 +186,21 @@ class FileSource(Source):
                 yield page
 
     def _reader(self, scope: str, stream: BinaryIO, tag: str) -> Reader:
-        parser = Parser(scope, stream, self._encoding, self._fields)
-        valid_for = self._context.digest([tag, self._encoding, list(self._fields), self.keys_are_addresses])
+        parser = Parser(scope, *self._text(scope, stream, tag), self._fields)
+        valid_for = self._context.digest(
+            [tag, self._settings.encoding, self._settings.sheet, list(self._fields), self.keys_are_addresses]
+        )
         index = Index.unpacked(self._indexes[scope]) if scope in self._indexes else None
         return Reader(parser, self._budget, valid_for, index, keys_are_addresses=self.keys_are_addresses)
+
+    def _text(self, scope: str, stream: BinaryIO, tag: str) -> Text:
+        text = self._sheets.get((scope, tag)) or text_of(scope, stream, self._settings.encoding, self._settings.sheet)
+        if is_workbook(scope):
+            self._sheets = {(scope, tag): text}
+        return text
+
+    def _page(self, scope: str, rows: list[FileRow], *, is_last: bool) -> Page:
+        return page_of(rows, self._fields, self._blanks, is_last=is_last, is_sheet=is_workbook(scope))
 
     def _similar_file(self, scope: str) -> str:
         try:
@@ -189,8 +218,3 @@ def _take(rows: Iterator[FileRow], most: int) -> list[FileRow]:
         if len(taken) >= most or size >= PAGE_BYTES:
             break
     return taken
-
-
-def _page(rows: list[FileRow]) -> Page:
-    problems = {index: problem for index, (_, _, problem, _) in enumerate(rows) if problem}
-    return Page([values for _, values, _, _ in rows], [line for line, _, _, _ in rows], problems=problems)

@@ -9,6 +9,7 @@ from syncward.core.errors import invalid, suggest
 
 _WHOLE_NUMBERS = ("int2", "int4", "int8")
 _READ_AS_THEY_ARE = (*_WHOLE_NUMBERS, "numeric", "float8", "bool", "text", "varchar", "json", "jsonb")
+_SAYS_NO = "^(0*[.]?0*|f|false|n|no|non|nein|off|null|0000-00-00.*)$"
 _SHORT = (*_WHOLE_NUMBERS, "numeric", "float4", "float8", "bool", "date", "timestamp", "timestamptz", "uuid")
 
 # Each column, and whether an index keeps it unique. An index does not reach into tables that inherit from this one.
@@ -110,6 +111,9 @@ def _value(column: str, kind: str) -> str:
 
 
 def _is_set(column: str, kind: str) -> str:
+    """Any value but those that say no: a date, a user's name, or a flag of whatever type."""
     if kind == "bool":
         return f"{column} IS TRUE"
-    return f"({column} <> 0) IS TRUE" if kind in _WHOLE_NUMBERS else f"{column} IS NOT NULL"
+    if kind in _WHOLE_NUMBERS:
+        return f"({column} <> 0) IS TRUE"
+    return f"(btrim({column}::text) !~* '{_SAYS_NO}') IS TRUE"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -36,7 +37,8 @@ class Converted(NamedTuple):
 
 
 class Conversion:
-    def __init__(self, sync: Sync, digests: Digests, destination: Destination) -> None:
+    def __init__(self, sync: Sync, digests: Digests, destination: Destination, now: float) -> None:
+        self._this_year = datetime.fromtimestamp(now, UTC).year
         self._sync = sync
         self._digests = digests
         self._destination = destination
@@ -102,7 +104,10 @@ class Conversion:
         for name in rules:
             if name not in specs:
                 raise self._no_such_field(name, specs)
-        return [FieldConversion(name, rule, specs[name], _converter(rule, specs[name])) for name, rule in rules.items()]
+        return [
+            FieldConversion(name, rule, specs[name], _converter(rule, specs[name], self._this_year))
+            for name, rule in rules.items()
+        ]
 
     def _split(self, page: MappedPage, compared: Compared) -> tuple[dict[int, Entry | None], Collection[int]]:
         """The rows that need no converting, and the rest. If no field has a type, only a blank or a problem does."""
@@ -191,10 +196,17 @@ def _takes_anything(rule: FieldRule, spec: FieldSpec) -> bool:
     return spec.type == "any" and not (spec.required or spec.normalise or rule.split or _stated_type(rule))
 
 
-def _converter(rule: FieldRule, spec: FieldSpec) -> Converter:
+def _converter(rule: FieldRule, spec: FieldSpec, this_year: int) -> Converter:
     stated = _stated_type(rule) if spec.type in ("any", "text") else None
     wanted = FieldSpec(stated) if stated else spec
-    convert = converter(wanted, date_format=rule.date_format, decimal=rule.decimal, country=rule.country)
+    convert = converter(
+        wanted,
+        date_format=rule.date_format,
+        decimal=rule.decimal,
+        country=rule.country,
+        this_year=this_year,
+        past=rule.past,
+    )
     if spec.type == "text" and wanted.type != "text":
         convert = partial(_then, convert, to_text)
     if spec.normalise:

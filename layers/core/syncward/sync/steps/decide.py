@@ -3,7 +3,9 @@
 from typing import Any
 
 from syncward.connectors.destinations import ADDRESS_FIELD, Found, Write
+from syncward.core.addresses import mailbox
 from syncward.core.errors import BadValue
+from syncward.core.values import PLACEHOLDERS
 from syncward.records.entries import NO_ADDRESS, NO_VALUES, Entry, State, Transition
 from syncward.records.people import Channel
 from syncward.sync.steps.consent import consent_write, entry_for, facts_after, may_join
@@ -212,7 +214,11 @@ def _differences(record: Candidate, known: Entry | None, contact: Found, rules: 
     is_as_delivered = known and known.address == record.address and known.state is not State.UNVERIFIED
     if is_as_delivered and record.purpose != "reconcile":
         values.pop(ADDRESS_FIELD, None)
-    return values
+    if ADDRESS_FIELD in values and mailbox(values[ADDRESS_FIELD]) == mailbox(contact.values.get(ADDRESS_FIELD, "")):
+        del values[ADDRESS_FIELD]
+    # A placeholder that was once sent as if it were a value would otherwise stay for good.
+    blank = rules.fields - record.values.keys()
+    return values | {name: None for name in blank if contact.values.get(name) in PLACEHOLDERS}
 
 
 def _remove(record: Candidate, contact: Found | None, rules: Rules) -> Decision:

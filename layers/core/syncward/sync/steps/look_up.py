@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import repeat
 
 from syncward.connectors.destinations import ADDRESS_FIELD, Found, Lookup
+from syncward.core.addresses import spellings
 from syncward.records.entries import NO_ADDRESS, Entry, State
 from syncward.records.people import Channel, Withdrawal
 from syncward.sync.open_sync import OpenSync
@@ -64,11 +65,10 @@ def _check_erasure(sync: OpenSync, record: Candidate) -> Candidate:
     if record.purpose == "missing":
         return record
     addresses = [record.known.address] if record.known else []
-    if sync.takes_people:
-        addresses.append(record.address)
-    else:  # Nothing says which field is the address, so any may be.
-        texts = (value for value in record.values.values() if isinstance(value, str) and "@" in value)
-        addresses += map(sync.runtime.digests.address, texts)
+    # Unless the records are people, nothing says which field is the address, so any may be.
+    values = [record.values.get(ADDRESS_FIELD)] if sync.takes_people else record.values.values()
+    for text in (value for value in values if isinstance(value, str) and "@" in value):
+        addresses += sync.runtime.digests.all_of_address(text)
     for address in addresses:
         if address in sync.erased:
             return record.replace(erased=address, problem=None)
@@ -97,7 +97,7 @@ def _look_up_people(sync: OpenSync, records: list[Candidate]) -> LookedUp:
     answers = sync.destination.look_up([_lookup(record) for record in records if _is_worth_asking(record)])
     for record in records:
         found = next(answers) if _is_worth_asking(record) else None
-        found = under_old_address.get(record.token) or found
+        found = under_old_address.get(record.token) or _under_any_spelling(sync, record, found)
         record = claims.claim_contact(record, found)
         if not found and _contact_was_erased(sync, record):
             # Under an address that the source does not have. The one that it has must not bring them back.
@@ -107,6 +107,21 @@ def _look_up_people(sync: OpenSync, records: list[Candidate]) -> LookedUp:
         elif others and found and found.id:
             record = record.replace(other_lists=tuple(holder.list_id for holder in others.holders_of(found.id)))
         yield record, found
+
+
+def _under_any_spelling(sync: OpenSync, record: Candidate, found: Found | None) -> Found | None:
+    """A destination may tell a domain's two forms apart. Of two contacts for one mailbox, an opt-out counts."""
+    address = record.values.get(ADDRESS_FIELD)
+    if not address or (found and record.known and found.id == record.known.destination_id):
+        return found
+    others = [spelling for spelling in spellings(address) if spelling != address]
+    if not (others and _is_worth_asking(record)):
+        return found
+    answers = [next(sync.destination.look_up([Lookup(None, {ADDRESS_FIELD: spelling})])) for spelling in others]
+    contacts = [contact for contact in (found, *answers) if contact]
+    # A withdrawal is for the one that can still be mailed.
+    wants_opt_out = not record.withdrawn_channels
+    return max(contacts, key=lambda contact: contact.opted_out == wants_opt_out, default=None)
 
 
 def _contact_was_erased(sync: OpenSync, record: Candidate) -> bool:

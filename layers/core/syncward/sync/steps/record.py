@@ -207,15 +207,18 @@ class Recorder:
             self._notice(scope, record, problem)
 
     def _notice(self, scope: str, record: Candidate, problem: BadValue) -> None:
-        summary = self._summary
         if (record.key, problem.reason, problem.field) in self._noticed_while_waiting:
             return
         if record.key in self._sync.ledger.guarded:
             self._noticed_while_waiting.add((record.key, problem.reason, problem.field))
+        self.notice_at(scope, record.locator, problem)
+
+    def notice_at(self, scope: str, locator: object, problem: BadValue) -> None:
+        summary = self._summary
         summary.noticed[problem.reason] += 1
         if len(summary.findings) < MAX_FINDINGS:
-            locator = self._sealed(record.locator)
-            summary.findings.append(Finding(scope=scope, locator=locator, field=problem.field, reason=problem.reason))
+            sealed = self._sealed(locator)
+            summary.findings.append(Finding(scope=scope, locator=sealed, field=problem.field, reason=problem.reason))
 
     def _sealed(self, locator: object) -> str:
         return self._sync.runtime.digests.seal(str(locator))

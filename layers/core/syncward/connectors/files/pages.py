@@ -1,0 +1,46 @@
+"""A file's rows as a page, without what a database or a spreadsheet put in that is not data."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from syncward.connectors.files.formats import TOTALS, FileRow
+from syncward.connectors.files.headers import SHEET_LINE_BREAK
+from syncward.connectors.sources import Page
+from syncward.core.errors import BadValue
+from syncward.core.values import ZERO_DATES
+
+
+def page_of(
+    rows: list[FileRow], fields: Sequence[str], blanks: frozenset[str], *, is_last: bool, is_sheet: bool
+) -> Page:
+    notices: list[tuple[object, BadValue]] = []
+    if is_last and rows and rows[-1][2] is TOTALS:
+        notices.append((rows[-1][0], TOTALS))
+        rows = rows[:-1]
+    texts = [value for value in chain.from_iterable(row[1] for row in rows) if type(value) is str]
+    if not blanks.isdisjoint(texts):
+        notices += _blank_out(rows, fields, blanks)
+    if is_sheet:
+        for _, values, _, _ in rows:
+            values[:] = [value.replace(SHEET_LINE_BREAK, "\n").strip() for value in values]
+    problems = {index: problem for index, row in enumerate(rows) if row[2] and (problem := _problem_of(row))}
+    return Page([row[1] for row in rows], [row[0] for row in rows], problems=problems, notices=notices)
+
+
+def _blank_out(rows: list[FileRow], fields: Sequence[str], blanks: frozenset[str]) -> list[tuple[object, BadValue]]:
+    notices: list[tuple[object, BadValue]] = []
+    for line, values, _, _ in rows:
+        for at, value in enumerate(values):
+            if type(value) is str and value in blanks:
+                values[at] = ""
+                if value not in ZERO_DATES:  # That one can mean nothing else.
+                    notices.append((line, BadValue("placeholder", fields[at])))
+    return notices
+
+
+def _problem_of(row: FileRow) -> BadValue | None:
+    """Anywhere but at the end, what looks like totals is a record like any other."""
+    _, values, problem, _ = row
+    if problem is not TOTALS:
+        return problem
+    return None if any(values) else BadValue("wrong_column_count")

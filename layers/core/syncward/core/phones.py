@@ -1,0 +1,77 @@
+"""Phone numbers. One with no plus may be national, or may have lost the plus before its country code."""
+
+import re
+from contextlib import suppress
+
+import phonenumbers
+from phonenumbers import PhoneNumber, PhoneNumberType
+
+from syncward.core.errors import BadValue
+
+WITH_COUNTRY_CODES = "ZZ"  # In place of a country: every number begins with its own code.
+
+# Dialled within France like any other number, though each has a country code of its own.
+_SHARING_A_PLAN = {"FR": ("RE", "YT", "GP", "MQ", "GF")}
+_MOBILE = (PhoneNumberType.MOBILE, PhoneNumberType.FIXED_LINE_OR_MOBILE)
+_LONGEST_LIKELY_NATIONAL = 10  # In digits, without a trunk prefix.
+
+
+def read_phone(text: str, country: str | None) -> str:
+    """The international form, such as +33639980001."""
+    text = re.sub(r"^00", "+", text)
+    if "+" in text:
+        number = _parsed(text, None)
+    elif not country:
+        raise BadValue("phone_needs_country")
+    elif country == WITH_COUNTRY_CODES:
+        number = _parsed(f"+{text}", None)
+    else:
+        number = _choose_reading(text, country)
+    if not (number and _is_plausible(number)):
+        raise BadValue("invalid_phone")
+    return _international(number)
+
+
+def as_first_read(text: str, country: str) -> str | None:
+    """How the first release read a number, which was always as a national one."""
+    number = _parsed(re.sub(r"^00", "+", text), country)
+    return _international(number) if number else None
+
+
+def _choose_reading(text: str, country: str) -> PhoneNumber | None:
+    national = _parsed(text, country)
+    is_valid = national is not None and phonenumbers.is_valid_number(national)
+    digits = re.sub(r"\D", "", text)
+    if digits.startswith("0"):  # A trunk prefix, so no country code.
+        others = (_parsed(text, region) for region in _SHARING_A_PLAN.get(country, ()) if not is_valid)
+        return next(filter(phonenumbers.is_valid_number, filter(None, others)), national)
+    with_code = _parsed(f"+{digits}", None)
+    if not (with_code and phonenumbers.is_valid_number(with_code)) or with_code == national:
+        return national
+    if not (national and is_valid):
+        return with_code
+    if phonenumbers.number_type(national) in _MOBILE:
+        return national
+    is_own_code = with_code.country_code == national.country_code
+    is_mobile = phonenumbers.number_type(with_code) in _MOBILE
+    if (is_own_code or is_mobile) and len(digits) > _LONGEST_LIKELY_NATIONAL:
+        return with_code
+    raise BadValue("ambiguous_phone")
+
+
+def _is_plausible(number: PhoneNumber) -> bool:
+    """Lists of assigned ranges age, so a number of the right length need not be in one."""
+    if phonenumbers.is_possible_number_with_reason(number) != phonenumbers.ValidationResult.IS_POSSIBLE:
+        return False
+    # One that is a digit short has that length only because its trunk prefix was taken for part of it.
+    return not number.italian_leading_zero or phonenumbers.is_valid_number(number)
+
+
+def _parsed(text: str, country: str | None) -> PhoneNumber | None:
+    with suppress(phonenumbers.NumberParseException):
+        return phonenumbers.parse(text, country)
+    return None
+
+
+def _international(number: PhoneNumber) -> str:
+    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
