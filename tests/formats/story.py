@@ -13,6 +13,7 @@ from contextlib import closing
 from syncward.platform.aws.clients import client
 from syncward.platform.aws.dynamodb import DynamoStore
 from syncward.records.erasures import record_erasure
+from syncward.records.monitoring import note_told
 from syncward.web.keys import create_key
 from tests.support.stored import stored_blobs
 from tests.support.world import AGENT, SMS, customer, customers
@@ -38,6 +39,7 @@ def live_through(world):
     world.control("define", sync="mine", definition=world.sync | {"schedule": None})
     record_erasure(world.table, world.services().digests.address("person20@example.com"))
     world.browser.post(f"/approvals/{pending}", data={"resend": "yes"})
+    note_told(world.table, "customers", "webhook", "held")
     world.tick()
     return {
         "now": world.clock.now(),
