@@ -111,7 +111,7 @@ def test_a_date_is_read_as_written_or_refused_as_ambiguous_but_never_misread(day
         ("12/25/2026", "%d/%m/%Y", "invalid_date"),
         ("01/02/2026", "%d/%d/%Y", "invalid_date"),
         ("2026-02-30", None, "invalid_date"),
-        ("46082", None, "invalid_date"),
+        ("46082", None, "serial_date"),
     ],
 )
 def test_dates_as_people_write_them(written, layout, expected):
@@ -158,7 +158,7 @@ def test_what_is_not_one_address_is_refused(text):
         ("30123456.0", "DE", "+4930123456"),
         ("0639980001", None, "phone_needs_country"),
         ("555-0100", "US", "invalid_phone"),
-        ("3.36399E+10", "FR", "invalid_phone"),
+        ("3.36399E+10", "FR", "rounded_number"),
         ("none", "FR", "invalid_phone"),
     ],
 )

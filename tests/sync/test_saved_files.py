@@ -32,6 +32,7 @@ SAME_RESULT = {
     "tabs": (lambda rows: as_csv(rows, delimiter="\t"), {}),
     "a byte-order mark": (lambda rows: as_csv(rows, "utf-8-sig"), {}),
     "Windows-1252, stated": (lambda rows: as_csv(rows, "cp1252"), {"encoding": "cp1252"}),
+    "UTF-16": (lambda rows: as_csv(rows, "utf-16"), {}),
     "UTF-16, stated": (lambda rows: as_csv(rows, "utf-16", delimiter="\t"), {"encoding": "utf-16"}),
     "everything quoted": (lambda rows: as_csv(rows, quoting=csv.QUOTE_ALL), {}),
     "empty rows": (lambda rows: as_csv([rows[0], dict.fromkeys(rows[0], ""), *rows[1:]]) + b"\r\n\r\n", {}),
@@ -53,7 +54,6 @@ SAME_RESULT = {
 }
 NAMED_CAUSE = {
     "Windows-1252": (lambda rows: as_csv(rows, "cp1252"), {}, "source.encoding"),
-    "UTF-16": (lambda rows: as_csv(rows, "utf-16"), {}, "source.encoding"),
     "dates with the day first": (lambda rows: as_csv(each(rows, "Born", day_first)), {}, "date_format"),
     "grouped thousands": (lambda rows: as_csv(each(rows, "Total Spent", lambda v: "1,234")), {}, "decimal"),
     "ids that a spreadsheet rounded": (

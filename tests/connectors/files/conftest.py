@@ -1,6 +1,7 @@
 import pytest
 
 from syncward.connectors.files.connector import FilesConnector
+from syncward.connectors.files.settings import FilesSource
 from syncward.connectors.files.source import FileSource
 from syncward.core.clock import Budget
 from syncward.core.digests import Digests
@@ -26,7 +27,9 @@ class Exports:
     def source(self, path, fields=("id", "email"), encoding=None):
         runtime = Runtime(self.platform, Table(self.platform), Digests("secret"), self.budget)
         context = runtime.context_for("exports", FilesConnector(type="files", url=self.url))
-        return FileSource(context, self.url, path, encoding, fields)
+        settings = FilesSource(connection="exports", path="a.csv", encoding=encoding)
+        settings = settings.model_copy(update={"path": path})  # Unchecked, since the source must not rely on that.
+        return FileSource(context, self.url, settings, fields)
 
     def read(self, content, fields=("id", "email"), name="a.csv", encoding=None):
         """Each record as its line, then its values or what is wrong with it."""

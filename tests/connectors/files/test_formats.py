@@ -64,7 +64,9 @@ def test_a_csv_gives_the_same_rows_however_it_was_saved(folder, table, clean, fo
     assert values(folder.read(FORMS[form](table), FIELDS)) == clean
 
 
-@pytest.mark.parametrize(("written", "stated"), [("cp1252", "cp1252"), ("utf-16", "utf-16"), ("utf-8-sig", "utf-8")])
+@pytest.mark.parametrize(
+    ("written", "stated"), [("cp1252", "cp1252"), ("utf-16", "utf-16"), ("utf-16", None), ("utf-8-sig", "utf-8")]
+)
 def test_a_stated_encoding_is_used(folder, table, clean, written, stated):
     assert values(folder.read(saved(table).encode(written), FIELDS, encoding=stated)) == clean
     assert folder.source("a.csv", encoding=stated).field_names("a.csv") == list(COLUMNS)
@@ -150,7 +152,6 @@ UNREADABLE = {
     "misspelt column": ("a.csv", "id,emial\n1,mira\n", "no column 'email'. Did you mean 'emial'?"),
     "column twice": ("a.csv", "id,email,email\n1,mira,b\n", "two columns named 'email'"),
     "windows text": ("a.csv", "id,email\n1,miraé\n".encode("cp1252"), "not UTF-8 text. Set `source.encoding`"),
-    "utf-16": ("a.csv", "id,email\n".encode("utf-16"), "Set `source.encoding`"),
     "utf-16 without a BOM": ("a.csv", "id,email\n".encode("utf-16-le"), "`source.encoding`"),
     "cut inside quotes": ("a.csv", 'id,email\n1,a\n2,"mira', "line 3 has a misplaced quote or is cut off"),
     "stray quote": ("a.csv", 'id,email\n1,"mira\n2,"b"\n', "line 2 has a misplaced quote"),

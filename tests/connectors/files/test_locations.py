@@ -20,7 +20,7 @@ def test_each_data_file_under_a_folder_is_a_scope_and_the_newest_name_comes_firs
 
 
 def test_a_folder_without_data_is_refused_and_never_read_as_no_records(exports):
-    exports.put("in/book.xlsx", "")
+    exports.put("in/book.pdf", "")
     for path in ("in/", "nowhere/"):
         with pytest.raises(Refusal, match=r"Check `source\.path`"):
             exports.source(path).scopes()

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from syncward.cli.console import Exit, print_json, say
+from syncward.cli.missing_fields import report_missing_fields
 from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 
@@ -30,6 +31,8 @@ def check(
     failed = sum(result.outcome == "failed" for result in results)
     if as_json:
         print_json({"ok": not failed, "checks": [result._asdict() for result in results]})
+    elif failed and not stack and report_missing_fields(open_installation(config, state, stack).services()):
+        say("\nRun this check again.", "bold")
     else:
         say(f"\n{failed} to mend." if failed else "\nReady. To see what a run would do: syncward preview SYNC", "bold")
     raise typer.Exit(Exit.REFUSED if failed else Exit.OK)

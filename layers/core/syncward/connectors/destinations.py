@@ -90,10 +90,15 @@ class Destination(ABC):
     batch_size = 1000
     # "exact": a record that `look_up` does not find is not there. "partial": it may be. "none": it is never asked.
     lookups: Literal["exact", "partial", "none"] = "exact"
+    creates_fields = False
 
     def fields(self) -> dict[str, FieldSpec] | None:
         """The fields that may be written, or None if any may."""
         return None
+
+    def create_field(self, name: str, kind: str) -> None:
+        """Only if it `creates_fields`, and only when the operator asks. The kind is text, number, boolean or date."""
+        raise invalid("destination: its connector cannot create fields.")
 
     def credential(self) -> str:
         """Changes whenever `account` might have. It makes no request, and is stored only as a digest."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from syncward.core.bookmarks import Bookmark
@@ -70,6 +71,11 @@ class Source(ABC):
     def field_names(self, scope: str) -> list[str]:
         """The fields that the scope offers, if the source can tell."""
         return []
+
+    def first_rows(self, scope: str, count: int) -> list[Sequence[Any]]:
+        """Some sound records, for someone who is writing a definition. Their first field need not be a key."""
+        rows = (row for page in self.everything(scope) for row in page.rows)
+        return list(islice(rows, count))
 
     def warnings(self) -> list[str]:
         """What a reader of the result should know, such as history that the source hides."""

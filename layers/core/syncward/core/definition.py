@@ -110,12 +110,15 @@ class FieldRule(Strict):
 
 class ConsentRule(Strict):
     field: str
-    subscribed: list[Scalar] = Field(min_length=1)
+    subscribed: list[Scalar] = []
     withdrawn: list[Scalar] = []
+    withdrawn_if_set: bool = Field(False, description="Any value but those subscribed is a withdrawal, such as a date")
     suppress: bool = Field(False, description="Store a withdrawn address that has no contact as a blocklisted one")
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
+        if not (self.subscribed or self.suppress):
+            raise ValueError("needs a value in `subscribed`, unless it has `suppress` for a source of opt-outs")
         if set(map(comparable, self.subscribed)) & set(map(comparable, self.withdrawn)):
             raise ValueError("a value cannot be in both `subscribed` and `withdrawn`")
         return self

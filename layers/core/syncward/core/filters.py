@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any, Literal, Self
 
@@ -10,7 +10,7 @@ from pydantic import field_validator, model_validator
 
 from syncward.core.errors import BadValue
 from syncward.core.models import Strict
-from syncward.core.values import comparable, is_blank, to_date, to_moment, to_number, to_text
+from syncward.core.values import comparable, is_blank, items_in, to_date, to_moment, to_number, to_text
 
 Scalar = str | bool | int | float
 Test = Callable[[object], bool]
@@ -51,7 +51,7 @@ class Condition(Strict):
             opposite = self.model_copy(update={"op": _OPPOSITES[self.op]}).compile()
             return lambda value: not opposite(value)
         if self.op == "empty":
-            return is_blank
+            return lambda value: is_blank(value) or value == "[]"
         if self.op == "contains":
             part = to_text(self.value).casefold()
             return lambda value: (
@@ -71,9 +71,14 @@ class Condition(Strict):
 
 def _of_any_item(test: Test) -> Test:
     """A blank never passes, and a list passes if one of its items does."""
-    return lambda value: any(
-        not is_blank(item) and test(item) for item in (value if isinstance(value, list) else [value])
-    )
+    return lambda value: any(not is_blank(item) and test(item) for item in _items(value))
+
+
+def _items(value: object) -> Sequence[object]:
+    """A file has a list as text, such as `['a', 'b']`. That text itself can be asked for too."""
+    if isinstance(value, str) and value.startswith("[") and (items := items_in(value)) is not None:
+        return [value, *items]
+    return value if isinstance(value, list) else [value]
 
 
 def _reader_for(*examples: object, ordered: bool) -> Callable[[object], Any]:

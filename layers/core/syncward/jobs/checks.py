@@ -14,7 +14,7 @@ from syncward.core.clock import Budget
 from syncward.core.definition import ConsentRule
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.reasons import REASONS
-from syncward.core.values import comparable, to_text
+from syncward.core.values import to_text
 from syncward.platform.ports import MailError
 from syncward.platform.smtp import SmtpMailer
 from syncward.platform.webhook import post_alert, webhook_address
@@ -23,7 +23,7 @@ from syncward.records.control import Control
 from syncward.runtime import Runtime
 from syncward.services import Services
 from syncward.sync.catalog import Sync
-from syncward.sync.mapping import fields_read_by
+from syncward.sync.mapping import consents_in, fields_read_by
 from syncward.sync.offers import consent_values_line
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.pipeline import Pipeline
@@ -187,10 +187,10 @@ def _consent(setting: str, rule: ConsentRule | None, outcome: Outcome, sync: Syn
         return
     column = fields_read_by(sync.definition).index(rule.field)
     values = [row[column] for page in pages for row in page.rows]
-    meanings = set(map(comparable, values))
-    if not meanings.isdisjoint(map(comparable, rule.subscribed)):
+    meanings = set(consents_in(rule, {rule.field: tuple(values)}) or ())
+    if "subscribed" in meanings or ("withdrawn" in meanings and rule.suppress):
         return
-    if meanings <= set(map(comparable, rule.withdrawn)):
+    if meanings == {"withdrawn"}:
         outcome = "warning"  # A file of nothing but withdrawals is of use.
     commonest = Counter(to_text(value)[:40] for value in values).most_common(VALUES_SHOWN)
     seen = consent_values_line([value for value, _ in commonest])

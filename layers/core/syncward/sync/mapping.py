@@ -102,10 +102,10 @@ class Mapping:
         problems = dict(page.problems)
         left_out = self._left_out(page, columns, mapped, problems)
         key_texts, keyless = self._key_texts(scope, page, columns, problems)
-        consents = _consents(self._definition.consent, columns)
+        consents = consents_in(self._definition.consent, columns)
         if consents and "subscribed" not in consents:
             self._keep_unknown_consents(consents, columns)
-        sms_consents = _consents(self._definition.sms_consent, columns)
+        sms_consents = consents_in(self._definition.sms_consent, columns)
         try:
             encoded = self._encode(mapped, consents, sms_consents)
             if b"[" in (joined := b"".join(encoded)) or b"{" in joined:
@@ -218,7 +218,7 @@ def is_keyed_by_address(definition: SyncDefinition) -> bool:
     return definition.fields[ADDRESS_FIELD].sources == [definition.key]
 
 
-def _consents(rule: ConsentRule | None, columns: Columns) -> list[Consent] | None:
+def consents_in(rule: ConsentRule | None, columns: Columns) -> list[Consent] | None:
     if not rule or not rule.field:
         return None
     meanings: dict[str, Consent] = dict.fromkeys(map(comparable, rule.subscribed), "subscribed")
@@ -228,6 +228,8 @@ def _consents(rule: ConsentRule | None, columns: Columns) -> list[Consent] | Non
     def meaning_of(text: str) -> Consent:
         if meaning := meanings.get(comparable(text)):
             return meaning
+        if rule.withdrawn_if_set and text.strip():
+            return "withdrawn"
         found = {meanings.get(comparable(item)) for item in items_in(text.strip()) or ()}
         return "withdrawn" if "withdrawn" in found else "subscribed" if "subscribed" in found else "unasked"
 

@@ -33,7 +33,7 @@ def offer_of(sync: OpenSync, page: MappedPage) -> Offer:
     if not page.keys:
         return "nothing"
     consents = {page.consent_of(row) for row in range(len(page.keys)) if row not in page.left_out}
-    if "subscribed" in consents:
+    if "subscribed" in consents or ("withdrawn" in consents and sync.rules.suppress):
         return "usable"
     if "unasked" in consents:
         return "unasked"

@@ -94,6 +94,8 @@ class BrevoConnector(ConnectorWithActions):
     def try_destination(
         self, context: Context, settings: BrevoDestination, fields: Sequence[str]
     ) -> Iterator[CheckResult]:
+        if settings.list_id and (found := self.client(context).find(f"/contacts/lists/{settings.list_id}")):
+            yield "ok", f"Subscribers join list {settings.list_id}, {found['name']!r}."
         if settings.takes_people:
             return
         self.client(context).get(f"/{settings.object}", limit=1)  # It is refused until eCommerce is activated.

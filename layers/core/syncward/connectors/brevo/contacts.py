@@ -5,15 +5,18 @@ from functools import cached_property
 
 from syncward.connectors.brevo.account import BrevoAccount
 from syncward.connectors.brevo.attributes import writable_fields
-from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.client import Brevo, segment
 from syncward.connectors.brevo.contact_writer import ContactWriter
 from syncward.connectors.brevo.directory import Directory
 from syncward.connectors.destinations import FieldSpec, Found, Lookup, Write, WriteResults
 from syncward.core.errors import invalid
 
+LISTS_NAMED = 10
+
 
 class Contacts(BrevoAccount):
     batch_size = 5000
+    creates_fields = True
 
     def __init__(self, brevo: Brevo, list_id: int | None, mapped: Sequence[str]) -> None:
         super().__init__(brevo)
@@ -22,6 +25,10 @@ class Contacts(BrevoAccount):
 
     def fields(self) -> dict[str, FieldSpec]:
         return self._fields
+
+    def create_field(self, name: str, kind: str) -> None:
+        body = {"type": "float" if kind == "number" else kind}
+        self._brevo.send("POST", f"/contacts/attributes/normal/{segment(name)}", body, repeat=False)
 
     def look_up(self, lookups: Sequence[Lookup]) -> Iterator[Found | None]:
         return self._directory.look_up(lookups)
@@ -41,7 +48,9 @@ class Contacts(BrevoAccount):
     @cached_property
     def _fields(self) -> dict[str, FieldSpec]:
         if self._list_id and not self._brevo.find(f"/contacts/lists/{self._list_id}"):
-            raise invalid(f"destination.list_id: Brevo has no list {self._list_id}. Its page of lists shows their ids.")
+            lists = self._brevo.get("/contacts/lists", limit=LISTS_NAMED).get("lists") or []
+            known = ", ".join(f"{found['id']} is {found['name'][:60]!r}" for found in lists) or "it has none"
+            raise invalid(f"destination.list_id: Brevo has no list {self._list_id}. Of its lists, {known}.")
         return writable_fields(self._brevo)
 
     @cached_property

@@ -100,7 +100,7 @@ def _joined(top: Layout, bottom: Layout, wanted: set[str]) -> Layout:
 def _distinct_names(top: Layout, bottom: Layout) -> set[str]:
     """If the lower row names every column and the upper one only groups them, the lower names are enough."""
     names = [_plain(cell) for cell in bottom.header]
-    is_enough = all(names) and _filled(top.header) < len(names)
+    is_enough = all(names) and _filled(top.header) <= len(names) / 2
     return {name for name in names if is_enough and names.count(name) == 1}
 
 

@@ -128,7 +128,6 @@ class FileSource(Source):
             return read_header(scope, *self._text(scope, file.stream, file.tag))
 
     def first_rows(self, scope: str, count: int) -> list[Sequence[Any]]:
-        """For someone who is writing a definition. Repeated keys and rows with a fault are not looked for."""
         with self._location.open(scope) as file:
             parser = Parser(scope, *self._text(scope, file.stream, file.tag), self._fields)
             with parser.lines() as lines:

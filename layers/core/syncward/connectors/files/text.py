@@ -4,13 +4,13 @@ import codecs
 import gzip
 import zlib
 from contextlib import suppress
-from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
+from syncward.connectors.files.formats import MAX_FILE_CHARACTERS
 from syncward.connectors.files.locations import is_workbook
 
-SAMPLE_BYTES = 64 * 1024
-MAX_BYTES_SEARCHED = 4_000_000_000
+SAMPLE_BYTES = 1024
+SEARCHED_AT_ONCE = 64 * 1024
 
 
 class Text(NamedTuple):
@@ -40,12 +40,10 @@ def _sample(name: str, stream: BinaryIO, *, searches: bool) -> bytes:
     unpacked: Any = gzip.GzipFile(fileobj=stream) if name.lower().endswith(".gz") else stream
     sample = b""
     with suppress(EOFError, zlib.error, gzip.BadGzipFile):  # Reading the rows says what is wrong with it.
-        for count, sample in enumerate(iter(partial(unpacked.read, SAMPLE_BYTES), b""), 1):
-            if not (
-                searches and sample.isascii() and b"\0" not in sample and count * SAMPLE_BYTES < MAX_BYTES_SEARCHED
-            ):
-                break
-        if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return sample[:2]
-        sample += unpacked.readline(SAMPLE_BYTES)
+        sample = unpacked.read(SAMPLE_BYTES)
+        if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in sample:
+            return sample[:8]  # Of UTF-16, any more might end inside a character.
+        while searches and sample and sample.isascii() and unpacked.tell() < MAX_FILE_CHARACTERS:
+            sample = unpacked.read(SEARCHED_AT_ONCE)
+        sample += unpacked.readline(SEARCHED_AT_ONCE)
     return sample

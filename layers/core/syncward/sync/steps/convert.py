@@ -101,9 +101,8 @@ class Conversion:
         for name, spec in specs.items():
             if spec.required and name not in rules:
                 raise invalid(f"fields.{name}: the destination requires it. Map it.")
-        for name in rules:
-            if name not in specs:
-                raise self._no_such_field(name, specs)
+        if missing := [name for name in rules if name not in specs]:
+            raise self._no_such_field(missing, specs)
         return [
             FieldConversion(name, rule, specs[name], _converter(rule, specs[name], self._this_year))
             for name, rule in rules.items()
@@ -165,11 +164,14 @@ class Conversion:
     def _passes_through(self) -> bool:
         return all(_takes_anything(field.rule, field.spec) for field in self.fields)
 
-    def _no_such_field(self, name: str, specs: dict[str, FieldSpec]) -> Refusal:
+    def _no_such_field(self, names: list[str], specs: dict[str, FieldSpec]) -> Refusal:
+        name, *others = names
         hint = suggest(name, specs) or " connections_describe lists those that it has."
         if name not in self._sync.written.fields:
             source = self._sync.definition.fields[name].source
             hint += f" If it is from the ready-made mapping, map {source!r} to another field yourself."
+        if others:
+            hint += f" It also lacks {', '.join(other[:64] for other in others)}."
         return invalid(f"fields.{name[:64]}: the destination has no such field.{hint}")
 
 

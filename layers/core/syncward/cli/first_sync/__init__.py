@@ -1,0 +1,1 @@
+"""What `syncward init` makes of a source that it has never seen."""
