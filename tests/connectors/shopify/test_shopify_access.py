@@ -69,7 +69,7 @@ def test_an_error_in_a_200_is_not_an_empty_page_and_is_not_quoted(world, shopify
     summary = world.run()
     assert summary.error_code == "provider_error"
     assert "mira" not in summary.error
-    assert not world.cursor().scopes
+    assert not any(state.position or state.ahead for state in world.cursor().scopes.values())
 
 
 def test_a_filter_on_ids_that_is_ignored_stops_the_run_that_needs_it(world, shopify, endpoint):

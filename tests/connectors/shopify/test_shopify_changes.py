@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from syncward.connectors.shopify import source
+from tests.support.commerce import allow_anonymous_orders
 from tests.support.shopify import DAY, add_people
 from tests.support.world import nonzero
 
@@ -75,7 +76,8 @@ def test_a_throttled_page_is_asked_for_again_after_the_wait_that_shopify_names(w
 def test_throttling_past_the_budget_is_not_taken_for_the_end(world, shopify, endpoint):
     add_people(shopify, 500)
     shopify.bucket.restored_per_second = 1
-    assert "rate limit" in world.run(seconds=60).error
+    summary = world.run(seconds=60)
+    assert summary.outcome == "unfinished" and summary.waits_until > world.clock.now()
     shopify.bucket.restored_per_second = 100
     world.counts()
     assert endpoint.column("firstName") == names_in(shopify)
@@ -217,6 +219,7 @@ def test_no_deletion_is_decided_while_too_many_records_have_just_changed(world, 
 
 
 def test_old_orders_are_said_to_be_hidden_and_are_never_taken_as_deleted(world, shopify):
+    allow_anonymous_orders(world)
     product = shopify.add_product("Tea")
     shopify.add_order(None, [product], age=90 * DAY)
     shopify.add_order(None, [product], age=10 * DAY)

@@ -2,7 +2,9 @@
 
 import base64
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -10,6 +12,8 @@ from graphql import GraphQLError, GraphQLResolveInfo
 
 from .search import tests_for
 from .shop import TYPES, Id, Record, Shop, stamp
+
+Placed = tuple[list[Any], Record]  # A record, after its place in a listing.
 
 MAX_PER_PAGE = 250
 VISIBLE_ORDER_SECONDS = 60 * 86_400
@@ -31,6 +35,7 @@ class QueryableShop(Shop):
         self.protected_data_level = 2  # A new app has 0 until its owner enables more.
         self.paging_limit = 25_000
         self.withheld: set[tuple[Id, str]] = set()  # A record's id, and a field that is answered with an error.
+        self._last_search: tuple[object, list[Placed]] = None, []
 
     def resolve(self, parent: Record | None, info: "GraphQLResolveInfo[Any]", **arguments: Any) -> Any:
         name = info.field_name
@@ -56,25 +61,22 @@ class QueryableShop(Shop):
                 raise GraphQLError("The input array is longer than the maximum of 250.")
             return list(map(self._node, arguments["ids"]))
         self._require_scope(name)
-        search, field = arguments.get("query") or "", _SORTED_BY.get(arguments["sortKey"], "")
-        tests = tests_for(name, search, self.customers_by_day, self.filters_by_id)
+        # Searching a large shop is slow, so a further page reuses the search if nothing can have changed it.
+        asked = (name, arguments.get("query"), arguments["sortKey"], self.revision)
+        depends_on_time = self.index_lag_seconds or name == "orders"
+        if not arguments.get("after") or depends_on_time or asked != self._last_search[0]:
+            self._last_search = asked, self._search(name, arguments.get("query") or "", arguments["sortKey"])
+        return self._page(self._last_search[1], arguments)
+
+    def _search(self, kind: str, search: str, sort_key: str) -> list[Placed]:
+        tests = tests_for(kind, search, self.customers_by_day, self.filters_by_id)
         if search:
             tests.append(self.is_indexed)
         tests.append(self._is_visible)
-        found = list(self.records[name].values())
+        found = list(self.records[kind].values())
         for test in tests:
             found = list(filter(test, found))
-        # Assumed: ties are in no useful order, so they go against that of creation. Ids that are text come last.
-        placed = [
-            (
-                [record[field], -record["serial"]]
-                if field
-                else [isinstance(record["key"], str), f"{record['key']:0>40}"],
-                record,
-            )
-            for record in found
-        ]
-        return self._page(sorted(placed, key=lambda pair: pair[0], reverse=arguments["reverse"]), arguments)
+        return sorted(((_place_of(record, sort_key), record) for record in found), key=itemgetter(0))
 
     def _node(self, gid: str) -> Record | None:
         type_name, _, name = gid.removeprefix("gid://shopify/").partition("/")
@@ -84,16 +86,19 @@ class QueryableShop(Shop):
         record = self.records[_KINDS[type_name]].get(int(name) if name.isdigit() else name)
         return record if record and self._is_visible(record) else None
 
-    def _page(self, placed: list[tuple[list[Any], Record]], arguments: dict[str, Any]) -> Record:
+    def _page(self, placed: list[Placed], arguments: dict[str, Any]) -> Record:
         first, passed = arguments.get("first"), 0
         if first is None or not 0 <= first <= MAX_PER_PAGE:
             raise GraphQLError("first must be given, and may be 250 at most.")
         if arguments.get("after"):
             last, passed = orjson.loads(base64.b64decode(arguments["after"]))
-            placed = [pair for pair in placed if (pair[0] < last if arguments.get("reverse") else pair[0] > last)]
+            if arguments.get("reverse"):
+                placed = placed[: bisect_left(placed, last, key=itemgetter(0))]
+            else:
+                placed = placed[bisect_right(placed, last, key=itemgetter(0)) :]
         if passed + first > self.paging_limit:  # Assumed: the Admin API enforces it.
             raise GraphQLError("Platform limit for pagination exceeded.")
-        page = placed[:first]
+        page = placed[: -first - 1 : -1] if arguments.get("reverse") else placed[:first]
         cursor = base64.b64encode(orjson.dumps([page[-1][0], passed + len(page)])).decode() if page else None
         return {
             "nodes": [record for _, record in page],
@@ -110,6 +115,13 @@ class QueryableShop(Shop):
             raise _denied(f"Access denied. Required access: `read_{kind}` access scope.")
         if kind in _LEVEL_1 and not self.protected_data_level:
             raise _denied(f"This app is not approved to access the {TYPES[kind]} object.")
+
+
+def _place_of(record: Record, sort_key: str) -> list[Any]:
+    """Assumed: ties are in no useful order, so they go against that of creation. Ids that are text come last."""
+    if sort_key == "ID":
+        return [isinstance(record["key"], str), f"{record['key']:0>40}"]
+    return [record[_SORTED_BY[sort_key]], -record["serial"]]
 
 
 def _denied(message: str) -> GraphQLError:

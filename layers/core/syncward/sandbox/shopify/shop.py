@@ -1,6 +1,5 @@
 """What the shop holds, and the edits that a merchant makes. Records are kept in the shape of the schema."""
 
-import itertools
 import random
 import threading
 from collections.abc import Callable, Sequence
@@ -41,7 +40,7 @@ class Shop:
         self.index_lag_seconds = 0.0
         self.records: dict[str, dict[Id, Record]] = {kind: {} for kind in TYPES}
         self.id_style: Literal["random", "long", "text"] = "random"  # Of new ids. None of them rises with time.
-        self._serials = itertools.count()
+        self.revision = 0  # It grows with each change.
         self._chance = random.Random(1)
         self._lock = threading.RLock()
 
@@ -95,6 +94,7 @@ class Shop:
     def edit(self, record_id: Id, **fields: Any) -> None:
         """With no fields, only `updatedAt` moves."""
         with self._lock:
+            self.revision += 1
             self.record(record_id).update(fields, updatedAt=stamp(self.now()), changed=self.now())
 
     def set_email(self, customer: Id, address: str | None, state: str = "SUBSCRIBED") -> None:
@@ -106,6 +106,7 @@ class Shop:
     def delete(self, record_id: Id) -> None:
         """Assumed: it leaves no event, and does not move the orders that named it."""
         with self._lock:
+            self.revision += 1
             record = self.record(record_id)
             for records in self.records.values():
                 records.pop(record_id, None)
@@ -128,6 +129,7 @@ class Shop:
 
     def _add(self, kind: str, fields: Record) -> Id:
         with self._lock:
+            self.revision += 1
             record_id, at = self._new_id(), self.now() - fields.pop("age", 0)
             self.records[kind][record_id] = {
                 "__typename": TYPES[kind],
@@ -136,7 +138,7 @@ class Shop:
                 "createdAt": stamp(at),
                 "updatedAt": stamp(at),
                 "changed": at,
-                "serial": next(self._serials),
+                "serial": self.revision,
                 **fields,
             }
             return record_id
