@@ -1,5 +1,7 @@
 """A platform and a network on which every call may be delayed, refused, lost, or the caller's last."""
 
+from contextlib import nullcontext
+
 import httpx
 
 from tests.simulation.internals import Conflict, MailError
@@ -98,6 +100,11 @@ class Network:
 
     def __init__(self, faults, handle):
         self._faults, self._handle = faults, handle
+
+    def stream(self, method, url, timeout, **parts):
+        response = self.request(method, url, timeout, **parts)
+        response.request = httpx.Request(method, url)
+        return nullcontext(response)
 
     def request(self, method, url, timeout, **parts):
         request, faults = httpx.Request(method, url, **parts), self._faults
