@@ -195,7 +195,18 @@ def test_a_key_that_is_an_address_is_stored_sealed(db, world):
     assert len(db.endpoint.received) == 6
 
 
-@pytest.mark.parametrize(("kind", "deleted"), [("boolean", "true"), ("timestamptz", "now()"), ("int DEFAULT 0", "1")])
+@pytest.mark.parametrize(
+    ("kind", "deleted"),
+    [
+        ("boolean", "true"),
+        ("timestamptz", "now()"),
+        ("int DEFAULT 0", "1"),
+        ("numeric(2, 1) DEFAULT 0", "1"),
+        ("char(2) DEFAULT 'N'", "'Y'"),
+        ("text DEFAULT 'false'", "'true'"),
+        ("bit DEFAULT B'0'", "B'1'"),
+    ],
+)
 def test_a_soft_deleted_row_is_removed_from_contacts(db, world, kind, deleted):
     db.sql(f"ALTER TABLE people ADD gone {kind}, ADD email text GENERATED ALWAYS AS (name || '@example.com') STORED")
     db.add(1, 12, LONG_AGO)

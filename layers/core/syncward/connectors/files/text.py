@@ -40,7 +40,7 @@ def _sample(name: str, stream: BinaryIO, *, searches: bool) -> bytes:
     unpacked: Any = gzip.GzipFile(fileobj=stream) if name.lower().endswith(".gz") else stream
     sample = b""
     with suppress(EOFError, zlib.error, gzip.BadGzipFile):  # Reading the rows says what is wrong with it.
-        sample = unpacked.read(SAMPLE_BYTES)
+        sample = bytes(unpacked.read(SAMPLE_BYTES))
         if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in sample:
             return sample[:8]  # Of UTF-16, any more might end inside a character.
         while searches and sample and sample.isascii() and unpacked.tell() < MAX_FILE_CHARACTERS:
