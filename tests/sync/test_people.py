@@ -89,6 +89,16 @@ def test_a_withdrawal_with_a_new_address_blocklists_both_contacts(world):
     assert (world.contact(1).email_blacklisted, other.email_blacklisted) == (True, True)
 
 
+def test_a_withdrawal_with_a_new_address_blocklists_both_contacts_after_a_creation_in_doubt(world):
+    world.sync["batch_size"] = 1
+    world.crash_at_write(1)
+    crashing(run_with, world, customer(1))
+    world.clock.advance(1000)
+    other = world.brevo.add_contact("new@example.com")
+    run_with(world, customer(1, Email="new@example.com", **NO))
+    assert (world.contact(1).email_blacklisted, other.email_blacklisted) == (True, True)
+
+
 def test_a_withdrawal_is_delivered_once_and_a_new_sign_up_is_reported(world):
     run_with(world, customer(1))
     run_with(world, customer(1, **NO))

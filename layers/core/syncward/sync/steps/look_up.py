@@ -119,8 +119,7 @@ def _contact_was_erased(sync: OpenSync, record: Candidate) -> bool:
 def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> History:
     people, known = sync.people, record.known
     # The address that the contact was delivered under. It differs from the record's if that has just changed.
-    is_known_contact = known is not None and found is not None and known.destination_id == found.id
-    address = known.address if known and is_known_contact else record.address
+    address = known.address if known and found and _is_contact_of(sync, known, found) else record.address
     addresses = {address, record.address}
     if known and not (found or record.replaces):
         addresses.add(known.address)
@@ -141,6 +140,13 @@ def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> Histo
         sms_withdrawn=any(people.withdrawn_by(one, Channel.SMS) for one in addresses),
         sent=frozenset(sent),
     )
+
+
+def _is_contact_of(sync: OpenSync, known: Entry, contact: Found) -> bool:
+    """A creation in doubt has left no id, so its contact is known by the address."""
+    if known.destination_id or not known.may_have_contact:
+        return known.destination_id == contact.id
+    return known.address == sync.runtime.digests.address(contact.values.get(ADDRESS_FIELD, ""))
 
 
 def _find_under_old_addresses(sync: OpenSync, records: list[Candidate]) -> dict[bytes, Found]:

@@ -44,7 +44,7 @@ def remember_consent(sync: OpenSync, page: MappedPage, row: int, known: Entry | 
     if address == NO_ADDRESS:
         return is_due
     people = sync.people
-    earlier = known.address if known and known.destination_id else address  # Which its contact still has.
+    earlier = known.address if known and known.may_have_contact else address  # Which its contact still has.
     for channel, consent in consents.items():
         if consent == "withdrawn":
             state = people.withdrawal(address, key, channel) or _first_state(page, row, known, channel, sends)
