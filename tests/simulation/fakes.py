@@ -75,12 +75,13 @@ class Queue:
 
 class Mailer:
     def __init__(self, faults):
-        self.texts, self._faults = [], faults
+        self.subjects, self.texts, self._faults = [], [], faults
 
     def send(self, message):
         self._faults.interrupt()
         if self._faults.strikes("mail failure"):
             raise MailError("simulated")
+        self.subjects.append(message["Subject"])
         self.texts.append(message.get_body(("plain",)).get_content())
         self._faults.interrupt()
 

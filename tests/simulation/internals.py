@@ -14,6 +14,7 @@ import orjson
 import syncward
 from syncward.config import Config
 from syncward.connectors.brevo import contact_writer, directory
+from syncward.connectors.files import source as file_source
 from syncward.connectors.files.locations import Folder, Version
 from syncward.core.clock import Budget
 from syncward.core.errors import Refusal, StoreUnavailable
@@ -29,6 +30,7 @@ from syncward.proposals.links import approver_with, request_fresh_link
 from syncward.records.proposal import Input
 from syncward.sandbox.brevo import BrevoSimulator
 from syncward.services import Services
+from syncward.sync.run import RunOptions, run_sync
 from syncward.tools.dispatch import invoke
 from tests.support.world import AGENT
 
@@ -42,10 +44,19 @@ PARTITION_WITH_VALUES = "input"
 
 
 @contextmanager
-def patched(chance, log_handler):
-    """A shop of a dozen customers must still meet the routes and guards that are meant for thousands."""
+def patched(chance, log_handler, wait_for_page, needs_imports):
+    """A shop of a dozen customers must still meet the routes, guards and slices that are meant for thousands."""
+
+    def everything(source, scope, after=None, real=file_source.FileSource.everything):
+        for page in real(source, scope, after):
+            yield page
+            wait_for_page()
+
+    import_from = 2 if needs_imports else chance.choice((2, 100))
     with ExitStack() as stack:
-        stack.enter_context(patch.object(contact_writer, "IMPORT_FROM", chance.choice((2, 100))))
+        stack.enter_context(patch.object(contact_writer, "IMPORT_FROM", import_from))
+        stack.enter_context(patch.object(file_source, "PAGE_ROWS", chance.choice((4, 1000))))
+        stack.enter_context(patch.object(file_source.FileSource, "everything", everything))
         stack.enter_context(patch.object(directory, "FEW_REQUESTS", chance.choice((1, 3))))
         stack.enter_context(patch.object(Folder, "version", _version_without_ctime))
         stack.enter_context(patch.multiple(logger, handlers=[log_handler], propagate=False, level=INFO, _cache={}))
@@ -78,6 +89,12 @@ def do_job(services, job, seconds):
         send_mail(services, job)
     else:
         work(services, job, Budget(services.clock, seconds))
+
+
+def run_by_hand(services, name, after_a_page):
+    """As the command line does, in its own process."""
+    runtime = services.runtime(Budget(services.clock, 300))
+    run_sync(runtime, services.syncs.get(name), "cli", RunOptions(on_progress=lambda _: after_a_page()))
 
 
 def log_entry(record):

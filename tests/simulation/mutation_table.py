@@ -34,10 +34,12 @@ MUTATIONS = {
     "a batch is marked in flight": Mutation(
         "sync/delivery.py",
         """mark_in_doubt(self._sync, guarded.allowed)
-            cursor.in_flight = len(guarded.allowed)
+            earlier = cursor.in_flight, cursor.in_flight_since, cursor.job  # Only opt-outs pass a batch in flight.
+            cursor.in_flight += len(guarded.allowed)
+            cursor.in_flight_since = cursor.in_flight_since or self._sync.runtime.now()
             # This one write also stores the outcome of the batch before, and moves the position past it.
             self._leased.checkpoint()""",
-        "self._leased.checkpoint(); mark_in_doubt(self._sync, guarded.allowed)",
+        "earlier = 0, None, None; self._leased.checkpoint(); mark_in_doubt(self._sync, guarded.allowed)",
         (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
         seed=17,
     ),
@@ -74,6 +76,52 @@ MUTATIONS = {
     ),
     "a half-applied plan is resumed": Mutation(
         "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=0
+    ),
+    "stalled work is reported": Mutation(
+        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=1
+    ),
+    "a failed run is reported": Mutation(
+        "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=0
+    ),
+    "a failed record is reported": Mutation(
+        "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=0
+    ),
+    "a source with nothing usable is reported": Mutation(
+        "sync/run.py", "offers.concern_about(sync)", "None", (Promise.DELIVERED_OR_TOLD,), seed=3
+    ),
+    "a change of health is mailed": Mutation(
+        "jobs/scheduler.py",
+        "alerts.untold_health(control, health) or ",
+        "",
+        (Promise.DELIVERED_OR_TOLD,),
+        seed=0,
+    ),
+    "an alert that was not carried is sent again": Mutation(
+        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=0
+    ),
+    "a lease from a wrong clock is not honoured": Mutation(
+        "records/lease.py",
+        "return self.token is not None and is_ahead(",
+        "return False and is_ahead(",
+        (Promise.RUN_FINISHED,),
+        seed=0,
+    ),
+    "a tick from a wrong clock does not stop the schedule": Mutation(
+        "jobs/scheduler.py",
+        " or is_ahead(max(control.ticked_at, control.scheduled_since or 0), now)",
+        "",
+        (Promise.RUN_FINISHED,),
+        seed=0,
+    ),
+    "a resumed search remembers what it saw": Mutation(
+        "sync/seen.py",
+        "for rows in (*stored, bytes(self._unstored)):",
+        "for rows in ():",
+        (Promise.ONLY_MISSING_REMOVED,),
+        seed=0,
+    ),
+    "a refused record is tried on request": Mutation(
+        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=0
     ),
     "large removals wait for a person": Mutation(
         "sync/removals.py",

@@ -17,6 +17,9 @@ from tests.simulation.event_loop import Process
 from tests.simulation.promises import require_no_value
 from tests.simulation.syncs import Sync
 
+DAY = 86_400
+MAX_SKEW_SECONDS = 10
+
 _COUNTED_ACTIONS = ("blocklist", "readdress", "allow_again")
 
 
@@ -42,6 +45,7 @@ class Observer:
         self._sim = sim
         self._turns = {}  # Each process's latest.
         self._queued = []  # For each background job that Brevo has yet to run, the people in it.
+        self._ahead_at = {}  # By sync: when it was last worked on by a clock that was a day ahead.
         self.leases = LeaseChecks(sim)
         self.runs = RunChecks(sim)
         self.plans = PlanChecks(sim)
@@ -57,6 +61,10 @@ class Observer:
     def people_in_use(self):
         """Those whom a live run has read and may still write, and those in an import that is queued."""
         return set().union(*self._queued, *(turn.people_read for turn in self.live_turns()))
+
+    def start_of_day(self, sync):
+        """From when the guards must be counting. To a clock that is a day ahead, all that came before is too old."""
+        return max(self._sim.loop.time - DAY + MAX_SKEW_SECONDS, self._ahead_at.get(sync, 0))
 
     def events(self):
         """How often the story came to each of the cases that the checks on consent and guards are for."""
@@ -80,7 +88,7 @@ class Observer:
                     self._on_lease(turn, before, after)
                 case internals.Cursor():
                     self.leases.on_cursor(turn, after)
-                    self.runs.on_cursor(after)
+                    self.runs.on_cursor(turn, after)
                 case internals.Plan():
                     self.plans.on_plan(turn, before, after)
                 case internals.Proposal():
@@ -123,13 +131,15 @@ class Observer:
             batch_size = config["syncs"][after.sync]["batch_size"]
             turn = Turn(sim.syncs[after.sync], process, after.token, sim.loop.time, batch_size, configured_at)
             self._turns[process] = turn
+            if process.skew > MAX_SKEW_SECONDS:
+                self._ahead_at[turn.sync] = sim.loop.time
             return
         self.leases.on_changed(turn, after)
         if after.token is None:
             turn.released = True
         if after.token is None and after.completed:
             self.runs.on_completed(turn, after.completed)
-            self.people.on_completed(turn)
+            self.people.on_completed(turn, after.completed)
             self.consent.on_completed(turn, after.completed)
 
     def _handle_sync_write(self, turn, request):

@@ -17,8 +17,9 @@ class Promise(Enum):
     POSITION_WAITS = "the position never passes a record that was not delivered"
     ONE_BATCH_RESENT = "one batch at most is sent again after a crash"
     PAUSE_STOPS = "a paused sync starts no new batch"
-    RUN_FINISHED = "a run that was asked for is finished once faults stop"
+    RUN_FINISHED = "a run that was asked for or scheduled is finished once faults stop"
     CONVERGES = "Brevo comes to equal the source"
+    DELIVERED_OR_TOLD = "a sync delivers all that it was asked to, or is not ok and a person has been told so"
     ONE_CONTACT = "no record has two contacts"
 
     ONLY_MISSING_REMOVED = "a sync removes only those who left its source, and deletes only what it created"

@@ -85,6 +85,11 @@ class Shop:
 
         return recover
 
+    def respell_consent(self, sync, spellings):
+        for export in sync.exports:
+            export.rows = [row._replace(consent=spellings.get(row.consent, row.consent)) for row in export.rows]
+        self.publish(sync)
+
     def swap_addresses(self, sync, people):
         """Each key takes the next one's address. A person here is a mailbox, so it is the keys that move."""
         rows = [row for row in sync.rows() if row.person in people]
@@ -106,12 +111,13 @@ class Shop:
         add(withdrawn_in, "withdrawn")
         return lambda: add(subscribed_in, "yes")
 
-    def leave_one_of_two(self, sync, other, person):
-        """They leave one source, and no longer say yes in the other."""
-        self._replace_everywhere(other, person, consent="no")
+    def say_no(self, sync, person):
+        self._replace_everywhere(sync, person, consent="no")
+        self.publish(sync)
+
+    def remove_person(self, sync, person):
         for export in sync.exports:
             export.rows = [row for row in export.rows if row.person != person] or export.rows
-        self.publish(other)
         self.publish(sync)
 
     def truncate(self, sync):

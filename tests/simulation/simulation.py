@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.simulation import fakes, internals, story
-from tests.simulation.actors import approver
+from tests.simulation.actors import approver, troubles
 from tests.simulation.event_loop import EventLoop
 from tests.simulation.faults import Faults
 from tests.simulation.observer import Observer
@@ -17,6 +17,7 @@ from tests.simulation.shop import Shop
 from tests.simulation.syncs import choose_syncs
 
 FULL_SLICE_SECONDS = 870
+PAGE_SECONDS = 0.6  # In a search for missing records, so that a short slice ends in the middle of one.
 
 
 class SeedFailed(AssertionError):
@@ -37,6 +38,8 @@ class Simulation:
         self.chance = chance = random.Random(seed)
         self.loop = EventLoop()
         self.faults = Faults(self.loop, chance, cuts_long_runs=seed % 4 == 3)
+        self.trouble = troubles.LASTING[seed % len(troubles.LASTING)]
+        self.has_workers = True
         self.observer = Observer(self)
         self.config_of = {}  # By process: the settings that it read, and when.
         self._skew = chance.choice((0, 5))
@@ -95,25 +98,28 @@ class Simulation:
     def call_approver(self):
         self.start("review", partial(approver.review, self), after=self.chance.uniform(2, 40))
 
-    def start(self, name, body, after=0.0):
+    def start(self, name, body, after=0.0, ahead=0.0):
         def refusable():
             with suppress(internals.Refusal):
                 body()
 
-        self.loop.spawn(name, refusable, after=after, skew=self.chance.uniform(-self._skew, self._skew))
+        self.loop.spawn(name, refusable, after=after, skew=ahead + self.chance.uniform(-self._skew, self._skew))
 
     def stop_faults(self):
         self.faults.stop()
         self._slice_seconds = FULL_SLICE_SECONDS
 
     def _deliver(self, job, delay):
+        if job["kind"] == "sync" and not self.has_workers:
+            return
         self.start("job", lambda: internals.do_job(self.services(), job, self._slice_seconds), after=delay)
 
 
 def simulate(seed):
     with tempfile.TemporaryDirectory() as folder:
         sim = Simulation(seed, Path(folder))
-        with internals.patched(sim.chance, LogChecks()):
+        wait_for_page = partial(sim.loop.sleep, PAGE_SECONDS)
+        with internals.patched(sim.chance, LogChecks(), wait_for_page, sim.trouble is troubles.stall_imports):
             try:
                 story.play(sim)
             except Broken as broken:

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from tests.simulation.actors import approver, brevo_users, shop_staff, sync_agents, write_agents
+from tests.simulation.actors import approver, brevo_users, shop_staff, sync_agents, troubles, write_agents
 from tests.simulation.brevo_traffic import contacts_in
 from tests.simulation.checks.convergence import require_converged
+from tests.simulation.checks.health import require_delivered_or_told
 
 HOUR, DAY = 3600, 86_400
 
@@ -12,7 +13,9 @@ SPELLS = 3
 ACTS_PER_SPELL = 13
 BREAKS = (600, 5 * HOUR, 25 * HOUR, 25 * HOUR, 8 * DAY)
 MAX_CALM_ROUNDS = 12
-CALM_ROUND_SECONDS = HOUR + 120  # Longer than any back-off, lease or rate limit.
+CALM_ROUND_SECONDS = HOUR + 120  # Longer than any lease or rate limit, and than the wait after a failed run.
+ROUNDS_TO_NOTICE = 3  # Work may get nowhere for two hours before that is reported.
+WRONG_CLOCK_CHANCE = 0.1  # After each spell.
 
 # Each act, with its weight.
 SYNC_ACTS = {
@@ -21,7 +24,7 @@ SYNC_ACTS = {
     shop_staff.readdress_many: 1,
     shop_staff.swap_addresses: 1,
     shop_staff.disagree_on_someone_new: 1.5,
-    shop_staff.drop_someone_shared: 0.8,
+    shop_staff.drop_someone_shared: 1.5,
     shop_staff.edit_every_row: 2.5,
     shop_staff.truncate_the_export: 0.6,
     shop_staff.change_the_configuration: 1,
@@ -46,32 +49,53 @@ OTHER_ACTS = {
 
 
 def play(sim):
+    chance = sim.chance
     for sync in sim.syncs.values():
         sync_agents.run_or_plan(sim, sync)
-    _busy_spell(sim, after=0)
-    for _ in range(SPELLS - 1):
-        _busy_spell(sim, after=sim.chance.choice(BREAKS))
-    _calm(sim)
+    troubled_spell = chance.choice((0, 1, 2, 2, 2, 2)) if sim.trouble else None
+    mends = []
+    for spell in range(SPELLS):
+        begins, ends = _plan_busy_spell(sim, after=chance.choice(BREAKS) if spell else 0)
+        if mends:
+            sim.start("mend", mends.pop(), after=chance.uniform(begins, ends))
+        if spell == troubled_spell:
+            at = chance.choice((chance.uniform(begins, ends), ends))
+            sim.start("trouble", lambda: mends.append(sim.trouble(sim, _any_sync(sim))), after=at)
+        sim.loop.run()
+        if chance.random() < WRONG_CLOCK_CHANCE:
+            troubles.work_a_day_ahead(sim, _any_sync(sim))
+    _calm(sim, mends)
 
 
-def _busy_spell(sim, after):
+def _any_sync(sim):
+    return sim.chance.choice(list(sim.syncs.values()))
+
+
+def _plan_busy_spell(sim, after):
+    """Returns in how many seconds it begins and ends."""
     chance, acts = sim.chance, SYNC_ACTS | OTHER_ACTS
     at = after
     for act in chance.choices(list(acts), list(acts.values()), k=ACTS_PER_SPELL):
         at += chance.choice((0.3, 2, 20, 70)) * chance.random()  # Often close enough to overlap.
-        body = partial(act, sim, chance.choice(list(sim.syncs.values()))) if act in SYNC_ACTS else partial(act, sim)
+        body = partial(act, sim, _any_sync(sim)) if act in SYNC_ACTS else partial(act, sim)
         sim.start(act.__name__, body, after=at)
     for tick_at in range(after, int(at) + 60, 60):
         sim.start("scheduler", sim.tick, after=tick_at)
-    sim.loop.run()
+    return after, at
 
 
-def _calm(sim):
+def _calm(sim, mends):
     """No resync or reconciliation helps here: the ordinary work must be enough."""
     sim.stop_faults()
-    _until_quiet(sim)
-    # Before anyone asks for another run, which would hide one that was forgotten.
-    sim.observer.runs.require_finished()
+    for mend in mends:  # The trouble outlasts the faults.
+        _until_quiet(sim, patience=ROUNDS_TO_NOTICE)
+        _require_delivered_or_told(sim)
+        mend()
+    calm_since = sim.loop.time
+    # Work that a bad key has stopped waits to be asked for again. Any other request would hide one that was forgotten.
+    _until_quiet(sim, asks_for_runs=sim.trouble is troubles.revoke_the_key)
+    _require_delivered_or_told(sim)
+    sim.observer.runs.require_finished(calm_since)
     sim.observer.plans.require_finished()
     if sim.chance.random() < 0.7:
         sim.shop.correct_bad_rows()
@@ -79,30 +103,48 @@ def _calm(sim):
     sim.observer.proposals.require_ended()
     sim.observer.consent.require_undone()
     if require_converged(sim, may_await_full_scan=True):
-        sim.start("a day later", lambda: None, after=DAY)
-        sim.loop.run()
+        _step(sim, lambda: None, after=DAY)
         _until_quiet(sim, asks_for_runs=True)
         require_converged(sim)
 
 
-def _until_quiet(sim, asks_for_runs=False):
+def _step(sim, body, after=10):
+    sim.start("calm", body, after=after)
+    sim.loop.run()
+
+
+def _until_quiet(sim, asks_for_runs=False, patience=1):
+    """Until so many rounds in a row have changed nothing."""
+    quiet_rounds = 0
     for _ in range(MAX_CALM_ROUNDS):
         before = _progress(sim)
-        sim.start("agent", partial(_look_after_syncs, sim, asks_for_runs), after=CALM_ROUND_SECONDS)
-        sim.loop.run()
-        for step in (sim.tick, partial(approver.review, sim, approves_all=True), partial(_apply_all, sim)):
-            sim.start("calm", step, after=10)
-            sim.loop.run()
-        if _progress(sim) == before:
+        _step(sim, partial(_look_after_syncs, sim, asks_for_runs), after=CALM_ROUND_SECONDS)
+        for body in (sim.tick, partial(approver.review, sim, is_thorough=True), partial(_apply_all, sim)):
+            _step(sim, body)
+        quiet_rounds = quiet_rounds + 1 if _progress(sim) == before else 0
+        if quiet_rounds == patience:
             return
 
 
 def _look_after_syncs(sim, asks_for_runs):
     for sync in sim.syncs.values():
-        if sim.call("syncs_status", sync=sync.name)["health"] == "paused":
+        if _health_of(sim, sync) == "paused":
             sim.call("syncs_propose", sync=sync.name, action="resume")
         elif asks_for_runs:
-            sync_agents.ask_for_a_run(sim, sync)
+            sync_agents.ask_for_a_run(sim, sync, retry=True)
+
+
+def _health_of(sim, sync):
+    return sim.call("syncs_status", sync=sync.name)["health"]
+
+
+def _require_delivered_or_told(sim):
+    def check():
+        for sync in sim.syncs.values():
+            require_delivered_or_told(sim, sync, _health_of(sim, sync))
+
+    _step(sim, sim.tick)  # It mails what the last round's work has left.
+    _step(sim, check, after=0)
 
 
 def _apply_all(sim):
@@ -111,5 +153,5 @@ def _apply_all(sim):
 
 
 def _progress(sim):
-    """Not a count of writes, since a record that Brevo refuses is tried at every run."""
+    """Not a count of writes, since a record that Brevo refuses is tried again and again."""
     return contacts_in(sim.brevo), dict(sim.observer.proposals.stored), len(sim.mailer.texts)

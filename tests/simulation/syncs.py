@@ -5,6 +5,7 @@ from collections import defaultdict
 from tests.simulation.exports import Export
 
 BATCH_SIZES = (1, 2, 4, 100)
+LEASE_SECONDS = 60
 
 
 class Sync:
@@ -35,8 +36,10 @@ class Sync:
         self.published_at = 0
         self.missing_since = {}  # By person. Only a new delivery clears it, since a run may have seen them gone.
         self.edited_at = {}  # By person.
+        self.rows_changed_at = {}  # By person, whether or not their rows pass the filter.
         self.redefined_at = 0  # When every record last became worth sending again.
         self._wanted = {}
+        self._rows = set()
 
     def definition(self):
         fields = {"email": "Email", self.name_field: "Name", self.town_field: self.town_column}
@@ -51,7 +54,7 @@ class Sync:
             "filter": [{"field": "Segment", "value": "retail"}] if self.filtered else [],
             "schedule": self.schedule,
             "batch_size": self.batch_size,
-            "lease_seconds": 60,
+            "lease_seconds": LEASE_SECONDS,
             "drift_tolerance": self._drift_tolerance,
             "full_scan_hours": self._full_scan_hours,
             "on_missing": self.on_missing,
@@ -86,6 +89,9 @@ class Sync:
             if self._wanted.get(person) != wanted.get(person):
                 self.edited_at[person] = now
         self._wanted = wanted
+        rows = {(export.name, row) for export in self.exports for row in export.rows}
+        self.rows_changed_at |= {row.person: now for _, row in rows ^ self._rows}
+        self._rows = rows
         for row in self.rows():
             self.addresses_of[row.key].add(row.email)
         self.most_records = max(self.most_records, len(self.addresses_of), len(self.rows()))

@@ -8,7 +8,7 @@ from tests.simulation.actors import sync_agents, write_agents
 from tests.simulation.checks.proposals import marker_in
 
 
-def review(sim, approves_all=False):
+def review(sim, is_thorough=False):
     stored = sim.observer.proposals.stored.values()
     waiting = [proposal for proposal in stored if proposal.status in ("pending", "unknown")]
     tokens = re.findall(r"token=(\w+)", "".join(sim.mailer.texts))
@@ -20,24 +20,26 @@ def review(sim, approves_all=False):
         internals.ask_for_a_fresh_link(services)
         return
     sim.chance.shuffle(waiting)
-    if not approves_all and sim.chance.random() < 0.5:
+    if not is_thorough and sim.chance.random() < 0.5:
         del waiting[sim.chance.randint(1, len(waiting)) :]
     for proposal in waiting:
         page = internals.ApprovalPage(services, proposal.id)
         if page.input is not None:
-            verdict = _verdict(sim, proposal, page, approves_all)
+            verdict = _verdict(sim, proposal, page, is_thorough)
             _take_note(sim, proposal, page, verdict)
             page.submit(approver, verdict)
-    if not approves_all and sim.chance.random() < 0.85:  # Otherwise the approvals wait, and may expire.
+    if not is_thorough and sim.chance.random() < 0.85:  # Otherwise the approvals wait, and may expire.
         write_agents.apply_writes(sim)
         sim.start("apply approved", partial(sync_agents.apply_approved, sim))
 
 
-def _verdict(sim, proposal, page, approves_all):
+def _verdict(sim, proposal, page, is_thorough):
     if page.status == "unknown":
         was_sent = marker_in(page.input) in sim.observer.proposals.sent_markers()
         return "was_sent" if was_sent else sim.chance.choice(("send_again", "give_up"))
-    if approves_all or proposal.action == "resume" or sim.chance.random() < 0.75:
+    if proposal.action in sync_agents.ASKED_BY_RUNS:  # Most of these are asked only once faults have stopped.
+        return "reject" if sim.chance.random() < 0.35 else "approve"
+    if is_thorough or proposal.action == "resume" or sim.chance.random() < 0.75:
         return "approve"
     return "reject"
 

@@ -87,11 +87,20 @@ def disagree_on_someone_new(sim, sync):
 
 def drop_someone_shared(sim, sync):
     """Only the other sync's ledger then shows that the contact is still wanted, since it leaves that list."""
-    for other in _others(sim, sync):
-        if shared := sorted(sync.wanted().keys() & other.wanted().keys()):
-            sim.shop.leave_one_of_two(sync, other, sim.chance.choice(shared))
-            sim.start("run", partial(sync_agents.ask_for_a_run, sim, sync), after=20)
-            sync_agents.ask_for_a_run(sim, other)
+    observer = sim.observer
+    shared = [
+        (creator, other, contact.person)
+        for contact in contacts_in(sim.brevo).values()
+        if (creator := observer.removals.creators.get(contact.id))
+        for other in _others(sim, creator)
+        if other in observer.people.holders_of(contact)
+    ]
+    if shared:
+        creator, other, person = sim.chance.choice(shared)
+        sim.shop.say_no(other, person)
+        leave = partial(sim.shop.remove_person, creator, person)
+        sim.start("leave", partial(_then_run, sim, creator, leave), after=sim.chance.choice((0, 20, 100)))
+        sync_agents.ask_for_a_run(sim, other)
 
 
 def _others(sim, sync):

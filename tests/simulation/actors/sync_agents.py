@@ -7,9 +7,9 @@ APPLY_DELAYS = (0, 0, 0.2, 0.2, 30, 120, 4000)
 ASKED_BY_RUNS = ("remove", "blocklist", "readdress")
 
 
-def ask_for_a_run(sim, sync):
+def ask_for_a_run(sim, sync, retry=False):
     asked_at = sim.loop.time
-    if sim.call("syncs_run", sync=sync.name):
+    if sim.call("syncs_run", sync=sync.name, retry=retry):
         sim.observer.runs.note_request(sync, asked_at)
 
 

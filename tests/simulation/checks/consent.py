@@ -105,7 +105,7 @@ class ConsentChecks:
             consents = {row.consent for row in own}
             # A row that is not withdrawn speaks only for a contact that is its own.
             may_be_anothers = contact.person in sim.shop.duplicated | sim.shop.swapped.keys()
-            has_no_yes = consents == {"withdrawn"} or (consents == {"no"} and not may_be_anothers)
+            has_no_yes = consents == {"withdrawn"} or (own and "yes" not in consents and not may_be_anothers)
             require(not has_no_yes, Promise.LISTED_ONLY_WITH_YES, f"{sync.name} has {own}, and Brevo {contact}")
 
 

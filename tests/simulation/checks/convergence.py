@@ -1,38 +1,68 @@
 """Once faults have stopped and every sync has run, Brevo equals the source."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from tests.simulation.brevo_traffic import contacts_in
 from tests.simulation.promises import Promise, require
 from tests.simulation.shop import INVALID_VIP
 
 
+class Shortfall(NamedTuple):
+    person: int
+    promise: Promise
+    detail: str
+    awaits_full_scan: bool = False  # A sync is not told when another record takes a withdrawal back.
+
+
 def require_converged(sim, may_await_full_scan=False):
-    """Returns the people who wait for a full scan: a sync is not told when another record takes a withdrawal back."""
-    awaited = []
+    """True if someone waits for a full scan."""
+    found = [shortfall for sync in sim.syncs.values() for shortfall in shortfalls(sim, sync)]
+    for shortfall in found:
+        require(may_await_full_scan and shortfall.awaits_full_scan, shortfall.promise, shortfall.detail)
+    return any(shortfall.awaits_full_scan for shortfall in found)
+
+
+def shortfalls(sim, sync):
+    """Where Brevo differs from the source, though nothing is wrong with the row."""
+    contacts, wanted = _contacts_by_person(sim), sync.wanted()
+    for person in sorted(sync.people_ever):
+        if sim.observer.people.is_erased(person):
+            continue
+        listed = [contact for contact in contacts[person] if sync.list_id in contact.lists]
+        if len(listed) > 1:
+            yield Shortfall(person, Promise.ONE_CONTACT, f"{sync.name} lists {listed}")
+        yield from _missed_withdrawals(sim, sync, person, contacts[person])
+        if _is_in_broken_swap(sim, sync, person):
+            continue
+        if person in wanted:
+            rows, found = wanted[person], listed or contacts[person]
+            if not _is_delivered_or_excused(sim, sync, rows, found):
+                detail = f"{sync.name} has {rows}, and Brevo {found}"
+                yield Shortfall(person, Promise.CONVERGES, detail, _was_withdrawn_elsewhere(sim, sync, person))
+        elif listed and sync.on_missing != "keep" and person not in sim.observer.removals.refused[sync]:
+            yield Shortfall(person, Promise.MISSING_REMOVED, f"{sync.name} still lists {listed}")
+
+
+def unusable_rows(sim, sync):
+    """Subscribers who cannot be delivered until someone corrects their row."""
+    observer, contacts = sim.observer, _contacts_by_person(sim)
+    for person, (row, *others) in sync.wanted().items():
+        may_be_skipped = observer.people.may_be_gone(person) or person in observer.consent.ever_withdrawn
+        is_refused = row.email in sim.brevo.refused_addresses and not contacts[person]
+        if row.consent == "yes" and (_is_invalid(sync, row) or is_refused) and not (others or may_be_skipped):
+            yield Shortfall(person, Promise.CONVERGES, f"{sync.name} cannot deliver {row}")
+
+
+def _contacts_by_person(sim):
     contacts = defaultdict(list)
     for contact in contacts_in(sim.brevo).values():
         contacts[contact.person].append(contact)
-    for sync in sim.syncs.values():
-        wanted = sync.wanted()
-        for person in sorted(sync.people_ever):
-            if sim.observer.people.is_erased(person):
-                continue
-            listed = [contact for contact in contacts[person] if sync.list_id in contact.lists]
-            require(len(listed) <= 1, Promise.ONE_CONTACT, f"{sync.name} lists {listed}")
-            _check_withdrawal(sim, sync, person, contacts[person])
-            if _is_in_broken_swap(sim, sync, person):
-                continue
-            if person in wanted:
-                rows, found = wanted[person], listed or contacts[person]
-                if _is_delivered_or_excused(sim, sync, rows, found):
-                    continue
-                may_wait = may_await_full_scan and _was_withdrawn_elsewhere(sim, sync, person)
-                require(may_wait, Promise.CONVERGES, f"{sync.name} has {rows}, and Brevo {found}")
-                awaited.append(person)
-            elif sync.on_missing != "keep" and person not in sim.observer.removals.refused[sync]:
-                require(not listed, Promise.MISSING_REMOVED, f"{sync.name} still lists {listed}")
-    return awaited
+    return contacts
+
+
+def _is_invalid(sync, row):
+    return sync.maps_vip and row.vip == INVALID_VIP
 
 
 def _is_in_broken_swap(sim, sync, person):
@@ -52,7 +82,7 @@ def _was_withdrawn_elsewhere(sim, sync, person):
     return has_other_record and person in sim.observer.consent.ever_withdrawn
 
 
-def _check_withdrawal(sim, sync, person, contacts):
+def _missed_withdrawals(sim, sync, person, contacts):
     rows = [row for row in sync.rows() if row.person == person]
     if not rows or any(row.consent != "withdrawn" for row in rows):
         return
@@ -64,8 +94,8 @@ def _check_withdrawal(sim, sync, person, contacts):
         is_refused = observer.guards.was_refused(sync, "blocklist", person) or (
             contact.email != rows[0].email and observer.guards.was_refused(sync, "readdress", rows[0].email)
         )
-        is_excused = is_refused or observer.consent.is_allowed_again(person)
-        require(is_excused, Promise.WITHDRAWAL_ARRIVES, f"{sync.name} has {rows}, and Brevo {contact}")
+        if not (is_refused or observer.consent.is_allowed_again(person)):
+            yield Shortfall(person, Promise.WITHDRAWAL_ARRIVES, f"{sync.name} has {rows}, and Brevo {contact}")
 
 
 def _is_delivered_or_excused(sim, sync, rows, contacts):
@@ -85,7 +115,7 @@ def _rows_that_count(rows):
 def _may_fail(sim, sync, row, contacts):
     return (
         row.consent != "yes"
-        or (sync.maps_vip and row.vip == INVALID_VIP)
+        or _is_invalid(sync, row)
         or row.email in sim.brevo.refused_addresses
         or (sim.observer.guards.was_refused(sync, "readdress", row.email) and _has_moved(sim, row, contacts))
         # Someone who opted out keeps their address, so a record with another one fails.

@@ -5,9 +5,6 @@ from collections import defaultdict
 from tests.simulation.promises import Promise, require
 from tests.simulation.shop import person_at
 
-DAY = 86_400
-MAX_SKEW_SECONDS = 10
-
 # By the action of the proposal that asks a person.
 PROMISES = {"blocklist": Promise.BLOCKLISTINGS_GUARDED, "readdress": Promise.ADDRESS_CHANGES_GUARDED}
 
@@ -60,7 +57,7 @@ class GuardChecks:
             return
         self._unapproved[guard][change] = published_at
         # A change can land long after the guard passed it, but the guard cannot pass it before the source has it.
-        a_day_ago = self._sim.loop.time - DAY + MAX_SKEW_SECONDS
+        a_day_ago = self._sim.observer.start_of_day(sync)
         count = sum(at > a_day_ago for at in self._unapproved[guard].values())
         limits = sync.guard
         most = max(limits["floor"], min(limits["most"], limits["share"] * sync.most_records))

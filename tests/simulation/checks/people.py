@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from tests.simulation.brevo_traffic import contact_in_path
+from tests.simulation.brevo_traffic import contact_in_path, contacts_in
 from tests.simulation.promises import Promise, require
 from tests.simulation.shop import person_at
 
@@ -47,9 +47,18 @@ class PeopleChecks:
         if proposal.id in self._erasures and proposal.status == "applied":
             self.erased_at.setdefault(self._erasures[proposal.id], self._sim.loop.time)
 
-    def on_completed(self, turn):
-        for contact_id in turn.contacts_changed:
+    def on_completed(self, turn, work):
+        for contact_id in turn.contacts_changed | self._found_delivered(turn, work):
             self._holders[contact_id].setdefault(turn.sync, self._sim.loop.time)
+
+    def _found_delivered(self, turn, work):
+        """What earlier slices wrote. A complete run has recorded it, if it is still what the source says."""
+        sync = turn.sync
+        if work != "run" or sync.published_at >= turn.configured_at:
+            return set()
+        towns = {row.email: sync.town_of(row) for row, *others in sync.wanted().values() if not others}
+        listed = (contact for contact in contacts_in(self._sim.brevo).values() if sync.list_id in contact.lists)
+        return {one.id for one in listed if towns.get(one.email, "") == one.attributes.get(sync.town_field)}
 
     def on_effect(self, turn, effect):
         sync, before, after = turn.sync, effect.before, effect.after

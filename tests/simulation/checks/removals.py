@@ -5,16 +5,13 @@ from collections import defaultdict
 from tests.simulation.promises import Promise, require
 from tests.simulation.shop import person_at
 
-DAY = 86_400
-MAX_SKEW_SECONDS = 10
-
 
 class RemovalChecks:
     def __init__(self, sim):
         self._sim = sim
         self._asked_about = {}  # By proposal: its sync, and everyone whom it can be about.
         self._approved = defaultdict(set)  # By sync.
-        self._creators = {}  # By contact id.
+        self.creators = {}  # By contact id.
         self._unapproved = defaultdict(list)  # By sync: when each of those removed had left the source.
         self._removed = defaultdict(int)
         self.refused = defaultdict(set)  # By sync: those whom a person chose to keep.
@@ -32,14 +29,14 @@ class RemovalChecks:
     def on_effect(self, turn, effect):
         sync, contact = turn.sync, effect.contact
         if not effect.before:
-            self._creators[contact.id] = sync
+            self.creators[contact.id] = sync
         if effect.joins(sync.list_id) and sync.edited_at.get(contact.person, 0) < turn.began_at:
             self._note_return(sync, contact.person)
         if self._undoes_own_write(sync, effect):
             return
         if not effect.after:
             self._check_not_held(turn, contact)
-            is_allowed = sync.on_missing == "delete" and self._creators.get(contact.id) is sync
+            is_allowed = sync.on_missing == "delete" and self.creators.get(contact.id) is sync
             require(is_allowed, Promise.ONLY_MISSING_REMOVED, f"{sync.name} deleted {contact}")
             self._check_removal(sync, contact)
         elif effect.leaves(sync.list_id) and not _has_withdrawn(sync, contact.person):
@@ -52,7 +49,7 @@ class RemovalChecks:
             return False
         if effect.after:
             return effect.leaves(sync.list_id)
-        return self._creators.get(contact.id) is sync and sync not in observer.people.holders_of(contact)
+        return self.creators.get(contact.id) is sync and sync not in observer.people.holders_of(contact)
 
     def _check_not_held(self, turn, contact):
         for other in self._sim.observer.people.holders_of(contact, before=turn.began_at) - {turn.sync}:
@@ -73,7 +70,7 @@ class RemovalChecks:
             return
         self._unapproved[sync].append(left_at)
         # A removal can land long after the guard passed it, but the guard cannot pass it before the record has left.
-        a_day_ago = self._sim.loop.time - DAY + MAX_SKEW_SECONDS
+        a_day_ago = self._sim.observer.start_of_day(sync)
         count = sum(at > a_day_ago for at in self._unapproved[sync])
         # The guard's base is the ledger and the day's removals. This is the most that they can come to.
         most = min(sync.guard["most"], sync.guard["share"] * (len(sync.addresses_of) + self._removed[sync]))

@@ -18,8 +18,13 @@ class RunChecks:
         self._overtaken_pauses = set()
         self._open_pauses = defaultdict(set)
         self._written_in_pause = defaultdict(set)  # By turn and pause.
-        self._asked_at = {}  # By sync.
+        self.asked_at = {}  # By sync.
+        self._unsaved = defaultdict(set)  # By turn: the people whom it has sent since it last stored the cursor.
         self._completed_from = defaultdict(float)  # By sync: when its last complete run began.
+
+    def before_write(self, turn, written):
+        self._require_one_batch_unsaved(turn, written)
+        self._require_pause_kept(turn, written)
 
     # Position
 
@@ -29,7 +34,8 @@ class RunChecks:
             town = effect.after.attributes.get(turn.sync.town_field, "").removesuffix("-area")
             self._delivered.add((turn.sync, effect.after.person, town))
 
-    def on_cursor(self, cursor):
+    def on_cursor(self, turn, cursor):
+        self._unsaved.pop(turn, None)
         sync = self._sim.syncs[cursor.sync]
         exports = {export.name: export for export in sync.exports}
         for position in cursor.positions:
@@ -50,6 +56,13 @@ class RunChecks:
         )
 
     # One batch
+
+    def _require_one_batch_unsaved(self, turn, written):
+        """A crash now would leave a successor to do all of these again, though its lookups might spare the writes."""
+        unsaved = self._unsaved[turn]
+        unsaved.update(person for person, town in written.items() if town)
+        detail = f"{turn.sync.name} sent {sorted(unsaved)} without a checkpoint, with batches of {turn.batch_size}"
+        require(len(unsaved) <= turn.batch_size, Promise.ONE_BATCH_RESENT, detail)
 
     def after_write(self, turn, written, effects):
         """A write is a repeat if it changes nothing, and an earlier turn sent the same row."""
@@ -91,7 +104,7 @@ class RunChecks:
         if proposal.status == "applied" and proposal.id not in self._overtaken_pauses:
             self._paused_at.setdefault(sync, self._sim.loop.time)
 
-    def before_write(self, turn, written):
+    def _require_pause_kept(self, turn, written):
         paused_at = self._paused_at.get(turn.sync)
         if not (paused_at and written):
             return
@@ -108,14 +121,15 @@ class RunChecks:
     # Owed runs
 
     def note_request(self, sync, asked_at):
-        self._asked_at[sync] = max(asked_at, self._asked_at.get(sync, 0))
+        self.asked_at[sync] = max(asked_at, self.asked_at.get(sync, 0))
 
     def on_completed(self, turn, work):
         if work == "run":
             self._completed_from[turn.sync] = turn.began_at
 
-    def require_finished(self):
-        for sync, asked_at in self._asked_at.items():
+    def require_finished(self, calm_since):
+        scheduled = {sync: calm_since for sync in self._sim.syncs.values() if sync.schedule}
+        for sync, asked_at in (self.asked_at | scheduled).items():
             require(
                 self._completed_from[sync] > asked_at,
                 Promise.RUN_FINISHED,
