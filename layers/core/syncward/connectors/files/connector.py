@@ -7,7 +7,8 @@ from pydantic import AfterValidator, Field
 
 from syncward.connectors.connector import CheckResult, Connector, SourceSettings
 from syncward.connectors.context import Context
-from syncward.connectors.files.locations import check_path, is_data_file, locate
+from syncward.connectors.files.locate import locate
+from syncward.connectors.files.locations import check_path, is_data_file
 from syncward.connectors.sources import Source
 
 
@@ -47,7 +48,7 @@ class FilesConnector(Connector):
         return describe_files(context, self.url, skip)
 
     def check(self, context: Context) -> Iterator[CheckResult]:
-        names = locate(self.url, context.folder).names("")
+        names = locate(self.url, context.folder, context.budget).names("")
         yield "ok", f"It can be read. Its files: {sum(map(is_data_file, names))}."
 
     def storage_url(self) -> str:
