@@ -1,5 +1,7 @@
 """A platform and a network on which every call may be delayed, refused, lost, or the caller's last."""
 
+from contextlib import contextmanager
+
 import httpx
 
 from tests.simulation.internals import Conflict, MailError
@@ -100,8 +102,15 @@ class Network:
     def __init__(self, faults, handle):
         self._faults, self._handle = faults, handle
 
-    def request(self, method, url, timeout, **parts):
-        request, faults = httpx.Request(method, url, **parts), self._faults
+    @contextmanager
+    def stream(self, method, url, timeout, **parts):
+        request = httpx.Request(method, url, **parts)
+        response = self._answer(request, timeout)
+        response.request = request
+        yield response
+
+    def _answer(self, request, timeout):
+        method, faults = request.method, self._faults
         scale = 0.2 if method == "GET" else 1
         faults.interrupt(3 * scale, may_freeze=False)
         if faults.strikes("provider 429", scale):
