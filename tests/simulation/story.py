@@ -154,4 +154,10 @@ def _apply_all(sim):
 
 def _progress(sim):
     """Not a count of writes, since a record that Brevo refuses is tried again and again."""
-    return contacts_in(sim.brevo), dict(sim.observer.proposals.stored), len(sim.mailer.texts)
+    observer = sim.observer
+    return (
+        contacts_in(sim.brevo),
+        dict(observer.proposals.stored),
+        len(sim.mailer.texts),
+        len(observer.leases.cut_short),
+    )

@@ -19,7 +19,8 @@ def unsubscribe(sim, sync):
 
 
 def delete_contact(sim, sync):
-    if contact := _settled_contact(sim, sync):
+    contact = _settled_contact(sim, sync)
+    if contact and not _may_be_deleting(sim.observer.removals.creators.get(contact.id), contact):
         sim.observer.people.deleted[contact.person] = contact.email
         sim.brevo.remove_contact(contact.email)
 
@@ -38,6 +39,11 @@ def change_address(sim, sync):
     if contact and contact.person not in people.readdressed:
         people.readdressed[contact.person] = people.holders_of(contact)
         sim.brevo.edit_contact(contact.email, EMAIL=f"p{contact.person}.own@example.com")
+
+
+def _may_be_deleting(creator, contact):
+    """If it has begun to, it takes any deletion for its own."""
+    return creator and creator.on_missing == "delete" and contact.person in creator.missing_since
 
 
 def _listed(sim, sync):

@@ -8,7 +8,7 @@ from tests.simulation.actors import sync_agents
 from tests.simulation.event_loop import Crash
 
 DAY = 86_400
-CODES = {"yes": "1", "no": "0", "withdrawn": "-1"}
+CODES = {"yes": "opted in", "no": "never asked", "withdrawn": "opted out"}
 
 
 def revoke_the_key(sim, sync):

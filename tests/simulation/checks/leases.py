@@ -11,7 +11,7 @@ class LeaseChecks:
     def __init__(self, sim):
         self._sim = sim
         self._stored = {}  # By sync.
-        self._cut_short = set()  # The tokens of leases from a wrong clock that another process has corrected.
+        self.cut_short = set()  # The tokens of leases from a wrong clock that another process has corrected.
 
     def on_taken(self, before, after):
         if before:
@@ -23,7 +23,7 @@ class LeaseChecks:
     def on_changed(self, turn, lease):
         if not self._holds(turn, lease.sync):
             require(self._is_correction(lease), Promise.STORE_FENCED, f"the lease on {lease.sync} was written")
-            self._cut_short.add(lease.token)
+            self.cut_short.add(lease.token)
         self._stored[lease.sync] = lease
 
     def on_cursor(self, turn, cursor):
@@ -31,7 +31,7 @@ class LeaseChecks:
 
     def before_write(self, turn):
         require(turn and self._holds(turn, turn.sync.name), Promise.PROVIDER_FENCED, "a write came without the lease")
-        now = self._sim.loop.time if turn.token in self._cut_short else self._sim.loop.now()
+        now = self._sim.loop.time if turn.token in self.cut_short else self._sim.loop.now()
         in_time = now < self._stored[turn.sync.name].expires_at + LONGEST_TRANSIT_SECONDS
         require(in_time, Promise.PROVIDER_FENCED, "a write came after the lease had lapsed")
 
