@@ -43,6 +43,17 @@ def test_a_crash_while_leaving_the_list_does_not_keep_a_later_yes_off_it(world, 
     assert world.contact(1).list_ids == {2}
 
 
+def test_a_no_outside_the_filter_takes_a_contact_off_the_list_after_a_creation_in_doubt(world):
+    world.sync["filter"] = [{"field": "City", "value": "Lyon"}]
+    world.crash_at_write(1)
+    crashing(run_with, world, customer(1))
+    world.clock.advance(1000)
+    run_with(world, customer(1, City="Nice", Consent="no"))
+    assert world.contact(1).list_ids == set()
+    run_with(world, customer(1))
+    assert world.contact(1).list_ids == {2}
+
+
 def test_a_withdrawal_with_no_contact_stops_every_sync_until_that_record_says_yes(each_world):
     world = each_world
     run_with(world, customer(1, **NO))

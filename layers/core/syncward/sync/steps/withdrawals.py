@@ -71,4 +71,4 @@ def _first_state(page: MappedPage, row: int, known: Entry | None, channel: Chann
 def _has_more_than_consent_allows(page: MappedPage, row: int, known: Entry) -> bool:
     is_listed = known.added and page.consent_of(row) == "unasked"
     has_number = known.number != NO_NUMBER and page.sms_consent_of(row) == "unasked"
-    return known.destination_id is not None and (is_listed or has_number)
+    return known.may_have_contact and (is_listed or has_number)
