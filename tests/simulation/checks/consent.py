@@ -12,7 +12,7 @@ from tests.simulation.syncs import Sync
 
 class Withdrawal(NamedTuple):
     sync: Sync
-    key: str
+    key: str | None  # A row that repeats a key has none of its own, so no later yes ends its withdrawal.
     address: str
 
 
@@ -43,6 +43,10 @@ class ConsentChecks:
             if row.consent == "withdrawn":
                 self._may_stand.add(Withdrawal(sync, row.key, row.email))
                 self.ever_withdrawn.update(map(person_at, sync.addresses_of[row.key]))
+        for export in sync.exports:
+            for at, row in enumerate(export.rows):
+                if row.consent == "withdrawn" and any(earlier.key == row.key for earlier in export.rows[:at]):
+                    self._may_stand.add(Withdrawal(sync, None, row.email))
         says_yes = {row.key for row in sync.rows() if row.consent == "yes"}
         for withdrawal in [one for one in self._standing_since if one.sync is sync and one.key in says_yes]:
             del self._standing_since[withdrawal]

@@ -100,7 +100,8 @@ def _missed_withdrawals(sim, sync, person, contacts):
 
 def _is_delivered_or_excused(sim, sync, rows, contacts):
     observer, person = sim.observer, rows[0].person
-    if person in observer.people.deleted or observer.consent.may_be_withdrawn(person):
+    is_gone = person in observer.people.deleted or observer.people.looks_deleted(sync, person)
+    if is_gone or observer.consent.may_be_withdrawn(person):
         return True
     if any(_may_fail(sim, sync, row, contacts) for row in rows):
         return True
