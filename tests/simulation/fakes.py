@@ -1,6 +1,6 @@
 """A platform and a network on which every call may be delayed, refused, lost, or the caller's last."""
 
-from contextlib import nullcontext
+from contextlib import contextmanager
 
 import httpx
 
@@ -77,12 +77,13 @@ class Queue:
 
 class Mailer:
     def __init__(self, faults):
-        self.texts, self._faults = [], faults
+        self.subjects, self.texts, self._faults = [], [], faults
 
     def send(self, message):
         self._faults.interrupt()
         if self._faults.strikes("mail failure"):
             raise MailError("simulated")
+        self.subjects.append(message["Subject"])
         self.texts.append(message.get_body(("plain",)).get_content())
         self._faults.interrupt()
 
@@ -101,13 +102,15 @@ class Network:
     def __init__(self, faults, handle):
         self._faults, self._handle = faults, handle
 
+    @contextmanager
     def stream(self, method, url, timeout, **parts):
-        response = self.request(method, url, timeout, **parts)
-        response.request = httpx.Request(method, url)
-        return nullcontext(response)
+        request = httpx.Request(method, url, **parts)
+        response = self._answer(request, timeout)
+        response.request = request
+        yield response
 
-    def request(self, method, url, timeout, **parts):
-        request, faults = httpx.Request(method, url, **parts), self._faults
+    def _answer(self, request, timeout):
+        method, faults = request.method, self._faults
         scale = 0.2 if method == "GET" else 1
         faults.interrupt(3 * scale, may_freeze=False)
         if faults.strikes("provider 429", scale):

@@ -44,7 +44,7 @@ def remember_consent(sync: OpenSync, page: MappedPage, row: int, known: Entry | 
     if address == NO_ADDRESS:
         return is_due
     people = sync.people
-    earlier = known.address if known and known.destination_id else address  # Which its contact still has.
+    earlier = known.address if known and known.may_have_contact else address  # Which its contact still has.
     for channel, consent in consents.items():
         if consent == "withdrawn":
             state = people.withdrawal(address, key, channel) or _first_state(page, row, known, channel, sends)
@@ -71,4 +71,4 @@ def _first_state(page: MappedPage, row: int, known: Entry | None, channel: Chann
 def _has_more_than_consent_allows(page: MappedPage, row: int, known: Entry) -> bool:
     is_listed = known.added and page.consent_of(row) == "unasked"
     has_number = known.number != NO_NUMBER and page.sms_consent_of(row) == "unasked"
-    return known.destination_id is not None and (is_listed or has_number)
+    return known.may_have_contact and (is_listed or has_number)
