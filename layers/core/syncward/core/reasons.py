@@ -47,6 +47,9 @@ REASONS = {
         "The destination kept the SMS number, so this person can still be texted. Remove it there, or list the value "
         "under `sms_consent.withdrawn`, which blocklists them for SMS."
     ),
+    "no_such_contact": "The destination has no such contact now, and a bulk edit creates none.",
+    "erased": "The new address is that of someone who was erased on request.",
+    "number_withdrawn": "They have said no to SMS in a sync's source, so no number is written for them.",
     "opted_out": "The contact opted out, and a new address would subscribe them again. Set the record aside.",
     "address_withdrawn": "Someone at the old or the new address has said no in another record. Settle that first.",
     "stays_blocklisted": "The record says yes, but the contact is blocklisted. Only they can sign up again.",

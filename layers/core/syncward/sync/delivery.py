@@ -147,6 +147,11 @@ class Delivery:
         self._scope = scope
         self.send([self._afresh(record)])
 
+    def send_now(self, scope: str, records: list[Candidate]) -> None:
+        """As a pass of their own."""
+        self._scope = scope
+        self.send(records, ends_pass=True)
+
     def _has_gathered_too_long(self) -> bool:
         """A batch that waits for more records must still have the time to be sent."""
         runtime = self._sync.runtime

@@ -162,7 +162,7 @@ class OpenSync:
         self._correct_wrong_times()
         keyed_by = self.mapping.keyed_by
         is_format_1 = bool(cursor.keyed_by) and not cursor.source_identity
-        self._align_destination(is_format_1)
+        self.align_destination(is_format_1)
         is_other_source = cursor.source_identity not in ("", self._source_identity)
         if is_other_source or cursor.source != identity.source_settings():
             cursor.scopes = {}
@@ -276,7 +276,7 @@ class OpenSync:
         for counts in (cursor.removals, *cursor.day_counts.values()):
             counts[:] = [(min(at, now), count) for at, count in counts]
 
-    def _align_destination(self, is_format_1: bool) -> None:
+    def align_destination(self, is_format_1: bool = False) -> None:
         """Only another account or another kind of record starts an empty ledger."""
         cursor, identity, list_id = self.cursor, self._identity, self.sync.destination.mailing_list
         is_other_account = self._account_changed()

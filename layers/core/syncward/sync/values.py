@@ -34,6 +34,7 @@ class Rules:
     finds_everything: bool = True  # A record that a lookup does not find is not there.
     list_id: str | None = None
     sms_field: str | None = None
+    list_change: Literal["join", "leave"] | None = None  # What a bulk edit does with that list.
     suppress: bool = False
     recreate: bool = False
     repair: bool = False
@@ -72,7 +73,8 @@ class Candidate(Immutable, frozen=True):
     # - "reconcile": every field is to be compared with the destination.
     # - "consent": only its consent counts. Its row was left out or has failed, or it stands for a second contact.
     # - "missing": it has left the source, and is to be removed.
-    purpose: Literal["change", "reconcile", "consent", "missing"] = "change"
+    # - "edit": it is part of a bulk edit, and has no source. Its locator is its contact's id or address.
+    purpose: Literal["change", "reconcile", "consent", "missing", "edit"] = "change"
 
     # For people.
     address: bytes = NO_ADDRESS

@@ -17,6 +17,8 @@ _CONFIRM = Transition.CONFIRM  # Reading an enum's member is slow, and every rec
 def decide(record: Candidate, found: Found | None, rules: Rules) -> Decision:
     if not (rules.people or record.erased):
         return _upsert(record, found, rules)
+    if record.purpose == "edit":
+        return _edit(record, found, rules)
     if record.purpose == "missing":
         return _remove(record, found, rules)
     if record.erased or (record.history.withdrawn and record.consent == "subscribed"):
@@ -219,6 +221,26 @@ def _differences(record: Candidate, known: Entry | None, contact: Found, rules: 
     # A placeholder that was once sent as if it were a value would otherwise stay for good.
     blank = rules.fields - record.values.keys()
     return values | {name: None for name in blank if contact.values.get(name) in PLACEHOLDERS}
+
+
+def _edit(record: Candidate, contact: Found | None, rules: Rules) -> Decision:
+    """It creates nobody, and leaves no entry in a ledger."""
+    if not contact or record.erased:
+        return Decision("failed", record.replace(problem=BadValue("erased" if record.erased else "no_such_contact")))
+    values = {name: value for name, value in record.values.items() if contact.values.get(name) != value}
+    problem = _objection_to_new_address(record, contact) if ADDRESS_FIELD in values else None
+    if values.get(rules.sms_field or "") and _withholds_number(record, rules):
+        problem = BadValue("number_withdrawn", rules.sms_field)
+    if problem:
+        return Decision("failed", record.replace(problem=problem))
+    write = Write(record.token, values, contact)
+    if rules.list_id and rules.list_change == "leave" and rules.list_id in contact.lists:
+        write = write.replace(leave=[rules.list_id])
+    if rules.list_id and rules.list_change == "join" and rules.list_id not in contact.lists:
+        if record.history.withdrawn or not may_join(record, contact):
+            return Decision("skipped", record, skipped_because="opted_out")
+        write = write.replace(join=[rules.list_id])
+    return Decision("unchanged", record) if write.is_empty else Decision("update", record, write=write, contact=contact)
 
 
 def _remove(record: Candidate, contact: Found | None, rules: Rules) -> Decision:

@@ -19,6 +19,8 @@ def look_up(sync: OpenSync, records: list[Candidate]) -> LookedUp:
     """Yields in order, and asks the destination only as far as it is read. A dry run may stop half-way."""
     if sync.refresh_erased():
         records = [_check_erasure(sync, record) for record in records]
+    if records[0].purpose == "edit":
+        return _look_up_edits(sync, records)
     if sync.takes_people:
         return _look_up_people(sync, records)
     if sync.destination.lookups == "none":
@@ -86,6 +88,24 @@ def _look_up_records(sync: OpenSync, records: list[Candidate]) -> LookedUp:
         found = next(answers) if _needs_lookup(sync, record) else None
         fields = tuple(next(waiting))
         yield (record.replace(waiting=fields) if fields else record), found
+
+
+def lookup_of_edit(target: str) -> Lookup:
+    return Lookup(None, {ADDRESS_FIELD: target}) if "@" in target else Lookup(target, {})
+
+
+def _look_up_edits(sync: OpenSync, records: list[Candidate]) -> LookedUp:
+    sync.people.refresh_withdrawals()
+    answers = sync.destination.look_up([lookup_of_edit(str(record.locator)) for record in records])
+    for record, found in zip(records, answers, strict=True):
+        texts = [found.values.get(ADDRESS_FIELD) if found else None, record.values.get(ADDRESS_FIELD)]
+        addresses = [sync.runtime.digests.address(text) for text in texts if text] or [NO_ADDRESS]
+        history = History(
+            address=addresses[0],
+            withdrawn=any(sync.people.withdrawn_by(one, Channel.EMAIL) for one in addresses),
+            sms_withdrawn=any(sync.people.withdrawn_by(one, Channel.SMS) for one in addresses),
+        )
+        yield record.replace(address=addresses[-1], history=history), found
 
 
 def _look_up_people(sync: OpenSync, records: list[Candidate]) -> LookedUp:

@@ -4,6 +4,7 @@ from syncward.connectors.actions import Action
 from syncward.connectors.brevo.actions import (
     account,
     attributes,
+    bulk,
     campaigns,
     commerce,
     contacts,
@@ -15,5 +16,5 @@ from syncward.connectors.brevo.actions import (
     sends,
 )
 
-_TOPICS = (account, contacts, attributes, lists, members, sends, campaigns, events, commerce, crm, privacy)
+_TOPICS = (account, contacts, bulk, attributes, lists, members, sends, campaigns, events, commerce, crm, privacy)
 ACTIONS: list[type[Action]] = [action for topic in _TOPICS for action in topic.ACTIONS]

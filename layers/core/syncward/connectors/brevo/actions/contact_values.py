@@ -13,6 +13,8 @@ from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec
 from syncward.core.errors import BadValue, Fault, ProviderError, suggest
 from syncward.core.models import Email
 
+NAME_ATTRIBUTES = ("FIRSTNAME", "PRENOM", "VORNAME", "NOMBRE", "NOME", "LASTNAME", "NOM", "NACHNAME", "APELLIDOS")
+
 Contact = dict[str, Any]  # As Brevo gives it.
 Values = dict[str, str | bool | int | float | list[str]]
 
@@ -42,6 +44,7 @@ Attributes = Annotated[
     AfterValidator(_without_address),
     Field(description='By the account\'s attribute names. "" clears one.'),
 ]
+SelectionId = Annotated[str | None, Field(max_length=64, description="From a query with `select: true`")]
 Identifier = Annotated[Email | Id, WrapValidator(_address_or_id), Field(description="An address or a contact's id")]
 
 

@@ -8,10 +8,11 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoWrite, Id, PagedRead, Since, Sort
-from syncward.connectors.brevo.actions.contact_values import find_contact
+from syncward.connectors.brevo.actions.contact_values import NAME_ATTRIBUTES, SelectionId, find_contact
 from syncward.connectors.brevo.actions.lists import find_list
 from syncward.connectors.brevo.client import Brevo, BrevoError
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, contact_pager
+from syncward.connectors.edits import ContactEdit, ListChange, MayEditContacts
 from syncward.core.errors import Fault, OutOfTime, Refusal
 from syncward.core.models import Email
 from syncward.core.text import counted
@@ -36,7 +37,7 @@ class ListMembers(PagedRead):
     modifiedSince: Since = None
 
 
-class _Membership(BrevoWrite):
+class _Membership(BrevoWrite, MayEditContacts):
     risk = "medium"
     when_in_doubt = "repeat"
     people_lists = ("emails", "ids")
@@ -45,14 +46,25 @@ class _Membership(BrevoWrite):
     listId: Id
     emails: list[Email] | None = Field(None, min_length=1, max_length=MAX_MEMBERS, description="Either these")
     ids: list[Id] | None = Field(None, min_length=1, max_length=MAX_MEMBERS, description="Or contacts' ids")
+    selection_id: SelectionId = None
 
     _listed: set[Member] | None = PrivateAttr(None)  # One listing serves all the steps of a call.
 
     @model_validator(mode="after")
     def _named_one_way(self) -> Self:
-        if bool(self.emails) == bool(self.ids):
-            raise ValueError("needs either `emails` or `ids`")
+        if sum(map(bool, (self.emails, self.ids, self.selection_id))) != 1:
+            raise ValueError("needs either `emails` or `ids`, or else `selection_id`")
         return self
+
+    def edit(self) -> ContactEdit | None:
+        if not self.selection_id:
+            return None
+        destination = {"object": "contacts", "list_id": self.listId}
+        change: ListChange = "join" if self.joins else "leave"
+        return ContactEdit(destination, self.selection_id, list_change=change, name_fields=NAME_ATTRIBUTES)
+
+    def summary_of(self, contacts: str) -> str:
+        return self._sentence(f"list {self.listId}", contacts)
 
     def summary(self) -> str:
         return self._sentence(f"list {self.listId}")
@@ -92,6 +104,8 @@ class _Membership(BrevoWrite):
         if not (found := find_list(brevo, self.listId)):
             return Preview(warnings=[f"Brevo has no list {self.listId} now, so this will fail."])
         members, size = self._members(), found.get("uniqueSubscribers", 0)
+        if self.selection_id:
+            return Preview(facts={"List": f"\u201c{found['name']}\u201d, which has {counted(size, 'member')} now"})
         after = f"{size + len(members):,} at most" if self.joins else f"{max(0, size - len(members)):,} at least"
         others = f" and {len(members) - 3:,} more" if len(members) > 3 else ""
         return Preview(
@@ -100,8 +114,8 @@ class _Membership(BrevoWrite):
             changes=[("Members", f"{size:,}", after)],
         )
 
-    def _sentence(self, where: str) -> str:
-        who = counted(len(self._members()), "contact")
+    def _sentence(self, where: str, who: str | None = None) -> str:
+        who = who or ("the selected contacts" if self.selection_id else counted(len(self._members()), "contact"))
         return f"Add {who} to {where}" if self.joins else f"Take {who} off {where}"
 
     def _members(self) -> list[Member]:
@@ -127,14 +141,14 @@ class _Membership(BrevoWrite):
 
 
 class AddMembers(_Membership):
-    """Put up to 5,000 existing contacts on a list. The response counts them, and names those that do not exist."""
+    """Put a selection, or up to 5,000 existing contacts, on a list. The response names those that do not exist."""
 
     action = "lists.addMembers"
     joins = True
 
 
 class RemoveMembers(_Membership):
-    """Take up to 5,000 contacts off a list. The contacts themselves stay."""
+    """Take a selection, or up to 5,000 contacts, off a list. The contacts themselves stay."""
 
     action = "lists.removeMembers"
     joins = False

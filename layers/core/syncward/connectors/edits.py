@@ -1,0 +1,39 @@
+"""A write that changes many existing contacts. The action only describes it, and the sync engine carries it out."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from syncward.connectors.actions import WriteAction
+
+ListChange = Literal["join", "leave"]
+
+
+@dataclass(frozen=True)
+class ContactEdit:
+    destination: Mapping[str, Any]  # The settings of a destination of people. Its mailing list is the one to change.
+    # Either a selection and the values for all of it, or each contact's address and its own values. "" clears a field.
+    selection_id: str | None = None
+    values: Mapping[str, Any] = field(default_factory=dict)
+    rows: Sequence[tuple[str, Mapping[str, Any]]] = ()
+    list_change: ListChange | None = None
+    name_fields: Sequence[str] = ()  # Those that may hold a contact's name, for the approver.
+
+    @property
+    def fields(self) -> list[str]:
+        return list(dict.fromkeys([*self.values, *(name for _, values in self.rows for name in values)]))
+
+
+class MayEditContacts(WriteAction):
+    @abstractmethod
+    def edit(self) -> ContactEdit | None:
+        """With an edit, `send` is never called."""
+
+    def summary_of(self, contacts: str) -> str:
+        """The summary, once it is known how many there are. `contacts` is such as "800 contacts"."""
+        return self.summary()
+
+
+def edit_of(write: object) -> ContactEdit | None:
+    return write.edit() if isinstance(write, MayEditContacts) else None

@@ -1,0 +1,96 @@
+"""A bulk edit as a proposal's work. Each batch is a step, so a crash repeats none that has ended."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from typing import Any, Literal
+
+from syncward.connectors.edits import ContactEdit
+from syncward.core.clock import Budget
+from syncward.core.errors import BadValue, Fault, ProviderError, invalid
+from syncward.core.reasons import REASONS
+from syncward.records.edit_results import EditResult, results_under
+from syncward.records.proposal import Proposal
+from syncward.records.selections import IDS_PER_PART, Selection, get_selection, ids_in
+from syncward.services import Services
+
+FAILURES_SHOWN = 50
+
+
+@dataclass
+class BulkEditWork:
+    services: Services
+    budget: Budget
+    proposal: Proposal
+    edit: ContactEdit
+    by: str
+    place: int = 0  # Among the steps of its chain.
+    when_in_doubt: Literal["repeat"] = "repeat"
+
+    def steps(self) -> int:
+        return batches_in(self._selection)
+
+    def content(self) -> object:
+        return None  # A selection never changes.
+
+    def send(self, step: int, idempotency_key: str, in_doubt: bool) -> Any:
+        from syncward.sync import edits
+        from syncward.sync.steps.breaker import AllRefused
+
+        services, edit, prefix = self.services, self.edit, f"{self.proposal.key}#{self.place:02}#"
+        self._leave_the_rest_to_the_worker()
+        results = {result.key: result for result in results_under(services.table, prefix)}
+        has_written = any(result.updated for result in results.values())
+        key = f"{prefix}{step:03}"
+        result = results.setdefault(key, EditResult(key=key, at=services.clock.now(), is_of_rows=bool(edit.rows)))
+        sync = edits.sync_for(services.config, self.proposal.target, edit, edit.fields)
+        targets = list(edit.rows)
+        if self._selection:
+            targets = [(one, edit.values) for one in ids_in(services.table, services.digests, self._selection, step)]
+        try:
+            runtime = services.runtime(self.budget)
+            edits.send_batch(runtime, sync, edit, targets, result, by=self.by, has_written=has_written)
+        except AllRefused as error:
+            message = f"The first {len(error.keys)} contacts were refused in the same way, so no more were tried."
+            raise ProviderError(Fault.RECORD, message, reason=error.reason) from None
+        except BadValue as problem:
+            raise invalid(f"attributes.{problem.field}: {REASONS[problem.reason]}") from None
+        finally:
+            services.table.save(result)
+        return outcome_of(services, list(results.values()))
+
+    @cached_property
+    def _selection(self) -> Selection | None:
+        selection_id = self.edit.selection_id
+        return get_selection(self.services.table, self.proposal.target, selection_id) if selection_id else None
+
+    def _leave_the_rest_to_the_worker(self) -> None:
+        """If this call's time runs out, the edit must not stay half done until an agent comes back."""
+        if not self.proposal.send_unasked:
+            change = self.services.proposals.change
+            self.proposal = change(self.proposal.key, lambda proposal: setattr(proposal, "send_unasked", True))
+
+
+def batches_in(selection: Selection | None) -> int:
+    return ceil(selection.count / IDS_PER_PART) if selection else 1
+
+
+def outcome_of(services: Services, results: list[EditResult], skip: int = 0) -> dict[str, Any]:
+    """The counts, and the failures after the first `skip`."""
+    failures = [(result, failure) for result in results for failure in result.failures]
+    outcome: dict[str, Any] = {
+        "updated": sum(result.updated for result in results),
+        "unchanged": sum(result.unchanged for result in results),
+        "skipped": dict(sum((result.skipped for result in results), Counter[str]())),
+        "failed": len(failures),
+        "failures": [],
+    }
+    for result, (where, field, reason) in failures[skip : skip + FAILURES_SHOWN]:
+        place = {"row": int(where)} if result.is_of_rows else {"contact_id": services.digests.unseal(where)}
+        outcome["failures"].append(place | ({"field": field} if field else {}) | {"reason": reason})
+    if outcome["failures"]:
+        outcome["advice"] = {one["reason"]: REASONS.get(one["reason"], "") for one in outcome["failures"]}
+    if skip + FAILURES_SHOWN < len(failures):
+        outcome["more"] = f"Call proposals_get with failures_after = {skip + FAILURES_SHOWN}."
+    return outcome

@@ -1,0 +1,82 @@
+"""A bulk edit for its approver: how many, how they were chosen, and some of them before and after."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from syncward.connectors.actions import Preview
+from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found
+from syncward.connectors.edits import ContactEdit, MayEditContacts
+from syncward.core.clock import Budget, iso
+from syncward.core.errors import BadValue, Refusal
+from syncward.core.reasons import REASONS
+from syncward.core.text import counted
+from syncward.records.selections import get_selection, ids_in
+from syncward.services import Services
+from syncward.sync import edits
+from syncward.sync.open_sync import OpenSync
+from syncward.sync.steps.look_up import lookup_of_edit
+
+CONTACTS_SHOWN = 5
+
+
+def add_edit_preview(
+    services: Services, connection: str, write: MayEditContacts, edit: ContactEdit, budget: Budget, preview: Preview
+) -> None:
+    targets, count = list(edit.rows), len(edit.rows)
+    if edit.selection_id:
+        selection = get_selection(services.table, connection, edit.selection_id)
+        targets = [(one, edit.values) for one in ids_in(services.table, services.digests, selection, 0)]
+        count = selection.count
+        preview.facts["Chosen as"] = services.digests.unseal(selection.chosen_by)
+        preview.facts["Chosen at"] = f"{iso(selection.created_at)}. Nobody who has come to match since is included."
+    preview.headline = write.summary_of(counted(count, "contact"))
+    if edit.list_change == "join":
+        preview.warnings.append("Joining can start the list's automations. Anyone who has opted out is left out.")
+    if ADDRESS_FIELD in edit.fields:
+        preview.warnings.append("Each contact keeps its lists under the new address. Any who opted out keeps the old.")
+    try:
+        _show_some(services, connection, edit, targets[:CONTACTS_SHOWN], budget, preview)
+    except Refusal as refusal:
+        if refusal.code != "invalid_input":
+            raise
+        preview.warnings.append(f"This will fail. {refusal.message}")
+    if count > CONTACTS_SHOWN and "Among them" in preview.facts:
+        preview.facts["Among them"] = f"{preview.facts['Among them']}; and {count - CONTACTS_SHOWN:,} more"
+
+
+def _show_some(
+    services: Services, connection: str, edit: ContactEdit, targets: list[edits.Target], budget: Budget, preview: Preview
+) -> None:
+    # With no list, since an earlier step of a chain may be the one to make it.
+    listless = replace(edit, destination={"object": edit.destination["object"]})
+    sync = edits.sync_for(services.config, connection, listless, [*edit.fields, *edit.name_fields])
+    opened = OpenSync(services.runtime(budget, read_only=True), sync)
+    specs = edits.specs_for(opened, edit.fields)
+    contacts = opened.destination.look_up([lookup_of_edit(target) for target, _ in targets])
+    names = []
+    for (target, values), contact in zip(targets, contacts, strict=True):
+        if not contact:
+            preview.warnings.append(f"{target} is no contact now, and will fail.")
+            continue
+        names.append(name := _name_of(contact, edit.name_fields))
+        try:
+            for field, value in edits.converted(values, specs).items():
+                before = _in_words(contact.values.get(field), specs[field])
+                preview.changes.append((f"{name}: {field}", before, _in_words(value, specs[field])))
+        except BadValue as problem:
+            preview.warnings.append(f"{problem.field} of {name} will fail. {REASONS[problem.reason]}")
+    preview.facts["Among them"] = "; ".join(names)
+
+
+def _name_of(contact: Found, name_fields: Sequence[str]) -> str:
+    address = contact.values.get(ADDRESS_FIELD) or f"contact {contact.id}"
+    name = " ".join(str(contact.values[field]) for field in name_fields if field in contact.values)
+    return f"{name} ({address})" if name else address
+
+
+def _in_words(value: object, spec: FieldSpec) -> object:
+    """A category is stored as a number. Its label is among the options after that number's own spelling."""
+    if spec.type != "category" or value is None:
+        return value
+    labels = [label for label, stored in (spec.options or {}).items() if stored == value]
+    return labels[-1].capitalize() if labels else value
