@@ -1,7 +1,7 @@
 """Carrying out approved proposals: the executor that a queue is handed."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from syncward.connectors.action_catalog import actions_of
 from syncward.connectors.actions import Attempt, WhenInDoubt, WriteAction
@@ -15,6 +15,19 @@ from syncward.proposals.repository import POLICY
 from syncward.records.control import REMOVALS, RUN, request_run
 from syncward.records.proposal import Proposal
 from syncward.services import Services
+
+
+class WriteWork(Work, Protocol):
+    """The work of one write to a provider, alone or as a step of a chain."""
+
+    def combined(self, responses: list[Any]) -> Any:
+        """One answer from those of the steps that a call made."""
+
+
+def work_for(services: Services, proposal: Proposal, write: WriteAction, client: Any, budget: Budget) -> WriteWork:
+    """Every write to a provider is carried out by what this returns. In a chain, `proposal` is the whole chain."""
+    erasures = ProposalErasures(services.proposals, proposal, budget, services.write_action)
+    return _ProviderWork(proposal, write, client, erasures)
 
 
 @dataclass
@@ -41,6 +54,9 @@ class _ProviderWork:
             message = "It names someone who was erased. Propose it again, and a person will decide."
             raise ProviderError(Fault.RECORD, message, reason="erased")
         return self.write.send(self.client, Attempt(step, idempotency_key, in_doubt, self.erasures))
+
+    def combined(self, responses: list[Any]) -> Any:
+        return self.write.combined(responses)
 
 
 @dataclass
@@ -89,7 +105,7 @@ def apply_queue(services: Services, queue: str, budget: Budget, by: str, up_to: 
 
 def _apply(services: Services, queue: str, budget: Budget, by: str, up_to: int | None) -> Report:
     clients: dict[str, Any] = {}
-    writes: dict[str, WriteAction] = {}
+    works: dict[str, WriteWork] = {}
 
     def executor(proposal: Proposal, content: dict[str, Any]) -> Work:
         if proposal.kind == "sync":
@@ -97,16 +113,16 @@ def _apply(services: Services, queue: str, budget: Budget, by: str, up_to: int |
         if proposal.target not in clients:
             clients[proposal.target] = services.client(proposal.target, budget)
         actions = actions_of(services.connection_with_actions(proposal.target))
-        write = writes[proposal.key] = parse(actions.write_named(proposal.action), content)
-        erasures = ProposalErasures(services.proposals, proposal, budget, services.write_action)
-        return _ProviderWork(proposal, write, clients[proposal.target], erasures)
+        write = parse(actions.write_named(proposal.action), content)
+        works[proposal.key] = work_for(services, proposal, write, clients[proposal.target], budget)
+        return works[proposal.key]
 
     report = Applier(services.proposals, executor, budget, by).apply(queue, up_to)
     for turn, (proposal, response) in enumerate(report.applied):
         if proposal.is_from_guard:
             request_run(services.table, proposal.target, by, REMOVALS if proposal.action == "remove" else RUN)
-        elif (write := writes.get(proposal.key)) and write.steps() > 1:
-            report.applied[turn] = proposal, write.combined(response)
+        elif (work := works.get(proposal.key)) and work.steps() > 1:
+            report.applied[turn] = proposal, work.combined(response)
     if report.stop and report.stop.responses:
-        report.stop.responses = [writes[report.stop.proposal.key].combined(report.stop.responses)]
+        report.stop.responses = [works[report.stop.proposal.key].combined(report.stop.responses)]
     return report

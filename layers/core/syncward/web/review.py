@@ -96,8 +96,14 @@ def _about_erased(erased: ErasedPeople, address: str) -> str:
     return f"{address} was erased on request. Go ahead only if they have since asked for this.{opt_out}"
 
 
+def preview_of(services: Services, proposal: Proposal, write: WriteAction, client: Any, budget: Budget) -> Preview:
+    """Every write's preview comes from here. In a chain, `client` also knows what the earlier steps will create."""
+    return write.preview(client)
+
+
 def _preview_write(services: Services, review: Review, write: WriteAction, budget: Budget) -> None:
-    review.preview = write.preview(services.client(review.proposal.target, budget, read_only=True))
+    client = services.client(review.proposal.target, budget, read_only=True)
+    review.preview = preview_of(services, review.proposal, write, client, budget)
     if write.binds_content:
         review.content_digest = services.digests.of("content", review.preview.content)
     queued = [entry.proposal_id for entry in services.proposals.queues.entries(review.proposal.queue)]

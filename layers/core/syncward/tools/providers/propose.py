@@ -2,6 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from syncward.connectors.actions import WriteAction
 from syncward.core.errors import BadValue, invalid
 from syncward.core.models import Strict, parse
 from syncward.core.values import to_moment
@@ -25,16 +26,22 @@ class Input(Strict):
     not_after: Id | None = Field(None, description="An ISO time at which it expires unsent")
 
 
+def vet(call: Call, connection: str, write: WriteAction) -> bool:
+    """Refuse a write that may not be proposed, alone or in a chain. Return whether policy approves it."""
+    if write.action not in call.services.connection_with_actions(connection).auto_approve:
+        return False
+    return not ErasedPeople(call.services.table, call.services.digests).among(write.addresses())
+
+
 def _run(provider: Provider, call: Call, arguments: Input) -> Proposed:
     """Record a {title} write for a person to approve. Nothing is sent until {type}_apply."""
-    name, connection = provider.connection(call, arguments.connection)
+    name, _ = provider.connection(call, arguments.connection)
     require_small(arguments.input)
     write = parse(provider.actions.write_named(arguments.action), arguments.input, where="input")
     try:
         not_after = to_moment(arguments.not_after).timestamp() if arguments.not_after else None
     except BadValue:
         raise invalid("not_after: must be a time such as 2026-03-01T18:00:00Z.") from None
-    erased = ErasedPeople(call.services.table, call.services.digests)
     draft = Draft(
         kind="connection",
         target=name,
@@ -43,7 +50,7 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Proposed:
         input=write.model_dump(mode="json", exclude_defaults=True),
         by=call.caller.owner,
         reason=arguments.reason,
-        approved_in_advance=write.action in connection.auto_approve and not erased.among(write.addresses()),
+        approved_in_advance=vet(call, name, write),
         idempotency_key=arguments.idempotency_key,
         depends_on=arguments.depends_on,
         not_after=not_after,
