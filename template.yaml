@@ -569,7 +569,8 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
-                      [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry, erasure, people]
+                      [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry, erasure, people,
+                       edited]
               - Effect: Allow  # To finish deleting a sync.
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -799,6 +800,7 @@ Resources:
       Role: !GetAtt BrevoApplyRole.Arn
       SnapStart: {ApplyOn: !If [UsesSnapStart, PublishedVersions, None]}
       VpcConfig: !If [InVpc, {SubnetIds: !Ref SubnetIds, SecurityGroupIds: !Ref SecurityGroupIds}, !Ref AWS::NoValue]
+      MemorySize: 2048
 
   BrevoApplyRole:
     Type: AWS::IAM::Role
@@ -810,6 +812,7 @@ Resources:
         - !Ref WritesLog
         - !Ref ReadsRecords
         - !Ref ErasesInputs
+        - !Ref ReadsLedgers
         - !Ref ReadsProviderKeys
         - !If [InVpc, !Ref JoinsVpc, !Ref AWS::NoValue]
       Policies:
@@ -822,7 +825,16 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace]
+                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace, lease, cursor, edited]
+              - Effect: Allow  # To delete a sync.
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [cursor]
+              - Effect: Allow
+                Action: [s3:PutObject, s3:DeleteObject]
+                Resource: !Sub ${Bucket.Arn}/ledger/*
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt MailQueue.Arn

@@ -4,9 +4,7 @@ import tomllib
 
 
 def test_a_table_goes_from_init_to_the_right_people_on_the_list(db, dsn, shop, monkeypatch):
-    db.sql(
-        "CREATE TABLE users (id int, mail text, passwd text, newsletter bool, deleted bool, updated_at timestamptz)"
-    )
+    db.sql("CREATE TABLE users (id int, mail text, passwd text, newsletter bool, deleted bool, updated_at timestamptz)")
     db.sql(
         "INSERT INTO users VALUES (1, 'ann@example.com', 'a', true, false, '2020-01-01'), "
         "(2, 'bo@example.com', 'b', false, false, '2020-01-01'), (3, 'cy@example.com', 'c', true, true, NULL)"

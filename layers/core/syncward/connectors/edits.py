@@ -9,6 +9,8 @@ from syncward.connectors.actions import WriteAction
 
 ListChange = Literal["join", "leave"]
 
+SELECTED = "the selected contacts"  # In a summary. The page puts their number in its place.
+
 
 @dataclass(frozen=True)
 class ContactEdit:
@@ -29,10 +31,6 @@ class MayEditContacts(WriteAction):
     @abstractmethod
     def edit(self) -> ContactEdit | None:
         """With an edit, `send` is never called."""
-
-    def summary_of(self, contacts: str) -> str:
-        """The summary, once it is known how many there are. `contacts` is such as "800 contacts"."""
-        return self.summary()
 
 
 def edit_of(write: object) -> ContactEdit | None:

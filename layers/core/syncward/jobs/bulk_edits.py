@@ -24,12 +24,10 @@ class BulkEditWork:
     budget: Budget
     proposal: Proposal
     edit: ContactEdit
-    by: str
-    place: int = 0  # Among the steps of its chain.
     when_in_doubt: Literal["repeat"] = "repeat"
 
     def steps(self) -> int:
-        return batches_in(self._selection)
+        return ceil(self._selection.count / IDS_PER_PART) if self._selection else 1
 
     def content(self) -> object:
         return None  # A selection never changes.
@@ -38,7 +36,10 @@ class BulkEditWork:
         from syncward.sync import edits
         from syncward.sync.steps.breaker import AllRefused
 
-        services, edit, prefix = self.services, self.edit, f"{self.proposal.key}#{self.place:02}#"
+        services, edit = self.services, self.edit
+        # A chain may have several edits. The rows are not part of this, since an erasure may take one out.
+        mark = services.digests.of(edit.destination, edit.list_change, edit.selection_id, edit.values, edit.fields)
+        prefix = f"{self.proposal.key}#{mark[:8]}#"
         self._leave_the_rest_to_the_worker()
         results = {result.key: result for result in results_under(services.table, prefix)}
         has_written = any(result.updated for result in results.values())
@@ -50,7 +51,7 @@ class BulkEditWork:
             targets = [(one, edit.values) for one in ids_in(services.table, services.digests, self._selection, step)]
         try:
             runtime = services.runtime(self.budget)
-            edits.send_batch(runtime, sync, edit, targets, result, by=self.by, has_written=has_written)
+            edits.send_batch(runtime, sync, edit, targets, result, by=self.proposal.key, has_written=has_written)
         except AllRefused as error:
             message = f"The first {len(error.keys)} contacts were refused in the same way, so no more were tried."
             raise ProviderError(Fault.RECORD, message, reason=error.reason) from None
@@ -59,6 +60,9 @@ class BulkEditWork:
         finally:
             services.table.save(result)
         return outcome_of(services, list(results.values()))
+
+    def combined(self, responses: list[Any]) -> Any:
+        return responses[-1]  # Each has the totals so far.
 
     @cached_property
     def _selection(self) -> Selection | None:
@@ -70,10 +74,6 @@ class BulkEditWork:
         if not self.proposal.send_unasked:
             change = self.services.proposals.change
             self.proposal = change(self.proposal.key, lambda proposal: setattr(proposal, "send_unasked", True))
-
-
-def batches_in(selection: Selection | None) -> int:
-    return ceil(selection.count / IDS_PER_PART) if selection else 1
 
 
 def outcome_of(services: Services, results: list[EditResult], skip: int = 0) -> dict[str, Any]:

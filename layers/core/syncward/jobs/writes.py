@@ -5,9 +5,11 @@ from typing import Any, Literal, Protocol
 
 from syncward.connectors.action_catalog import actions_of
 from syncward.connectors.actions import Attempt, WhenInDoubt, WriteAction
+from syncward.connectors.edits import edit_of
 from syncward.core.clock import Budget
 from syncward.core.errors import Fault, ProviderError, Refusal
 from syncward.core.models import parse
+from syncward.jobs.bulk_edits import BulkEditWork
 from syncward.proposals.applier import Applier, Report, Work
 from syncward.proposals.erasure import ProposalErasures
 from syncward.proposals.precedence import make_way, open_in
@@ -26,6 +28,8 @@ class WriteWork(Work, Protocol):
 
 def work_for(services: Services, proposal: Proposal, write: WriteAction, client: Any, budget: Budget) -> WriteWork:
     """Every write to a provider is carried out by what this returns. In a chain, `proposal` is the whole chain."""
+    if edit := edit_of(write):
+        return BulkEditWork(services, budget, proposal, edit)
     erasures = ProposalErasures(services.proposals, proposal, budget, services.write_action)
     return _ProviderWork(proposal, write, client, erasures)
 

@@ -18,7 +18,7 @@ class FailedRow(NamedTuple):
 
 
 class EditResult(Record):
-    """Keyed by the proposal, then the step of its chain, then the batch."""
+    """Keyed by the proposal, then the edit among those of its chain, then the batch."""
 
     partition = "edited"
 

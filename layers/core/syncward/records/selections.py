@@ -70,6 +70,8 @@ def require_usable(selection: Selection, now: float) -> None:
     expires_at = selection.created_at + USABLE_SECONDS
     if now >= expires_at:
         raise Refusal("selection_expired", f"selection_id: it expired at {iso(expires_at)}. Make the query again.")
+    if not selection.count:
+        raise Refusal("invalid_input", "selection_id: its query matched nobody, so there is nothing to change.")
 
 
 def ids_in(table: Table, digests: Digests, selection: Selection, part: int) -> list[str]:

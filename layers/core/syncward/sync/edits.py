@@ -75,7 +75,16 @@ def converted(values: Mapping[str, Any], specs: dict[str, FieldSpec]) -> dict[st
     return result
 
 
-def send_batch(runtime: Runtime, sync: Sync, edit: ContactEdit, targets: list[Target], result: EditResult, *, by: str, has_written: bool) -> None:
+def send_batch(
+    runtime: Runtime,
+    sync: Sync,
+    edit: ContactEdit,
+    targets: list[Target],
+    result: EditResult,
+    *,
+    by: str,
+    has_written: bool,
+) -> None:
     """Enters the outcome in `result`. After an error it has those that were updated, and a repeat sends the rest."""
     with _leased(runtime, sync, by) as leased:
         opened = leased.sync

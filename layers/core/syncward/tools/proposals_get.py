@@ -4,7 +4,9 @@ from pydantic import Field
 
 from syncward.core.digests import canonical
 from syncward.core.models import Strict
+from syncward.jobs.bulk_edits import outcome_of
 from syncward.records import proposal as records
+from syncward.records.edit_results import results_under
 from syncward.tools.cap import size_of
 from syncward.tools.proposal_views import Event, ProposalView, history_of, next_step_for, reachable_proposal, view_of
 from syncward.tools.tool import Call, Id, Result, Tool
@@ -13,12 +15,14 @@ from syncward.tools.tool import Call, Id, Result, Tool
 class Input(Strict):
     proposal_id: Id
     input_from: int = Field(0, ge=0, description="To page through a long input")
+    failures_after: int = Field(0, ge=0)
 
 
 class Output(Result, ProposalView):
     digest: str
     depends_on: list[str]
     history: list[Event]
+    result: dict[str, Any] | None = Field(None, description="Of a bulk edit, so far")
     input: dict[str, Any] | None = Field(None, description="Erased 30 days after the proposal ends")
     input_text: str | None = Field(None, description="Part of an input that is too long, as JSON text")
     reason: str | None = None
@@ -35,6 +39,8 @@ def proposals_get(call: Call, arguments: Input) -> Output:
         history=history_of(proposal),
         next=next_step_for(call, proposal),
     )
+    if proposal.send_unasked and (edited := results_under(call.services.table, f"{proposal.key}#")):
+        result.result = outcome_of(call.services, edited, arguments.failures_after)
     if stored := call.services.table.get(records.Input, proposal.key):
         result.reason, result.comment = stored.reason, stored.comment
         room = max(1000, call.services.config.result_bytes - size_of(result.model_dump()) - 200)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from syncward.connectors.actions import Preview
+from syncward.connectors.actions import Preview, WriteAction
 from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found
-from syncward.connectors.edits import ContactEdit, MayEditContacts
+from syncward.connectors.edits import SELECTED, ContactEdit
 from syncward.core.clock import Budget, iso
 from syncward.core.errors import BadValue, Refusal
 from syncward.core.reasons import REASONS
@@ -20,7 +20,7 @@ CONTACTS_SHOWN = 5
 
 
 def add_edit_preview(
-    services: Services, connection: str, write: MayEditContacts, edit: ContactEdit, budget: Budget, preview: Preview
+    services: Services, connection: str, write: WriteAction, edit: ContactEdit, budget: Budget, preview: Preview
 ) -> None:
     targets, count = list(edit.rows), len(edit.rows)
     if edit.selection_id:
@@ -29,7 +29,7 @@ def add_edit_preview(
         count = selection.count
         preview.facts["Chosen as"] = services.digests.unseal(selection.chosen_by)
         preview.facts["Chosen at"] = f"{iso(selection.created_at)}. Nobody who has come to match since is included."
-    preview.headline = write.summary_of(counted(count, "contact"))
+    preview.headline = (preview.headline or write.summary()).replace(SELECTED, counted(count, "contact"), 1)
     if edit.list_change == "join":
         preview.warnings.append("Joining can start the list's automations. Anyone who has opted out is left out.")
     if ADDRESS_FIELD in edit.fields:
@@ -45,7 +45,12 @@ def add_edit_preview(
 
 
 def _show_some(
-    services: Services, connection: str, edit: ContactEdit, targets: list[edits.Target], budget: Budget, preview: Preview
+    services: Services,
+    connection: str,
+    edit: ContactEdit,
+    targets: list[edits.Target],
+    budget: Budget,
+    preview: Preview,
 ) -> None:
     # With no list, since an earlier step of a chain may be the one to make it.
     listless = replace(edit, destination={"object": edit.destination["object"]})

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from syncward.connectors.actions import Preview, WriteAction
+from syncward.connectors.edits import edit_of
 from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.models import parse
@@ -20,6 +21,7 @@ from syncward.sync.controls import SYNC_ACTIONS, Define, Delete, SyncAction
 from syncward.sync.dry_run import dry_run
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.values import BLOCKLISTINGS
+from syncward.web.edit_review import add_edit_preview
 
 PREVIEW_SECONDS = 15
 MAX_INBOX_CHARACTERS = 20_000  # Of one input. A longer one is read on its own page.
@@ -47,11 +49,13 @@ class Review:
         """It cannot be judged from its input alone."""
         has_warning = not isinstance(self.action, SyncAction) and bool(self.warnings)
         is_long = len(str(self.details)) > MAX_INBOX_CHARACTERS
-        has_preview = self.binds_content or isinstance(self.action, Define | Delete)
+        has_preview = self.binds_content or isinstance(self.action, Define | Delete) or bool(edit_of(self.action))
         return self.status == "unknown" or has_preview or has_warning or is_long
 
     @property
     def progress(self) -> str | None:
+        if edit_of(self.action) and self.proposal.steps_done and self.status != "applied":
+            return "Some of its contacts have been changed."
         steps, done = self.action.steps() if isinstance(self.action, WriteAction) else 1, self.proposal.steps_done
         return f"{done} of its {steps} parts went out." if 0 < done < steps else None
 
@@ -98,7 +102,10 @@ def _about_erased(erased: ErasedPeople, address: str) -> str:
 
 def preview_of(services: Services, proposal: Proposal, write: WriteAction, client: Any, budget: Budget) -> Preview:
     """Every write's preview comes from here. In a chain, `client` also knows what the earlier steps will create."""
-    return write.preview(client)
+    preview = write.preview(client)
+    if edit := edit_of(write):
+        add_edit_preview(services, proposal.target, write, edit, budget, preview)
+    return preview
 
 
 def _preview_write(services: Services, review: Review, write: WriteAction, budget: Budget) -> None:

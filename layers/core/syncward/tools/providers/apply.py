@@ -61,9 +61,11 @@ def tool_for(provider: Provider) -> Tool[Input, Output]:
         when_cut="proposals_list shows all that were applied.",
         example={},
         needs=Needs(
-            writes=("proposal", "input", "queue", "expiry", "erasure", "pace"),
+            writes=("proposal", "input", "queue", "expiry", "erasure", "pace", "lease", "cursor", "edited"),
             ends_proposals=True,
             provider_keys=True,
+            ledgers="write",  # A bulk edit is carried out by the sync engine.
             queues=("mail",),
+            memory_mb=2048,
         ),
     )

@@ -3,11 +3,14 @@ from typing import Annotated
 from pydantic import Field
 
 from syncward.connectors.actions import WriteAction
+from syncward.connectors.destinations import ADDRESS_FIELD
+from syncward.connectors.edits import edit_of
 from syncward.core.errors import BadValue, invalid
 from syncward.core.models import Strict, parse
 from syncward.core.values import to_moment
 from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.repository import Draft, require_small
+from syncward.records.selections import get_selection, require_usable
 from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Proposed, propose
 from syncward.tools.providers.provider import ConnectionName, Provider
@@ -28,6 +31,11 @@ class Input(Strict):
 
 def vet(call: Call, connection: str, write: WriteAction) -> bool:
     """Refuse a write that may not be proposed, alone or in a chain. Return whether policy approves it."""
+    edit = edit_of(write)
+    if edit and edit.selection_id:
+        require_usable(get_selection(call.services.table, connection, edit.selection_id), call.services.clock.now())
+    if edit and ADDRESS_FIELD in edit.fields:  # Approving edits of attributes in advance does not cover that.
+        return False
     if write.action not in call.services.connection_with_actions(connection).auto_approve:
         return False
     return not ErasedPeople(call.services.table, call.services.digests).among(write.addresses())

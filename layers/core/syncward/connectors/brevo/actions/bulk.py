@@ -6,9 +6,15 @@ from pydantic import AfterValidator, Field, model_validator
 
 from syncward.connectors.actions import Attempt
 from syncward.connectors.brevo.action import BrevoWrite
-from syncward.connectors.brevo.actions.contact_values import NAME_ATTRIBUTES, Attributes, SelectionId, Values, in_capitals
+from syncward.connectors.brevo.actions.contact_values import (
+    NAME_ATTRIBUTES,
+    Attributes,
+    SelectionId,
+    Values,
+    in_capitals,
+)
 from syncward.connectors.destinations import ADDRESS_FIELD
-from syncward.connectors.edits import ContactEdit, MayEditContacts
+from syncward.connectors.edits import SELECTED, ContactEdit, MayEditContacts
 from syncward.core.models import Email, Strict
 from syncward.core.text import counted
 
@@ -49,9 +55,7 @@ class UpdateMany(BrevoWrite, MayEditContacts):
         return ContactEdit({"object": "contacts"}, self.selection_id, values, rows, name_fields=NAME_ATTRIBUTES)
 
     def summary(self) -> str:
-        return self.summary_of(counted(len(self.rows), "contact") if self.rows else "the selected contacts")
-
-    def summary_of(self, contacts: str) -> str:
+        contacts = counted(len(self.rows), "contact") if self.rows else SELECTED
         names = ["the email address" if name == ADDRESS_FIELD else name for name in self.edit().fields]
         more = f" and {len(names) - NAMES_IN_SUMMARY} more" if len(names) > NAMES_IN_SUMMARY else ""
         return f"Change {', '.join(names[:NAMES_IN_SUMMARY])}{more} of {contacts}"

@@ -12,7 +12,7 @@ from syncward.connectors.brevo.actions.contact_values import NAME_ATTRIBUTES, Se
 from syncward.connectors.brevo.actions.lists import find_list
 from syncward.connectors.brevo.client import Brevo, BrevoError
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, contact_pager
-from syncward.connectors.edits import ContactEdit, ListChange, MayEditContacts
+from syncward.connectors.edits import SELECTED, ContactEdit, ListChange, MayEditContacts
 from syncward.core.errors import Fault, OutOfTime, Refusal
 from syncward.core.models import Email
 from syncward.core.text import counted
@@ -63,9 +63,6 @@ class _Membership(BrevoWrite, MayEditContacts):
         change: ListChange = "join" if self.joins else "leave"
         return ContactEdit(destination, self.selection_id, list_change=change, name_fields=NAME_ATTRIBUTES)
 
-    def summary_of(self, contacts: str) -> str:
-        return self._sentence(f"list {self.listId}", contacts)
-
     def summary(self) -> str:
         return self._sentence(f"list {self.listId}")
 
@@ -104,18 +101,19 @@ class _Membership(BrevoWrite, MayEditContacts):
         if not (found := find_list(brevo, self.listId)):
             return Preview(warnings=[f"Brevo has no list {self.listId} now, so this will fail."])
         members, size = self._members(), found.get("uniqueSubscribers", 0)
+        headline = self._sentence(f"the list \u201c{found['name']}\u201d")
         if self.selection_id:
-            return Preview(facts={"List": f"\u201c{found['name']}\u201d, which has {counted(size, 'member')} now"})
+            return Preview(headline, facts={"On it now": counted(size, "contact")})
         after = f"{size + len(members):,} at most" if self.joins else f"{max(0, size - len(members)):,} at least"
         others = f" and {len(members) - 3:,} more" if len(members) > 3 else ""
         return Preview(
-            headline=self._sentence(f"the list \u201c{found['name']}\u201d"),
+            headline=headline,
             facts={"Who": ", ".join(map(str, members[:3])) + others},
             changes=[("Members", f"{size:,}", after)],
         )
 
-    def _sentence(self, where: str, who: str | None = None) -> str:
-        who = who or ("the selected contacts" if self.selection_id else counted(len(self._members()), "contact"))
+    def _sentence(self, where: str) -> str:
+        who = SELECTED if self.selection_id else counted(len(self._members()), "contact")
         return f"Add {who} to {where}" if self.joins else f"Take {who} off {where}"
 
     def _members(self) -> list[Member]:
