@@ -11,7 +11,7 @@ from syncward.contract_tests.fakes import FakeSource
 from syncward.contract_tests.installation import SYNC, Installation
 from syncward.contract_tests.suite import Suite
 from syncward.core.bookmarks import Bookmark
-from syncward.core.clock import DAY, Budget
+from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.sync.open_sync import OpenSync
 
@@ -125,11 +125,12 @@ class SourceSuite(Suite):
         source, scope = _open()
         assert rows_of(source.fetch(scope, locators)) == _records
 
-    def test_a_source_that_tells_its_age_is_not_from_the_future(
-        self, clock: VirtualClock, _open: Opener, _records: Records
+    def test_a_source_that_tells_its_age_is_younger_after_a_change(
+        self, _open: Opener, fake: FakeSource, _records: Records
     ) -> None:
-        changed_at = _open()[0].changed_at()
-        assert changed_at is None or clock.now() - DAY < changed_at <= clock.now()
+        before = _open()[0].changed_at()
+        fake.rename(_records[2][0], "Changed")
+        assert before is None or (_open()[0].changed_at() or 0) > before
 
     def test_everything_is_what_is_left(self, _open: Opener, fake: FakeSource, _records: Records) -> None:
         fake.remove(_records.pop(2)[0])
