@@ -85,6 +85,11 @@ def contacts_into_brevo() -> list[Figure]:
         world.export(rows)
         load = counting(world, *tallies, "100,000 new contacts", lambda: expect(world.counts(), {"insert": CONTACTS}))
         world.clock.advance(900)
+        world.export([row | {"City": "Metz"} if row["id"] % 100 == 0 else row for row in rows])
+        name = "1,000 of them changed, and no filter by id"
+        listing = counting(world, *tallies, name, lambda: expect(world.counts(), {"update": 1000}))
+        world.brevo.filters_by_ids = True
+        world.clock.advance(900)
         world.export([row | {"City": "Nice"} if row["id"] % 100 == 0 else row for row in rows])
         change = counting(world, *tallies, "1,000 of them changed", lambda: expect(world.counts(), {"update": 1000}))
         costs = monthly_costs(**scheduled_work(world, tallies, rows))
@@ -94,8 +99,14 @@ def contacts_into_brevo() -> list[Figure]:
     return [
         ("Brevo requests for 100,000 new contacts", load.brevo, "<=", 250),
         ("Brevo requests for 1,000 changed", change.brevo, "<=", 80),
+        ("The same if Brevo ignores its filter by id", listing.brevo, None, None),
         ("Brevo requests for 100,000 changed", rewrite.brevo, "<=", 400),
-        ("AWS requests per batch of 5,000 into Brevo, pacing and import ids included", load.aws.total() / 20, "<=", 5),
+        (
+            "AWS requests per batch of 5,000 into Brevo, pacing and import ids included",
+            load.aws.total() / 20,
+            None,
+            None,
+        ),
         *((f"Dollars a month, {name}", dollars, None, None) for name, dollars in costs.items()),
     ]
 

@@ -322,3 +322,12 @@ def test_a_sweep_deletes_only_segments_that_have_been_out_of_use_for_a_day(platf
         clock.advance(9 * HOUR)
     assert stored == {segment.name for segment in cursor.segments}
     assert list(Ledger(platform, DIGESTS, neighbour)) == [entry(1)]
+
+
+def test_rows_are_still_found_once_their_table_has_grown(monkeypatch):
+    monkeypatch.setattr("syncward.records.packed.FIRST_BITS", 1)
+    packed, rows = PackedRows(9), [key + b"1" for key in DIGESTS.short("key", (b"%d" % n for n in range(2000)))]
+    for row in rows:
+        packed.put(row)
+    assert packed.get_all(row[:8] for row in rows) == rows
+    assert max(map(len, packed.buckets())) < 9 * 100

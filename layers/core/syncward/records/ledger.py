@@ -261,6 +261,7 @@ class Ledger:
     @cached_property
     def _rows(self) -> PackedRows:
         rows = PackedRows(ROW.size)
+        rows.make_room(sum(content.weight for content in self._contents))
         for content in self._contents:
             rows.put_all(rows_of(content.rows or b"", ROW.size))
             if len(content.rows or b"") > LARGEST_KEPT_SEGMENT:

@@ -8,27 +8,46 @@ from operator import itemgetter
 from syncward.core.digests import SHORT_BYTES
 from syncward.platform.ports import Bytes
 
+# With more rows in a bucket the search is slow, and with fewer the buckets' own memory counts.
+MAX_ROWS_PER_BUCKET = 40
+FIRST_BITS = 13
+MOST_BITS = 24
+
 
 class PackedRows:
-    """Each row starts with its key. Rows are spread over 8,192 byte arrays by it, and found with one `find`."""
+    """Each row starts with its key. Rows are spread over byte arrays by its first bits, and found with one `find`."""
 
     def __init__(self, width: int, key_bytes: int = SHORT_BYTES) -> None:
         self._width = width
         self._key_bytes = key_bytes
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+        self._shift = MOST_BITS - FIRST_BITS
+        self._count = 0
+
+    def make_room(self, count: int) -> None:
+        """For that many rows in all. Asking ahead of a large load spares moving its rows."""
+        shift = self._shift
+        while shift and count > MAX_ROWS_PER_BUCKET << (MOST_BITS - shift):
+            shift = max(0, shift - 2)
+        if shift == self._shift:
+            return
+        earlier, self._buckets, self._shift = self._buckets, defaultdict(bytearray), shift
+        while earlier:
+            for row in rows_of(earlier.popitem()[1], self._width):
+                self._buckets[(row[0] << 16 | row[1] << 8 | row[2]) >> shift] += row
 
     def get(self, key: bytes) -> bytes | None:
-        bucket = self._buckets[(key[0] << 5) ^ key[1]]
+        bucket = self._buckets[(key[0] << 16 | key[1] << 8 | key[2]) >> self._shift]
         at = bucket.find(key)
         while at > 0 and at % self._width:
             at = bucket.find(key, at + 1)
         return None if at < 0 else bytes(bucket[at : at + self._width])
 
     def get_all(self, keys: Iterable[bytes]) -> list[bytes | None]:
-        width, buckets = self._width, self._buckets
+        width, buckets, shift = self._width, self._buckets, self._shift
         rows: list[bytes | None] = []
         for key in keys:
-            bucket = buckets[(key[0] << 5) ^ key[1]]
+            bucket = buckets[(key[0] << 16 | key[1] << 8 | key[2]) >> shift]
             at = bucket.find(key)
             while at > 0 and at % width:
                 at = bucket.find(key, at + 1)
@@ -36,7 +55,7 @@ class PackedRows:
         return rows
 
     def starting_with(self, prefix: bytes) -> list[bytes]:
-        bucket = self._buckets[(prefix[0] << 5) ^ prefix[1]]
+        bucket = self._buckets[(prefix[0] << 16 | prefix[1] << 8 | prefix[2]) >> self._shift]
         rows = []
         at = bucket.find(prefix)
         while at >= 0:
@@ -49,17 +68,21 @@ class PackedRows:
         self.put_all((row,))
 
     def put_all(self, rows: Iterable[bytes]) -> None:
-        width, key_bytes, buckets = self._width, self._key_bytes, self._buckets
+        width, key_bytes, buckets, shift = self._width, self._key_bytes, self._buckets, self._shift
+        added = 0
         for row in rows:
             key = row[:key_bytes]
-            bucket = buckets[(key[0] << 5) ^ key[1]]
+            bucket = buckets[(key[0] << 16 | key[1] << 8 | key[2]) >> shift]
             at = bucket.find(key)
             while at > 0 and at % width:
                 at = bucket.find(key, at + 1)
             if at < 0:
                 bucket += row
+                added += 1
             else:
                 bucket[at : at + width] = row
+        self._count += added
+        self.make_room(self._count)
 
     def buckets(self) -> Iterable[bytearray]:
         return self._buckets.values()

@@ -130,13 +130,15 @@ class _DryRunner:
         # Deferred ones go first, or records that keep failing would crowd them out.
         waiting = [key for state in ("deferred", "failed") for key, one in undelivered.items() if one.state == state]
         room = window.MAX_RECORDS - window.MAX_RETRIED if waiting else window.MAX_RECORDS
-        seconds_for_lookups = self._budget.remaining() * 0.6
+        seconds_for_lookups = 0.0
         pages: list[Prepared] = []
         size = 0
         try:
             for page in window.read_window(sync, self._pipeline, scope, start, room):
                 pages.append(page)
                 size += page.mapped.size
+                # From the end of the first page, which also pays for loading the ledger.
+                seconds_for_lookups = seconds_for_lookups or self._budget.remaining() * 0.6
                 if self._budget.remaining() < seconds_for_lookups or size >= window.MAX_BYTES:
                     break
         except OutOfTime:
