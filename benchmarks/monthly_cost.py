@@ -8,8 +8,8 @@ TICKS, RUNS, FULL_SCANS = 30 * 24 * 60, 30 * 24 * 4, 30
 
 PER_MILLION = {"read": 0.125, "write": 0.625, "PutObject": 5, "ListObjectsV2": 5, "GetObject": 0.4}
 GB_SECOND, INVOCATION, QUEUE_REQUEST, SECRET_READ, LOG_BYTE = 0.0000166667, 0.2e-6, 0.4e-6, 5e-6, 0.5e-9
-# Two secrets, six alarms, seven metrics, Lambda's idle polling of two queues, and the schedule.
-STANDING = 2 * 0.40 + 6 * 0.10 + 7 * 0.30 + 2 * 15 * TICKS * QUEUE_REQUEST + TICKS * 1e-6 + TICKS / 5 * SECRET_READ
+# Two secrets, seven alarms, eight metrics, Lambda's idle polling of two queues, and the schedule.
+STANDING = 2 * 0.40 + 7 * 0.10 + 8 * 0.30 + 2 * 15 * TICKS * QUEUE_REQUEST + TICKS * 1e-6 + TICKS / 5 * SECRET_READ
 SECONDS = {"idle_tick": 0.2, "crowded_tick": 3, "run": 4, "full_scan": 60}
 
 

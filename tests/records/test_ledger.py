@@ -72,7 +72,18 @@ entries = st.builds(
     st.just(State.DELIVERED),
     st.sampled_from([Presence.PRESENT, Presence.MISSING]),
 )
-notes = st.builds(Undelivered, st.just("failed"), st.text(), st.text(), st.none() | st.text(), st.text(), st.text())
+notes = st.builds(
+    Undelivered,
+    st.just("failed"),
+    st.text(),
+    st.text(),
+    st.none() | st.text(),
+    st.text(),
+    st.text(),
+    st.integers(0, 99),
+    st.floats(0, 2e9),
+    st.integers(-1, 99),
+)
 steps = st.one_of(
     st.tuples(st.just("put"), entries),
     st.tuples(st.just("forget"), keys),
