@@ -16,6 +16,7 @@ from syncward.cli.deploy import deploy
 from syncward.cli.init import init
 from syncward.cli.preview import preview
 from syncward.cli.run import run
+from syncward.cli.selftest import selftest
 from syncward.cli.serve import serve
 from syncward.cli.status import status
 from syncward.core.errors import Refusal
@@ -41,7 +42,7 @@ def demo() -> None:
     tell_story()
 
 
-for command in (init, check, preview, run, status, serve, call, deploy):
+for command in (init, check, selftest, preview, run, status, serve, call, deploy):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 app.add_typer(config.app, name="config")

@@ -50,7 +50,9 @@ def finish_queued_work(installation: LocalInstallation, budget: Budget) -> None:
 
 
 @contextmanager
-def stopping_gently(budget: Budget) -> Iterator[threading.Event]:
+def stopping_gently(
+    budget: Budget, doing: str = "saving progress and releasing the lease"
+) -> Iterator[threading.Event]:
     """The first Ctrl-C ends the budget, so that work saves and releases its lease. A second stops at once."""
     stopped = threading.Event()
 
@@ -59,7 +61,7 @@ def stopping_gently(budget: Budget) -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         stopped.set()
         budget.end_now()
-        say("\nStopping: saving progress and releasing the lease.", stderr=True)
+        say(f"\nStopping: {doing}.", stderr=True)
 
     earlier = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -12,6 +12,7 @@ from syncward.connectors.connector import (
 from syncward.connectors.context import Context
 from syncward.connectors.destinations import Destination, FieldSpec, Found, Lookup, Write, WriteResult, WriteResults
 from syncward.connectors.scans import Scan, ScanRequest
+from syncward.connectors.selftest import Finding, SelfTest
 from syncward.connectors.sources import Page, Source, next_pass
 from syncward.connectors.transport import request
 from syncward.core.bookmarks import Bookmark
@@ -33,6 +34,7 @@ __all__ = [
     "Email",
     "Fault",
     "FieldSpec",
+    "Finding",
     "Found",
     "Lookup",
     "Page",
@@ -42,6 +44,7 @@ __all__ = [
     "Scan",
     "ScanRequest",
     "SecretReference",
+    "SelfTest",
     "Source",
     "SourceSettings",
     "SyncDefinition",

@@ -11,6 +11,7 @@ from syncward.connectors.actions import Action
 from syncward.connectors.context import Context
 from syncward.connectors.destinations import Destination
 from syncward.connectors.scans import Scan, ScanRequest
+from syncward.connectors.selftest import SelfTest
 from syncward.connectors.sources import Source
 from syncward.core.definition import SyncDefinition
 from syncward.core.errors import invalid
@@ -89,6 +90,10 @@ class Connector(Strict):
     def try_destination(self, context: Context, settings: Any, fields: Sequence[str]) -> Iterator[CheckResult]:
         """For `syncward check`: whatever reading the destination's fields would not show. It writes nothing."""
         return iter(())
+
+    def self_test(self, sources: Sequence[Any]) -> SelfTest | None:
+        """For `syncward selftest`. `sources` are the `source_settings` of the syncs that read from here."""
+        return None
 
     def storage_url(self) -> str | None:
         """The folder or s3:// prefix that it reads directly, to which a stack must be given access."""

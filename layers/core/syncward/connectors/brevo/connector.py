@@ -12,6 +12,7 @@ from syncward.connectors.connector import CheckResult, ConnectorWithActions, Des
 from syncward.connectors.context import Context
 from syncward.connectors.destinations import ADDRESS_FIELD, Destination
 from syncward.connectors.scans import Scan, ScanRequest
+from syncward.connectors.selftest import SelfTest
 from syncward.core.definition import FieldRule, SyncDefinition
 from syncward.core.errors import invalid
 from syncward.core.models import SecretReference, Url
@@ -109,6 +110,11 @@ class BrevoConnector(ConnectorWithActions):
         from syncward.connectors.brevo.describe import describe_account
 
         return islice(describe_account(self.client(context)), skip, None)
+
+    def self_test(self, sources: Sequence[Any]) -> SelfTest:
+        from syncward.connectors.brevo.selftest.run import BrevoSelfTest
+
+        return BrevoSelfTest(lambda context: self.client(context, repeat_writes=True))
 
     def check(self, context: Context) -> Iterator[CheckResult]:
         self.client(context).get("/account")

@@ -6,6 +6,7 @@ from typing import Any
 from syncward.connectors.connector import CheckResult
 from syncward.connectors.context import Context
 from syncward.connectors.postgres.settings import DatabaseSettings, TableSettings
+from syncward.connectors.selftest import SelfTest
 from syncward.connectors.sources import Source
 from syncward.core.definition import SyncDefinition
 from syncward.core.errors import Refusal, invalid
@@ -38,6 +39,11 @@ class PostgresConnector(DatabaseSettings):
         if not self.offers(settings.table or ""):
             message = "source.table: an agent may not read it. connections_describe lists those it may."
             raise Refusal("forbidden", message)
+
+    def self_test(self, sources: Sequence[TableSettings]) -> SelfTest:
+        from syncward.connectors.postgres.selftest import PostgresSelfTest
+
+        return PostgresSelfTest(self, sources)
 
     def describe(self, context: Context, skip: int, limit: int) -> Iterator[dict[str, Any]]:
         from syncward.connectors.postgres.describe import describe_tables

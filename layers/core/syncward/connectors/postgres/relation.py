@@ -54,11 +54,17 @@ def as_address(value: str) -> str:
     return f"""lower(btrim({value}::text, E' \\t\\r\\n') COLLATE "default")"""
 
 
+def source_of(settings: TableSettings) -> str:
+    if settings.table:
+        return f"{quoted_table(settings.table)} AS s"
+    return f"({(settings.query or '').strip().rstrip(';')}\n) AS s"
+
+
 def inspect(database: Database, settings: TableSettings, fields: Sequence[str]) -> Relation:
     wanted = list(dict.fromkeys([*fields, *filter(None, (settings.cursor, settings.deleted))]))
+    source = source_of(settings)
     with database.snapshot():
         if settings.table:
-            source = f"{quoted_table(settings.table)} AS s"
             columns = {row[0]: row[1:] for row in database.select(_COLUMNS, [quoted_table(settings.table)])}
             if not columns:
                 raise invalid(
@@ -66,7 +72,6 @@ def inspect(database: Database, settings: TableSettings, fields: Sequence[str]) 
                     "Names keep their case; connections_describe lists them."
                 )
         else:
-            source = f"({(settings.query or '').strip().rstrip(';')}\n) AS s"
             described = database.select(f"SELECT * FROM {source} LIMIT 0").description or ()
             columns = {column.name: (False, False) for column in described}
         # Checked here, because PostgreSQL reads `s.name` as a call of the function `name` if no column has it.

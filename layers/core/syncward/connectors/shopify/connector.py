@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from syncward.connectors.context import Context
+from syncward.connectors.selftest import SelfTest
 from syncward.connectors.shopify.settings import ObjectSettings, ShopSettings
 from syncward.connectors.sources import Source
 from syncward.core.definition import SyncDefinition
@@ -22,6 +23,11 @@ class ShopifyConnector(ShopSettings):
         from syncward.connectors.shopify.mappings import with_ready_made
 
         return with_ready_made(settings, definition)
+
+    def self_test(self, sources: Sequence[ObjectSettings]) -> SelfTest:
+        from syncward.connectors.shopify.selftest import ShopifySelfTest
+
+        return ShopifySelfTest(self, sources)
 
     def describe(self, context: Context, skip: int, limit: int) -> Iterator[dict[str, Any]]:
         from syncward.connectors.shopify.objects import KINDS

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from .contact_book import ContactBook
 from .protocol import Json, Refusal, invalid, not_found, timestamp
+from .quirks import Quirks
 from .schema import default_attributes, stored_email
 
 OWNER_EMAIL = "owner@shop.example"
@@ -35,6 +36,7 @@ class Account:
         self.takes_anonymous_orders = False  # Its guide requires an identifier, and its API description does not.
         self.lists_all_statistics = False  # Both say that a listing counts the last six months only.
         self.ecommerce = False  # Until it is activated.
+        self.quirks = Quirks()
         self.fail_imports = 0
         self.refused_addresses: set[str] = set()
 
@@ -119,7 +121,7 @@ class Account:
         email = stored_email(value)
         if email is None or email in self.refused_addresses:
             raise invalid("Invalid email address")
-        return email
+        return str(value) if self.quirks.minds_case else email
 
     def check_lists(self, list_ids: Iterable[int]) -> None:
         if any(list_id not in self.lists for list_id in list_ids):

@@ -16,6 +16,13 @@ class Change:
     unlink: list[int] = field(default_factory=list)
     email_blacklisted: bool | None = None
     sms_blacklisted: bool | None = None
+    by_import: bool = False
+
+    @property
+    def kind(self) -> str:
+        if self.by_import:
+            return "import"
+        return "blocklisting" if self.email_blacklisted else "update"
 
 
 def kept_attributes(account: Account, sent: Json, *, empty_clears: bool) -> Json:
@@ -23,10 +30,11 @@ def kept_attributes(account: Account, sent: Json, *, empty_clears: bool) -> Json
     kept: Json = {}
     for name, value in sent.items():
         attribute = account.attributes.get(name)
-        if attribute is None or value is None:
+        if attribute is None or value is None or attribute.type in account.quirks.dropped_types:
             continue
         if value == "":
-            if empty_clears and (attribute.clearable or (name == "SMS" and account.clears_sms)):
+            clears = account.clears_sms if name == "SMS" else attribute.clearable and not account.quirks.never_clears
+            if empty_clears and clears:
                 kept[name] = None
         elif name == "SMS":
             kept[name] = stored_phone(value)
@@ -64,18 +72,21 @@ def duplicate(kinds: list[str], *, creating: bool) -> Refusal:
 def write_contact(account: Account, contact: Contact | None, change: Change) -> Contact:
     """Apply the whole change or none of it. Without a contact, create one."""
     if kinds := account.book.clashes(contact, change.email, change.attributes):
+        if account.quirks.hides_clashes:
+            raise invalid("Unable to write the contact")
         raise duplicate(kinds, creating=contact is None)
     now = account.now()
     contact = contact or account.book.create(now)
     _apply_consent(account, contact, change)
     attributes = change.attributes
     for name, value in attributes.items():
-        if isinstance(value, list):
+        if isinstance(value, list) and not account.quirks.replaces_choices:
             # Assumed: a multiple choice gains the options sent and loses none.
             attributes = attributes | {name: list(dict.fromkeys([*contact.attributes.get(name, ()), *value]))}
     contact.list_ids.update(change.link)
     contact.list_ids.difference_update(change.unlink)
-    account.book.store(contact, change.email, attributes, now)
+    is_noticed = change.kind not in account.quirks.unnoticed_changes
+    account.book.store(contact, change.email, attributes, now if is_noticed else contact.modified_at)
     return contact
 
 

@@ -28,14 +28,15 @@ SEARCH_PARAMETERS = ("modifiedSince", "createdSince", "listIds", "segmentId", "f
 EQUALS = re.compile(r'equals\((\w+),\s*"?(.*?)"?\)')
 
 
-def describe(contact: Contact) -> Json:
+def describe(account: Account, contact: Contact) -> Json:
+    modified_at = int(contact.modified_at) if account.quirks.whole_seconds else contact.modified_at
     described = {
         "id": contact.id,
         "emailBlacklisted": contact.email_blacklisted,
         "smsBlacklisted": contact.sms_blacklisted,
         "whatsappBlacklisted": False,
         "createdAt": timestamp(contact.created_at),
-        "modifiedAt": timestamp(contact.modified_at),
+        "modifiedAt": timestamp(modified_at),
         "listIds": sorted(contact.list_ids),
         "listUnsubscribed": None,
         "attributes": contact.attributes,
@@ -50,6 +51,7 @@ def in_segment(contact: Contact) -> bool:
 
 
 def contact_page(account: Account, call: Call, at_most: int) -> Reply:
+    call.query = {name: value for name, value in call.query.items() if name not in account.quirks.ignored_parameters}
     found: Sequence[Contact] = account.book.oldest_first
     search = tuple(call.query.get(name) for name in SEARCH_PARAMETERS)
     if "ids" in call.query and account.filters_by_ids:
@@ -60,7 +62,7 @@ def contact_page(account: Account, call: Call, at_most: int) -> Reply:
         found = list(filter(_matcher(account, call), named))
     elif any(search):
         found = account.book.search(search, _matcher(account, call), first_page=not call.number("offset", 0))
-    contacts = [describe(contact) for contact in call.page(found, 50, at_most)]
+    contacts = [describe(account, contact) for contact in call.page(found, 50, at_most)[: account.quirks.longest_page]]
     return Reply(200, {"contacts": contacts, "count": len(found)})
 
 
@@ -99,7 +101,7 @@ def _addressed(account: Account, call: Call, *, guess_phone: bool = False) -> Co
     value = call.path_values[0]
     kind = call.query.get("identifierType")
     by_id = account.contacts.get(int(value)) if re.fullmatch(r"[0-9]{1,18}", value) else None
-    by_email = account.book.holder("email", value.lower())
+    by_email = account.book.holder("email", value if account.quirks.minds_case else value.lower())
     by_phone = account.book.holder("SMS", stored_phone(value))
     by_kind = {
         None: by_email or by_id or (by_phone if guess_phone else None),
@@ -133,7 +135,7 @@ def get_contact(account: Account, call: Call) -> Reply:
     for name, attribute in account.attributes.items():
         if attribute.labels and name in attributes:
             attributes[name] = attribute.labels.get(attributes[name], attributes[name])
-    return Reply(200, describe(contact) | {"attributes": attributes, "statistics": {}})
+    return Reply(200, describe(account, contact) | {"attributes": attributes, "statistics": {}})
 
 
 @routes.on("POST", "/contacts")
@@ -149,7 +151,7 @@ def create_contact(account: Account, call: Call) -> Reply:
     contact = holders.get("email") or holders.get("ext_id") or (holders.get("SMS") if len(holders) == 1 else None)
     if contact is None:
         return Reply(201, {"id": write_contact(account, None, change).id})
-    if not optional(call.body, "updateEnabled", bool):
+    if not (optional(call.body, "updateEnabled", bool) or account.quirks.always_upserts):
         raise duplicate([kind for kind, holder in holders.items() if holder], creating=True)
     write_contact(account, contact, change)
     return Reply(204)
@@ -157,7 +159,15 @@ def create_contact(account: Account, call: Call) -> Reply:
 
 @routes.on("PUT", "/contacts/{}")
 def update_contact(account: Account, call: Call) -> Reply:
-    write_contact(account, _addressed(account, call), read_change(account, call.body, empty_clears=True))
+    contact, quirks = _addressed(account, call), account.quirks
+    change = read_change(account, call.body, empty_clears=True)
+    if quirks.keeps_addresses:
+        change.email = None
+    if quirks.never_blocklists:
+        change.email_blacklisted = change.sms_blacklisted = None
+    if quirks.update_unblocks and change.email_blacklisted is None:
+        change.email_blacklisted = False
+    write_contact(account, contact, change)
     return Reply(204)
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 from dataclasses import dataclass
 
-from .account import Account
+from .account import Account, Job
 from .contact_book import identifiers
 from .contact_writes import Change, kept_attributes, write_contact
 from .lists import new_list
@@ -48,6 +48,12 @@ class Import:
         if self.fails or not self.account.lists.keys() >= set(self.list_ids):
             process["status"] = "failed"
             return
+        if seconds := self.account.quirks.import_lag_seconds:
+            self.account.jobs.append(Job(self.account.now() + seconds, lambda: self._write_all(process)))
+        else:
+            self._write_all(process)
+
+    def _write_all(self, process: Json) -> None:
         # Assumed: when empty values clear, a name that only other rows carry counts as empty.
         blanks = {name: "" for row in self.rows for name in row.attributes} if self.empty_clears else {}
         left_out: dict[str, list[str]] = {name: [] for name in REPORTS}
@@ -78,15 +84,21 @@ class Import:
         if kinds := account.book.clashes(contact, email, attributes):
             return REPORT_BY_CLASH[kinds[0]]
         change = Change(email, attributes, self.list_ids, [], self.block_email or None, self.block_sms or None)
+        change.by_import = True
+        if contact and account.quirks.import_replaces_lists:
+            change.unlink = list(contact.list_ids.difference(self.list_ids))
+        if account.quirks.import_unblocks:
+            change.email_blacklisted = self.block_email
         write_contact(account, contact, change)
         return None
 
     def _kept(self, sent: Json) -> Json:
         # Assumed: true is lost as well as false, and a bad phone number is dropped without a report.
+        keeps_booleans = self.account.quirks.import_keeps_booleans
         usable = {
             name: value
             for name, value in sent.items()
-            if not isinstance(value, bool) and (name != "SMS" or stored_phone(value))
+            if (keeps_booleans or not isinstance(value, bool)) and (name != "SMS" or stored_phone(value))
         }
         return kept_attributes(self.account, usable, empty_clears=self.empty_clears)
 
@@ -130,7 +142,7 @@ def _rows(account: Account, body: Json) -> list[Row]:
 
 @routes.on("POST", "/contacts/import")
 def start_import(account: Account, call: Call) -> Reply:
-    body = call.body
+    body = call.body | account.quirks.forced_import_options
     if call.size > MAX_BYTES:
         raise invalid("The import is larger than 10 MB")
     job = Import(

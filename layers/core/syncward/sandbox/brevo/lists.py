@@ -69,10 +69,12 @@ def delete_list(account: Account, call: Call) -> Reply:
     account.check_lists([list_id])
     del account.lists[list_id]
     account.deleted_list_ids.append(list_id)
-    for contact in account.contacts.values():
+    for contact in list(account.contacts.values()):
         if list_id in contact.list_ids:
             contact.list_ids.remove(list_id)
             account.book.touch(contact, account.now())
+            if account.quirks.list_takes_contacts_along and not contact.list_ids:
+                account.book.remove(contact)
     return Reply(204)
 
 
@@ -117,7 +119,9 @@ def _change_members(account: Account, call: Call, *, joining: bool) -> Reply:
             failure.append(name)
             continue
         contact.list_ids ^= {list_id}
-        account.book.touch(contact, account.now())
+        account.book.touch(
+            contact, contact.modified_at if "list" in account.quirks.unnoticed_changes else account.now()
+        )
         success.append(name)
     if not success:
         state = "in list" if joining else "removed from list"

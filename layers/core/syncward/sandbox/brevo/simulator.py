@@ -79,6 +79,8 @@ class BrevoSimulator(Account):
             return refusal.reply, False
         if in_api and self.rate_limits:
             admitted, headers = self._limiter.admit(method, path, self.now())
+            if self.quirks.hides_limits:
+                headers = {}
             if not admitted:
                 return Reply(429, None, headers), False
         fault = next((fault for fault in self._faults if fault.strikes(method, path)), None)

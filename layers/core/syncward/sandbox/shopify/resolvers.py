@@ -28,6 +28,11 @@ class QueryableShop(Shop):
         self.scopes = {"read_customers", "read_products", "read_orders"}
         self.customers_by_day = True
         self.filters_by_id = True  # Whether `id:>=` outlives rising ids is not known.
+        self.filters_by_time = True
+        self.takes_several_statuses = True  # Otherwise only the first of a list counts.
+        self.sorts_by_time = True
+        self.finds_by_id = True
+        self.skipped_by_cursor = 0  # Records that are lost between two pages.
         self.protected_data_level = 2  # A new app has 0 until its owner enables more.
         self.paging_limit = 25_000
         self.withheld: set[tuple[Id, str]] = set()  # A record's id, and a field that is answered with an error.
@@ -54,9 +59,15 @@ class QueryableShop(Shop):
         if name == "nodes":
             if len(arguments["ids"]) > MAX_PER_PAGE:
                 raise GraphQLError("The input array is longer than the maximum of 250.")
-            return list(map(self._node, arguments["ids"]))
+            return [self._node(gid) if self.finds_by_id else None for gid in arguments["ids"]]
         self._require_scope(name)
         search, field = arguments.get("query") or "", _SORTED_BY.get(arguments["sortKey"], "")
+        if not self.filters_by_time:
+            search = re.sub(r"updated_at:\S+", "", search)
+        if not self.takes_several_statuses:
+            search = re.sub(r"(status:\w+)\S*", r"\1", search)
+        if not self.sorts_by_time:
+            field = ""
         tests = tests_for(name, search, self.customers_by_day, self.filters_by_id)
         if search:
             tests.append(self.is_indexed)
@@ -91,6 +102,7 @@ class QueryableShop(Shop):
         if arguments.get("after"):
             last, passed = orjson.loads(base64.b64decode(arguments["after"]))
             placed = [pair for pair in placed if (pair[0] < last if arguments.get("reverse") else pair[0] > last)]
+            placed = placed[self.skipped_by_cursor :]
         if passed + first > self.paging_limit:  # Assumed: the Admin API enforces it.
             raise GraphQLError("Platform limit for pagination exceeded.")
         page = placed[:first]
