@@ -37,7 +37,7 @@ def test_a_mismatch_exits_3_and_the_table_holds_nothing_private(syncward, world)
     world.brevo.add_contact("mira@okafor.example", {"LASTNAME": "Okafor"})
     world.brevo.quirks.import_unblocks = True
     outcome = syncward("selftest", "maison-okafor", "--yes")
-    assert (outcome.code, "holds: 30, differs: 4, mismatch: 1, untried: 0" in outcome.out) == (3, True)
+    assert (outcome.code, "holds: 31, differs: 4, mismatch: 1, untried: 0" in outcome.out) == (3, True)
     private = ("okafor", "@", "sandbox", "brevo_api_key", "brevo.test", "3363998")
     assert [text for text in private if text in outcome.out.lower()] == []
 

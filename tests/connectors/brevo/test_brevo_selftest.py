@@ -28,6 +28,7 @@ OTHER_SIDES = {
     "update_keeps_blocklisting": ("update_unblocks", True, "mismatch"),
     "list_deletion_keeps_contacts": ("list_takes_contacts_along", True, "mismatch"),
     "filters_by_ids": ("filters_by_ids", False, "differs"),
+    "ids_hides_nobody": ("reads_one_id", True, "mismatch"),
     "filters_by_list": ("ignored_parameters", {"listIds"}, "mismatch"),
     "filters_by_creation": ("ignored_parameters", {"createdSince"}, "differs"),
     "filters_by_change": ("ignored_parameters", {"modifiedSince"}, "differs"),
@@ -102,6 +103,11 @@ def test_the_other_side_of_each_assumption_is_noticed(world, brevo, name):
     assert noticed(report) == {name: result} | ALSO_TURNED.get(name, {})
     assert report.exit_code == (3 if result == "mismatch" else 0)
     assert later(world) == before
+
+
+def test_a_refusal_to_clear_a_number_is_an_answer_too(world, brevo):
+    brevo.quirks.refuses_empty_sms = True
+    assert named(self_test(world, "brevo")) == {"clears_sms": "differs"}
 
 
 def test_an_empty_account_with_few_attributes_leaves_some_untried(world):

@@ -63,6 +63,7 @@ def selftest(
         say(f"  - {step}", stderr=True)
     if not yes:
         _ask()
+    say("Working. It can take a few minutes.", stderr=True)
     report = carry_out(services, connection, test)
     if as_json:
         _print_json(provider, report)
@@ -163,7 +164,7 @@ def _print_table(provider: str, report: Report) -> None:
         _print_row("-" * ASSUMPTION_WIDTH, "-" * RESULT_WIDTH, "-" * MEANING_WIDTH, None)
         for finding in report.findings:
             _print_row(finding.assumption, finding.result, finding.meaning, STYLES[finding.result])
-        counts = Counter(finding.result for finding in report.findings)
+        counts = Counter[str](finding.result for finding in report.findings)
         say("\n" + ", ".join(f"{result}: {counts[result]}" for result in STYLES), "bold")
         if report.error or report.interrupted:
             say("It stopped before the end.")

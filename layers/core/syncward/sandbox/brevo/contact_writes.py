@@ -32,7 +32,7 @@ def kept_attributes(account: Account, sent: Json, *, empty_clears: bool) -> Json
         attribute = account.attributes.get(name)
         if attribute is None or value is None or attribute.type in account.quirks.dropped_types:
             continue
-        if value == "":
+        if value == "" and not (name == "SMS" and account.quirks.refuses_empty_sms):
             clears = account.clears_sms if name == "SMS" else attribute.clearable and not account.quirks.never_clears
             if empty_clears and clears:
                 kept[name] = None

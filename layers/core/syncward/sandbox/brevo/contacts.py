@@ -56,6 +56,8 @@ def contact_page(account: Account, call: Call, at_most: int) -> Reply:
     search = tuple(call.query.get(name) for name in SEARCH_PARAMETERS)
     if "ids" in call.query and account.filters_by_ids:
         ids = sorted({whole_number(value, "ids") for value in call.values("ids")})
+        if account.quirks.reads_one_id:
+            ids = ids[:1]
         if len(ids) > 20:
             raise out_of_range("ids may hold 20 items at most")
         named = (account.contacts[contact_id] for contact_id in ids if contact_id in account.contacts)

@@ -13,6 +13,7 @@ class Quirks:
     dropped_types: set[str] = field(default_factory=set)  # Attributes of these types are never stored.
     replaces_choices: bool = False
     never_clears: bool = False
+    refuses_empty_sms: bool = False
     hides_clashes: bool = False  # A refusal does not say which identifier is taken.
     always_upserts: bool = False
     minds_case: bool = False
@@ -23,6 +24,7 @@ class Quirks:
 
     # Listing contacts.
     ignored_parameters: set[str] = field(default_factory=set)
+    reads_one_id: bool = False  # Of several `ids`, only the first counts.
     # Those of "update", "list", "blocklisting" and "import" that leave `modifiedAt` as it was.
     unnoticed_changes: set[str] = field(default_factory=set)
     whole_seconds: bool = False

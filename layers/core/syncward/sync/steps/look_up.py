@@ -19,6 +19,8 @@ def look_up(sync: OpenSync, records: list[Candidate]) -> LookedUp:
     """Yields in order, and asks the destination only as far as it is read. A dry run may stop half-way."""
     if sync.refresh_erased():
         records = [_check_erasure(sync, record) for record in records]
+    if records[0].purpose == "edit":
+        return _look_up_edits(sync, records)
     if sync.takes_people:
         return _look_up_people(sync, records)
     if sync.destination.lookups == "none":
@@ -88,6 +90,24 @@ def _look_up_records(sync: OpenSync, records: list[Candidate]) -> LookedUp:
         yield (record.replace(waiting=fields) if fields else record), found
 
 
+def lookup_of_edit(target: str) -> Lookup:
+    return Lookup(None, {ADDRESS_FIELD: target}) if "@" in target else Lookup(target, {})
+
+
+def _look_up_edits(sync: OpenSync, records: list[Candidate]) -> LookedUp:
+    sync.people.refresh_withdrawals()
+    answers = sync.destination.look_up([lookup_of_edit(str(record.locator)) for record in records])
+    for record, found in zip(records, answers, strict=True):
+        texts = [found.values.get(ADDRESS_FIELD) if found else None, record.values.get(ADDRESS_FIELD)]
+        addresses = [sync.runtime.digests.address(text) for text in texts if text] or [NO_ADDRESS]
+        history = History(
+            address=addresses[0],
+            withdrawn=any(sync.people.withdrawn_by(one, Channel.EMAIL) for one in addresses),
+            sms_withdrawn=any(sync.people.withdrawn_by(one, Channel.SMS) for one in addresses),
+        )
+        yield record.replace(address=addresses[-1], history=history), found
+
+
 def _look_up_people(sync: OpenSync, records: list[Candidate]) -> LookedUp:
     sync.people.refresh()
     claims = Claims(sync.ledger, records)
@@ -134,8 +154,7 @@ def _contact_was_erased(sync: OpenSync, record: Candidate) -> bool:
 def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> History:
     people, known = sync.people, record.known
     # The address that the contact was delivered under. It differs from the record's if that has just changed.
-    is_known_contact = known is not None and found is not None and known.destination_id == found.id
-    address = known.address if known and is_known_contact else record.address
+    address = known.address if known and found and _is_contact_of(sync, known, found) else record.address
     addresses = {address, record.address}
     if known and not (found or record.replaces):
         addresses.add(known.address)
@@ -156,6 +175,13 @@ def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> Histo
         sms_withdrawn=any(people.withdrawn_by(one, Channel.SMS) for one in addresses),
         sent=frozenset(sent),
     )
+
+
+def _is_contact_of(sync: OpenSync, known: Entry, contact: Found) -> bool:
+    """A creation in doubt has left no id, so its contact is known by the address."""
+    if known.destination_id or not known.may_have_contact:
+        return known.destination_id == contact.id
+    return known.address == sync.runtime.digests.address(contact.values.get(ADDRESS_FIELD, ""))
 
 
 def _find_under_old_addresses(sync: OpenSync, records: list[Candidate]) -> dict[bytes, Found]:

@@ -1,5 +1,6 @@
 """What Syncward assumes about listing contacts, and about Brevo's limits."""
 
+from syncward.connectors.brevo.by_id import IDS_PER_REQUEST
 from syncward.connectors.brevo.client import BrevoError
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, moment_of, timestamp
 from syncward.connectors.brevo.selftest.trial import Trial
@@ -20,9 +21,32 @@ UNNOTICED = "It was not listed as changed. A long run can act on an out-of-date 
     "Brevo did not heed the filter. Syncward reads contacts one by one or lists them all: up to 20 times the requests.",
 )
 def filters_by_ids(trial: Trial) -> bool:
+    wanted, given = _ask_by_ids(trial)
+    if given < wanted:
+        raise Untried("Brevo neither heeded the filter nor ignored it.")
+    return given == wanted
+
+
+@probes.rests_on(
+    "`ids` is heeded or ignored, and nothing in between",
+    "No contact is taken as deleted by mistake.",
+    "Brevo refused it, or gave only some of the contacts. Runs fail, or read contacts back as missing.",
+)
+def ids_hides_nobody(trial: Trial) -> bool:
+    wanted, given = _ask_by_ids(trial)
+    return not given < wanted
+
+
+def _ask_by_ids(trial: Trial) -> tuple[set[int], set[int]]:
+    """The ids that were asked for, and those that Brevo gave."""
     wanted = {trial.id_of("first"), trial.id_of("second")}
     trial.id_of("existing")  # Even an account that was empty now has one to leave out.
-    return set(trial.listed(listIds=None, ids=sorted(wanted), limit=20)) == wanted
+    try:
+        return wanted, set(trial.listed(listIds=None, ids=sorted(wanted), limit=IDS_PER_REQUEST))
+    except BrevoError as error:
+        if error.fault is not Fault.RECORD:
+            raise
+        return wanted, set()
 
 
 @probes.rests_on(

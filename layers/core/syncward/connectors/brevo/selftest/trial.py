@@ -85,9 +85,21 @@ class Trial:
     def update(self, role: Role, **body: object) -> None:
         self.brevo.send("PUT", f"/contacts/{self.id_of(role)}", body, identifierType="contact_id")
 
+    def accepts(self, role: Role, **body: object) -> bool:
+        """For the update that a probe is about, whose refusal is an answer."""
+        self.id_of(role)
+        try:
+            self.update(role, **body)
+        except ProviderError as error:
+            if error.fault is not Fault.RECORD:
+                raise
+            return False
+        return True
+
     def stores(self, role: Role, name: str, value: object) -> bool:
-        self.update(role, attributes={name: value})
-        return self.read(role).values.get(name, "") == value
+        if not self.accepts(role, attributes={name: value}):
+            return False
+        return bool(self.read(role).values.get(name, "") == value)
 
     def give(self, role: Role, name: str, value: object) -> None:
         """Set a value that a probe needs before it can start."""

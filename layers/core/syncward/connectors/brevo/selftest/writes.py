@@ -8,7 +8,7 @@ from syncward.core.errors import Fault, ProviderError
 
 probes = Probes[Trial]()
 
-NOT_STORED = "Brevo did not keep it as sent. Records with such a field will fail as value_not_stored."
+NOT_STORED = "Brevo did not keep it as sent. Records with such a field will fail."
 
 
 @probes.rests_on("An update stores true and false", "Yes-or-no fields sync.", NOT_STORED)
@@ -62,8 +62,8 @@ def clears_text(trial: Trial) -> bool:
 @probes.copes_without(
     "An empty value clears an SMS number",
     "A number goes when its consent does.",
-    "The number stayed, so someone who no longer says yes can still be texted. Their record fails as "
-    "number_not_cleared. List such values under `sms_consent.withdrawn`, which blocklists them for SMS.",
+    "The number stayed, so someone who no longer says yes can still be texted. Their record is reported as "
+    "failed. List such values under `sms_consent.withdrawn`, which blocklists them for SMS.",
 )
 def clears_sms(trial: Trial) -> bool:
     trial.give("first", "SMS", trial.unused_number())
@@ -121,7 +121,8 @@ def ignores_case(trial: Trial) -> bool:
     "The contact did not get the new address. Records whose address changes will fail.",
 )
 def changes_address(trial: Trial) -> bool:
-    trial.update("moving", attributes={"EMAIL": trial.address("moved")})
+    if not trial.accepts("moving", attributes={"EMAIL": trial.address("moved")}):
+        return False
     found = trial.find(trial.address("moved"))
     return found is not None and found.id == str(trial.id_of("moving"))
 
@@ -133,8 +134,9 @@ def changes_address(trial: Trial) -> bool:
 )
 def blocklists(trial: Trial) -> bool:
     if "SMS" in trial.fields:
-        trial.update("blocked", attributes={"SMS": trial.unused_number()})
-    trial.update("blocked", emailBlacklisted=True, smsBlacklisted=True)
+        trial.give("blocked", "SMS", trial.unused_number())
+    if not trial.accepts("blocked", emailBlacklisted=True, smsBlacklisted=True):
+        return False
     contact = trial.read("blocked")
     return contact.blocklisted and contact.blocklisted_sms
 
