@@ -52,6 +52,10 @@ LAYOUTS = {
         "Customer,First,Last,,Accepts Email\nID,Name,Name,Email,Marketing\n"
         "1,Ann,Lee,ann@example.com,Ja\n2,Bo,Ek,bo@example.com,Nein\n"
     ),
+    "a first customer with no address": (
+        "First Name,Last Name,Email (referrer),Email,Newsletter\nCy,Ek,,,no\n"
+        "Ann,Lee,bo@example.com,ann@example.com,yes\n"
+    ),
     "groups over the header": (
         "Person,,,Contact,\nID,First Name,Last Name,Email,Newsletter\n"
         "1,Ann,Lee,ann@example.com,yes\n2,Bo,Ek,bo@example.com,no\n"
@@ -138,6 +142,11 @@ def test_a_file_of_unsubscribed_people_becomes_a_sync_that_suppresses_them(shop,
     [
         ("Email,Newsletter,Consent\nann@example.com,yes,no\n", "Several columns could tell"),
         ("Email,Newsletter\nann@example.com,x\n", "has 'x'"),
+        ("Email,Newsletter (opt-out)\nann@example.com,yes\n", "its name does not say"),
+        ("Email,Consent (SMS)\nann@example.com,yes\n", "No column tells"),
+        ("Email,Newsletter\nann@example.com,Subscribed (unconfirmed)\n", "not plain"),
+        ("Email,Opt-in,Unsubscribed\nann@example.com,yes,yes\n", "Several columns could tell"),
+        ("ID;Email *;Opt-in (0/1)\n1;ann@example.com;1\n", "No column tells"),
         ("id_customer,email,optin\n1,ann@example.com,1\n", "No column tells"),
     ],
 )

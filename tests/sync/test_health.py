@@ -199,3 +199,24 @@ def test_a_run_reads_only_the_erasures_since_its_copy_and_honours_them_all(world
     world.run()
     assert world.emails_in_brevo() == {"person200@example.com", "person202@example.com"}
     assert len(rows_read) < 5
+
+
+def test_a_source_of_which_everything_is_set_aside_is_not_ok(world):
+    world.sync["on_failure"] = "set_aside"
+    world.sync["fields"]["email"] = "Name"
+    world.export(customers(3))
+    for _ in range(2):
+        world.run()
+        assert world.status()["health"] == "held"
+
+
+def test_a_newest_file_that_takes_everyone_off_the_list_is_not_excused_by_older_ones(world):
+    world.sync["source"]["path"] = "in/"
+    world.export(customers(30), "in/a.csv")
+    world.run()
+    world.export([customer(31, Consent="no")], "in/b.csv")
+    world.run()
+    assert world.status()["health"] == "ok"
+    world.export([row | {"Consent": "SUBSCRIBED"} for row in customers(30)], "in/c.csv")
+    world.run()
+    assert "No record says yes" in world.status()["next"]

@@ -34,6 +34,8 @@ def sent(world, attribute, value, **rule):
         ("436641234567", "DE", "+436641234567"),
         ("0692 12 34 56", "FR", "+262692123456"),
         ("0690 12 34 56", "FR", "+590690123456"),
+        ("692123456", "FR", "+262692123456"),
+        ("4915112345678,00", "DE", "+4915112345678"),
         ("612300001", "FR", "+33612300001"),
         ("33612300001.0", "FR", "+33612300001"),
         ("06 12 30 00 1", "FR", "invalid_phone"),
@@ -57,8 +59,10 @@ def test_phone_numbers(written, country, expected):
 @pytest.mark.parametrize(
     ("attribute", "value", "rule", "expected"),
     [
-        ("BIRTHDAY", "14/07/57", {"date_format": "%d/%m/%y"}, "ambiguous_century"),
-        ("BIRTHDAY", "14/07/57", {"date_format": "%d/%m/%y", "past": True}, "1957-07-14"),
+        ("TAGS", "14/07/57", {"date_format": "%d/%m/%y"}, "ambiguous_century"),
+        ("TAGS", "14/07/57", {"date_format": "%d/%m/%y", "past": True}, "1957-07-14"),
+        ("BIRTHDAY", "14/07/35", {"date_format": "%d/%m/%y"}, "1935-07-14"),
+        ("BIRTHDAY", "1985", {"date_format": "serial"}, "invalid_date"),
         ("BIRTHDAY", "14/07/05", {"date_format": "%d/%m/%y", "past": True}, "2005-07-14"),
         ("BIRTHDAY", "03/15", {"date_format": "%m/%d"}, "date_without_year"),
         ("TAGS", "03/15", {}, "03/15"),
@@ -182,7 +186,9 @@ def test_a_file_is_read_rightly_however_this_export_was_saved(world, stated, sav
     assert world.contact(1).attributes["FIRSTNAME"] == name
 
 
-@pytest.mark.parametrize("last", ["Total,,,,2", "Grand total:,12.50", ",Summe,,3,"])
+@pytest.mark.parametrize(
+    "last", ["Total,,,,2", "Grand total:,12.50", "TOTAL (EUR),3 customers,41.50 EUR", ",Summe,,3,"]
+)
 def test_a_last_row_of_totals_is_left_out_and_noticed(world, last):
     del world.sync["consent"]
     world.sync |= {"destination": {"connection": "hook"}, "fields": {"id": "id", "name": "Name"}}
@@ -208,3 +214,11 @@ def test_a_workbooks_cells_keep_their_meaning_and_their_row(world):
 def test_a_workbook_that_is_cut_off_says_so(world):
     write(world, xlsx({"A": [["id"]]})[:-30], "customers.xlsx")
     assert "cut off" in world.run().error
+
+
+@pytest.mark.parametrize(("op", "mailed"), [("eq", 1), ("ne", 2)])
+def test_a_placeholder_that_a_filter_names_keeps_its_meaning(world, op, mailed):
+    world.sync["filter"] = [{"field": "Confirmed", "op": op, "value": "NULL"}]
+    world.export([customer(1, Confirmed="NULL"), customer(2, Confirmed="2026-01-01")])
+    world.run()
+    assert world.emails_in_brevo() == {f"person{mailed}@example.com"}

@@ -5,6 +5,7 @@ import pytest
 
 from syncward.core.clock import DAY, HOUR, MINUTE
 from tests.support.endpoint import Endpoint
+from tests.support.shopify import add_people, open_shop
 from tests.support.world import customer, customers
 
 
@@ -164,3 +165,44 @@ def test_a_batch_is_bounded_by_its_bytes(world, endpoint, monkeypatch):
     world.export([row | {"Name": "x" * 1000} for row in customers(100)])
     assert world.counts() == {"insert": 100}
     assert max(len(request.content) for request in endpoint.requests) < 30_000
+
+
+def test_a_refused_row_that_is_deleted_stops_failing_at_once(world):
+    refuse(world, [customer(2)])
+    world.export(customers(3))
+    world.run()
+    world.run()
+    world.export([customer(1), customer(3)])
+    world.run()
+    assert world.status()["health"] == "ok"
+
+
+def test_nothing_is_set_aside_while_the_destination_takes_nothing(world, endpoint):
+    world.sync["on_failure"] = "set_aside"
+    world.export(customers(30))
+    answer(world, lambda body: 400)
+    for _ in range(3):
+        world.run()
+    assert (world.status()["health"], world.status()["failed"]) == ("held", 30)
+
+
+def test_a_withdrawal_in_an_older_file_passes_refused_rows_unless_a_newer_file_has_that_record(world):
+    world.sync["source"]["path"] = "in/"
+    world.export(customers(2), "in/a.csv")
+    world.run()
+    refuse(world, customers(200, 10))
+    world.export([customer(1, Consent="withdrawn"), customer(2, Consent="withdrawn")], "in/a.csv")
+    world.export([*customers(200, 10), customer(2)], "in/b.csv")
+    world.run()
+    assert [world.contact(number).email_blacklisted for number in (1, 2)] == [True, False]
+
+
+def test_a_withdrawal_made_after_a_pass_began_passes_its_stuck_import(world, monkeypatch):
+    shopify = open_shop(world, monkeypatch)
+    world.sync["batch_size"] = 250
+    first, *_ = add_people(shopify, 520)
+    world.at_write(1, lambda: setattr(world.brevo, "import_seconds", 30 * HOUR))
+    world.run(seconds=870)
+    shopify.set_email(first, "person1@example.com", "UNSUBSCRIBED")
+    world.tick(after=15 * MINUTE, seconds=870)
+    assert world.cursor().in_flight and world.contact(1).email_blacklisted

@@ -1,9 +1,10 @@
 """What the sync engine asks of a source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from types import MappingProxyType
 from typing import Any
 
 from syncward.core.bookmarks import Bookmark
@@ -31,6 +32,8 @@ class Page:
 class Source(ABC):
     # Set by the engine before the first read. Keys that differ only in case or padding are then one key.
     keys_are_addresses: bool = False
+    # Likewise. By field, the values that the sync's rules name, case-folded. None of them may be read as a blank.
+    named_values: Mapping[str, Collection[str]] = MappingProxyType({})
 
     @abstractmethod
     def scopes(self) -> list[str]:

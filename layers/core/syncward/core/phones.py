@@ -42,9 +42,12 @@ def _choose_reading(text: str, country: str) -> PhoneNumber | None:
     national = _parsed(text, country)
     is_valid = national is not None and phonenumbers.is_valid_number(national)
     digits = re.sub(r"\D", "", text)
+    for region in _SHARING_A_PLAN.get(country, ()) if national and not is_valid else ():
+        overseas = _parsed(f"0{national.national_number}", region) if national else None
+        if overseas and phonenumbers.is_valid_number(overseas):
+            return overseas
     if digits.startswith("0"):  # A trunk prefix, so no country code.
-        others = (_parsed(text, region) for region in _SHARING_A_PLAN.get(country, ()) if not is_valid)
-        return next(filter(phonenumbers.is_valid_number, filter(None, others)), national)
+        return national
     with_code = _parsed(f"+{digits}", None)
     if not (with_code and phonenumbers.is_valid_number(with_code)) or with_code == national:
         return national

@@ -21,11 +21,11 @@ _YES = ("yes", "y", "true", "t", "1", "oui", "vrai", "ja", "wahr", "waar", "sí"
 _NO = ("no", "n", "false", "f", "0", "non", "faux", "nein", "falsch", "nee", "onwaar", "falso", "não")
 _BOOLEANS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 _WHOLE_AS_FLOAT = re.compile(r"([+-]?\d+)[.,]0{1,2}")  # Three zeros may be a thousand.
-_CODE_AS_FLOAT = re.compile(r"(\+?\d{3,})\.0")  # Shorter ones, such as 2.0, are as likely to be meant.
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
+_CODE_AS_FLOAT = re.compile(r"(\+?\d{3,})[.,]0")  # Shorter ones, such as 2.0, are as likely to be meant.
+_ROUNDED = re.compile(r"\d([.,]\d+)?[Ee]\+\d+")
 _QUOTED_ITEMS = re.compile(r""""[^"]*"(\s*[,;]\s*"[^"]*")*|\[\s*(('[^']*'|"[^"]*")\s*,?\s*)*\]""")
 _QUOTED_ITEM = re.compile(r"\"([^\"]*)\"|'([^']*)'")
-_SERIAL = re.compile(r"(\d{4,5})([.,]\d+)?")
+_SERIAL = re.compile(r"(\d{5})([.,]\d+)?")  # Four digits are more likely a year.
 _SERIAL_ZERO = date(1899, 12, 30)
 _CURRENCY = re.compile(r"^([+-]?)[$€£]\s*|\s?[$€£]$")
 _ALWAYS_GROUPING = str.maketrans(dict.fromkeys("\u00a0\u202f\u2019'", " ") | {"\u2212": "-"})
@@ -76,7 +76,7 @@ def to_text_field(value: object) -> str:
 
 
 def is_rounded(text: str) -> bool:
-    return "E+" in text and bool(_ROUNDED.fullmatch(text))
+    return "+" in text and bool(_ROUNDED.fullmatch(text))
 
 
 def items_in(text: str) -> list[str] | None:
@@ -140,7 +140,7 @@ def to_date(value: object, date_format: str | None = None, *, this_year: int | N
         for candidate in dict.fromkeys((text, _TIME_OF_DAY.sub("", text))):
             with suppress(ValueError, re.error):  # A format that names one part twice raises re.error.
                 return _with_real_year(datetime.strptime(candidate, layout), layout, this_year, past).date()
-    if _is_serial(text):
+    if _SERIAL.fullmatch(text):
         raise BadValue("serial_date")
     match = _NUMERIC_DATE.fullmatch(text)
     if not match or (date_format and len(match[1]) != 4):
@@ -159,12 +159,6 @@ def to_date(value: object, date_format: str | None = None, *, this_year: int | N
     if len(readings) != 1:
         raise BadValue("ambiguous_date" if readings else "invalid_date")
     return readings.pop()
-
-
-def _is_serial(text: str) -> bool:
-    """Four digits are more likely a year."""
-    serial = _SERIAL.fullmatch(text)
-    return serial is not None and len(serial[1]) == 5
 
 
 def _with_real_year(moment: datetime, layout: str, this_year: int | None, past: bool) -> datetime:
@@ -190,7 +184,7 @@ def to_moment(
             return to_moment(text)
         seconds = round(float(text.replace(",", ".")) * 86_400)
         return datetime.combine(_SERIAL_ZERO, datetime.min.time(), UTC) + timedelta(seconds=seconds)
-    if not date_format and _is_serial(text):
+    if not date_format and _SERIAL.fullmatch(text):
         raise BadValue("serial_date")
     if not date_format and re.match(r"\d{9}", text):
         raise BadValue("invalid_date")  # `fromisoformat` reads some counts of milliseconds as days in the 1700s.
@@ -215,4 +209,4 @@ def phone_text(value: object) -> str:
     if re.search(r"\d[Ee]\+\d", text):
         raise BadValue("rounded_number")
     # A column saved as floats ends each number with ".0", and that zero would be read as one more digit.
-    return re.sub(r"^(\+?\d+)\.0$", r"\1", text)
+    return re.sub(r"^(\+?\d+)[.,]0{1,2}$", r"\1", text)

@@ -16,6 +16,7 @@ class ScopeState(Part):
     position: Bookmark | None = None  # Everything up to here is delivered. It waits at a failure.
     ahead: Bookmark | None = None  # Everything up to here has been tried. Reading goes on from here.
     offer: Offer | None = None  # Since its last complete pass began.
+    emptied_list: bool = False  # Since then, so many have left the list that the operators were told.
 
 
 class Segment(Part):
@@ -91,6 +92,7 @@ class Cursor(Record):
     in_flight: int = 0  # The size of the batch that was sent and is not confirmed.
     in_flight_since: float | None = None
     job: str | None = None  # The destination's background job for the batch in flight, sealed.
+    suspects_connection: bool = False  # Refusals stopped a run, and the destination has taken nothing since.
     failed: int = 0
     set_aside: int = 0
     deferred: int = 0

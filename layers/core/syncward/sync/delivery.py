@@ -212,6 +212,7 @@ class Delivery:
         """Records are not set aside for what may be no fault of theirs."""
         for key in error.keys:
             self._sync.add_undelivered(key, self._sync.ledger.undelivered[key]._replace(state="failed"))
+        self._sync.cursor.suspects_connection = True
         self._bookmark = None
         raise error
 

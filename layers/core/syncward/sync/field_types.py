@@ -1,5 +1,6 @@
 """What a column's values suggest: the type of a field for them, and how its dates and numbers are written."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
@@ -13,7 +14,7 @@ VALUES_TRIED = 1000
 
 _DATE_FORMATS = (
     *(order.replace("/", mark) for mark in "/-" for order in ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y")),
-    *("%d.%m.%Y", "%d.%m.%y", SERIAL_DATES),
+    *("%d.%m.%Y", "%d.%m.%y"),
 )
 _CODES = ("zip", "post", "plz", "phone", "sms", "code", "_id")  # These are digits, but not amounts.
 
@@ -33,6 +34,8 @@ def likely_type(name: str, values: Sequence[str]) -> LikelyType:
 def date_formats(values: Sequence[str]) -> list[str | None]:
     """Those that read every value. None stands for dates that need no format."""
     values = _distinct(values)
+    if values and all(re.fullmatch(r"\d{5}(\.\d+)?", value) for value in values):
+        return [SERIAL_DATES]
     # The day-first and month-first dates of one file must be read alike, even if each can be read only one way.
     if all(value[:4].isdigit() or not value[:1].isdigit() for value in values) and all_fit(to_date, values):
         return [None]

@@ -49,6 +49,8 @@ class Holds:
         update_control(sync.runtime.table, sync.sync.name, lambda control: setattr(control, "notice", notice))
         sync.runtime.platform.queue.send({"kind": "mail", "name": "health"})
         sync.cursor.exits_reported_at = now
+        for state in sync.cursor.scopes.values():
+            state.emptied_list = True
 
     def _follow(self, kind: str, hold: Hold) -> None:
         guard = self._guard

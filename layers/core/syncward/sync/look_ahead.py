@@ -26,8 +26,8 @@ def send_withdrawals(leased: LeasedSync, writer: Writer | None) -> None:
         return
     pipeline, guard = Pipeline(sync, consent_only=True), Guard(sync)
     delivery = Delivery(leased, pipeline, guard, writer)
-    for scope, page in _unread_pages(leased):
-        delivery.add(pipeline.prepare(scope, page))
+    for page in unread(leased, pipeline):
+        delivery.add(page)
     delivery.flush()
     keys = Holds(leased, guard).settle(BLOCKLISTINGS)
     for scope in sync.scopes:
@@ -46,18 +46,30 @@ def destination_takes_some(leased: LeasedSync, delivery: Delivery, pages: Iterab
 
 
 def unread(leased: LeasedSync, pipeline: Pipeline) -> Iterator[Prepared]:
-    return (pipeline.prepare(scope, page) for scope, page in _unread_pages(leased))
-
-
-def _unread_pages(leased: LeasedSync) -> Iterator[tuple[str, Page]]:
-    """Of one scope only. Whether a later one supplies a record is not known until this one is in the ledger."""
+    """The ledger does not show yet which records an earlier scope supplies, so their keys are kept here."""
     sync = leased.sync
+    supplied: set[bytes] = set()
     for scope in sync.scopes:
-        if start := sync.begin(scope):
-            for page in sync.source.read(scope, start, PAGE_ROWS):
-                sync.runtime.budget.check()
-                yield scope, replace(page, bookmark=None)
-            return
+        earlier = supplied.copy()
+        for page in _unread_pages(leased, scope):
+            only = set(sync.mapping.map(scope, page).keys) - earlier if earlier else None
+            prepared = pipeline.prepare(scope, page, only)
+            if len(sync.scopes) > 1:
+                supplied.update(prepared.mapped.keys)
+            yield prepared
+
+
+def _unread_pages(leased: LeasedSync, scope: str) -> Iterator[Page]:
+    sync = leased.sync
+    starts = [sync.begin(scope)]
+    if (start := starts[0]) and start.after and start.until is not None:
+        # What has changed since a half-done pass began is outside its bounds, and is the most likely to be urgent.
+        ended = start.model_copy(update={"after": [], "done": True})
+        starts.insert(0, sync.source.begin(scope, ended, sync.cursor.floor))
+    for start in filter(None, starts):
+        for page in sync.source.read(scope, start, PAGE_ROWS):
+            sync.runtime.budget.check()
+            yield replace(page, bookmark=None)
 
 
 def _probes(leased: LeasedSync, pages: Iterable[Prepared]) -> list[tuple[str, Candidate]]:

@@ -3,6 +3,7 @@
 This runs on every record, so it works on whole columns, and leaves types and validation to `convert`.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -212,6 +213,18 @@ def fields_read_by(definition: SyncDefinition) -> list[str]:
     fields += (rule.field for rule in (definition.consent, definition.sms_consent) if rule and rule.field)
     fields += (condition.field for condition in definition.filter)
     return list(dict.fromkeys(fields))
+
+
+def values_named_by(definition: SyncDefinition) -> dict[str, set[str]]:
+    named: defaultdict[str, list[object]] = defaultdict(list)
+    for condition in definition.filter:
+        named[condition.field] += condition.value if isinstance(condition.value, list) else [condition.value]
+    for rule in filter(None, (definition.consent, definition.sms_consent)):
+        named[rule.field] += (*rule.subscribed, *rule.withdrawn)
+    for field in definition.fields.values():
+        for source in field.sources:
+            named[source] += field.map or ()
+    return {name: {to_text(value).casefold() for value in values} for name, values in named.items()}
 
 
 def is_keyed_by_address(definition: SyncDefinition) -> bool:

@@ -21,8 +21,8 @@ def _was_misread(field: FieldConversion, value: object, people: bool) -> bool:
         return False
     try:
         if rule.date_format and "%Y" not in rule.date_format:
-            field.convert(value)  # A wrong year is now a failure, or needs a setting that changes the digest.
-            return False
+            # A wrong year is now a failure, or is of the last century. The first release went back only to 1969.
+            return str(field.convert(value)) < "1969"
         if rule.country:
             from syncward.core.phones import as_first_read
 

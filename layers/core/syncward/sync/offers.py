@@ -20,7 +20,9 @@ _CONCERNS: dict[Offer, str] = {
 
 
 def begin_whole_pass(sync: OpenSync, scope: str) -> None:
-    sync.cursor.scopes.setdefault(scope, ScopeState()).offer = "nothing"
+    state = sync.cursor.scopes.setdefault(scope, ScopeState())
+    state.offer = "nothing"
+    state.emptied_list = False
 
 
 def note_offer(sync: OpenSync, page: MappedPage) -> None:
@@ -42,6 +44,14 @@ def offer_of(sync: OpenSync, page: MappedPage) -> Offer:
 
 def concern_about(sync: OpenSync) -> str | None:
     """None unless every scope has been read whole."""
+    if sync.cursor.set_aside or sync.ledger.unflushed:
+        aside = any(record.state == "set_aside" for record in sync.ledger.undelivered.values())
+        if aside and not sync.ledger.people_at_stake():
+            return "No record has been delivered, and some are set aside. `syncward status --failures` says why."
+    # A small newest file may well have no subscriber. One that took many off the list has hidden the older files' yes.
+    newest = sync.cursor.scopes.get(next(iter(sync.scopes), ""))
+    if newest and newest.offer == "unasked" and newest.emptied_list:
+        return _CONCERNS["unasked"]
     states = sync.cursor.scopes.values()
     offers = [state.offer for state in states if state.offer and state.ahead and state.ahead.done]
     if not offers or len(offers) < len(states):

@@ -18,7 +18,7 @@ from syncward.records.segments import GuardedChange, Undelivered
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync, Syncs
 from syncward.sync.identity import Identity
-from syncward.sync.mapping import Mapping, fields_read_by, is_keyed_by_address
+from syncward.sync.mapping import Mapping, fields_read_by, is_keyed_by_address, values_named_by
 from syncward.sync.seen import Seen
 from syncward.sync.values import Rules
 
@@ -38,6 +38,7 @@ class OpenSync:
         self.records_read = 0
         self.has_progressed = False  # Its work has done something that the next slice need not do again.
         self.puts_off_from = math.inf  # Reading passes over records that were refused in this job or a later one.
+        self.due_for_retry: set[bytes] = set()  # But not over these.
         self.seen = Seen(runtime, self.cursor, self.ledger.folder)
         self._erasures = Erasures(runtime.table, self.ledger.folder, self.cursor.erasures)
 
@@ -48,6 +49,7 @@ class OpenSync:
         context = self.runtime.context_for(settings.connection, connection, self.sync.name)
         source = connection.open_source(context, settings, fields_read_by(self.definition))
         source.keys_are_addresses = self.takes_people and is_keyed_by_address(self.definition)
+        source.named_values = values_named_by(self.definition)
         return source
 
     @cached_property

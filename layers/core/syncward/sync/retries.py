@@ -1,6 +1,6 @@
 """Reading records again that failed, were deferred or wait at the guard, in an order that a slice can go on from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from syncward.core.clock import is_ahead
 from syncward.records.segments import Undelivered
@@ -20,9 +20,11 @@ class Retries:
         self._sync = leased.sync
         self._delivery = delivery
 
-    def send_undelivered(self, set_aside_too: set[bytes]) -> None:
+    def send_undelivered(self, in_whole_pass: set[bytes]) -> None:
+        """Those of `in_whole_pass` that it did not come across are read even if not due, as they may have gone."""
         progress = self._sync.cursor.progress
-        self._retry("undelivered", lambda key, record: record.state != "set_aside" or key in set_aside_too)
+        unmet = in_whole_pass - self._leased.recorder.put_off
+        self._retry("undelivered", lambda key, record: record.state != "set_aside" or key in unmet, unmet)
         progress.retries_all = False
 
     def addresses_were_freed(self) -> None:
@@ -54,7 +56,7 @@ class Retries:
         self._sync.cursor.progress.retries_all = True
         self._forget_places("undelivered")
 
-    def _retry(self, stage: str, is_wanted: Callable[[bytes, Undelivered], bool]) -> None:
+    def _retry(self, stage: str, is_wanted: Callable[[bytes, Undelivered], bool], unmet: Container[bytes] = ()) -> None:
         sync, cursor, recorder = self._sync, self._sync.cursor, self._leased.recorder
         if not (cursor.waiting_scopes or cursor.set_aside or sync.ledger.unflushed):
             return  # An idle run does not load the ledger.
@@ -63,8 +65,12 @@ class Retries:
             wanted = {key: one for key, one in undelivered if key not in recorder.tried and is_wanted(key, one)}
             # A deferred record is a change that was never tried, so it goes first. Once sent, it is deferred no more.
             self._send_in_order(scope, {key: one.locator for key, one in wanted.items() if one.state == "deferred"})
-            due = {key: one.locator for key, one in wanted.items() if one.state != "deferred" and self._is_due(one)}
-            self._send_in_order(scope, due, stage)
+            failed = {key: one for key, one in wanted.items() if one.state != "deferred"}
+            due = sync.due_for_retry = {key for key, one in failed.items() if self._is_due(one)}
+            self._send_in_order(
+                scope, {key: failed[key].locator for key in failed if key in due or key in unmet}, stage
+            )
+            sync.due_for_retry = set()
             recorder.count_as_failing(key for key, one in sync.undelivered_in(scope).items() if one.state == "failed")
 
     def _is_due(self, record: Undelivered) -> bool:

@@ -68,7 +68,7 @@ class _Run:
         self._begin()
         self._read_all_scopes()
         self._settle_guard(BLOCKLISTINGS)  # Opt-outs must not wait for retries, or for the search for removals.
-        retries.send_undelivered(set_aside_too=self._not_met_yet)
+        retries.send_undelivered(self._not_met_yet)
         self._settle_guard(BLOCKLISTINGS)
         if self._options.limit is None and Removals(self._leased, self._delivery).settle():
             retries.addresses_were_freed()

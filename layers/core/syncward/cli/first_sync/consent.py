@@ -1,5 +1,6 @@
 """Which column says who may be mailed, and in which words. Where that is not plain, nothing is chosen."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,8 @@ _YES = (
 # A plain no may only mean that they were never asked, and a blocklisting cannot be undone.
 _WITHDRAWN = ("unsubscribed", "optedout", "optout", "desabonne", "desinscrit", "abgemeldet")
 _NEITHER = ("no", "neversubscribed", "notsubscribed", "pending")
+_ABOUT_CONSENT = re.compile("newsletter|consent|optin|optout|subscri|marketing|donotmail|donotemail")
+_ABOUT_SOMETHING_ELSE = re.compile("sms|whatsapp|(?<!unsub)(time|date|timestamp)$|source|method|level|ip$|^ip")
 _BREVO_CHANNELS = ("email_marketing", "sms_marketing")
 
 Rule = dict[str, Any]
@@ -76,14 +79,17 @@ def _mailchimp(sample: Sample) -> Consents | None:
 
 
 def _by_name(sample: Sample) -> Consents:
-    columns = [column for column in sample.columns if names.plain(column) in names.CONSENT]
+    columns = [column for column in sample.columns if _may_tell(column)]
     partners, newsletter = sample.named("optin"), sample.named("newsletter")
-    is_prestashop = bool(partners and (newsletter or sample.named("idcustomer", "titlesid", "idgender")))
+    is_marked = sample.named("idcustomer", "titlesid", "idgender") or "Opt-in (0/1)" in sample.values
+    is_prestashop = bool(partners and (newsletter or is_marked))
     if is_prestashop:  # Its opt-in is to partners' offers.
         columns = [column for column in columns if column != partners]
     consents = Consents("PrestaShop" if is_prestashop else None)
     if len(columns) > 1:
         consents.why_none = f"Several columns could tell: {', '.join(map(repr, columns))}"
+    elif columns and names.plain(columns[0]) not in names.CONSENT:
+        consents.why_none = f"The column {columns[0]!r} may tell, but its name does not say that a yes is for mail"
     elif columns:
         values = sample.values[columns[0]]
         consents.email = _rule_for(columns[0], values)
@@ -92,6 +98,11 @@ def _by_name(sample: Sample) -> Consents:
         if consents.email and sample.rows and sum(_word(value) in _WITHDRAWN for value in values) == sample.rows:
             consents.email["suppress"] = True
     return consents
+
+
+def _may_tell(column: str) -> bool:
+    name = names.plain(column)
+    return name in names.CONSENT or bool(_ABOUT_CONSENT.search(name) and not _ABOUT_SOMETHING_ELSE.search(name))
 
 
 def _rule_for(column: str, values: list[str]) -> Rule | None:

@@ -47,12 +47,13 @@ SMS_CONSENT = (
 CURSOR = ("updatedat", "modifiedat", "dateupd", "lastmodified", "updated", "modified")
 DELETED = ("deleted", "isdeleted", "deletedat")
 
+_FORMAT = re.compile(r"\(([01]\s*/\s*[01]|yes/no|y/n|[ymd]{2,4}([-/.][ymd]{2,4})+|x,y,z\W*)\)", re.IGNORECASE)
 _SECRET = re.compile(r"passw|userpass|^pass$|pwd|motdepasse|kennwort|wachtwoord|contrasena|secret|token|securekey")
 
 
 def plain(name: str) -> str:
     """Without case, accents, punctuation, or a format in brackets."""
-    letters = unicodedata.normalize("NFKD", re.sub(r"\(.*\)", "", name).casefold())
+    letters = unicodedata.normalize("NFKD", _FORMAT.sub("", name).casefold())
     return re.sub("[^a-z0-9]", "", letters)
 
 

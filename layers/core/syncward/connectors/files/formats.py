@@ -35,9 +35,9 @@ csv.field_size_limit(MAX_LINE_CHARACTERS)
 _PROTECTED = re.compile(r"""'(?=[\d+=@-])(.*)|="([^"]*)\"""", re.DOTALL)
 _TOTALS_LABEL = re.compile(
     r"(?i)\s*(grand |sub-?)?(totals?|totaux|totale|totaal|sum|somme|summe|gesamt(summe|ergebnis)?)( général| general)?"
-    r"[\s:]*(\(?\d+\)?)?"
+    r"[\s:]*(\d+|\(\w+\))?"
 )
-_LETTER = re.compile(r"[^\W\d_]")
+_AMOUNT = re.compile(r"\W*\d[\W\d]*([^\W\d]+\s*)?")  # Perhaps with a unit.
 
 TOTALS = BadValue("totals_row")  # Marks a row that may be one. It is only if no other follows.
 
@@ -198,11 +198,11 @@ def _csv_rows(lines: Lines, layout: Layout, fields: Sequence[str]) -> Iterator[F
 
 
 def _is_totals(cells: list[str]) -> bool:
-    """A label such as "Total", and after it nothing but numbers."""
+    """A label such as "Total", and after it nothing but amounts."""
     label = cells[0] or next(filter(str.strip, cells))
     if not _TOTALS_LABEL.fullmatch(label):
         return False
-    return sum(1 for cell in cells if _LETTER.search(cell)) == 1
+    return sum(1 for cell in cells if cell.strip() and not _AMOUNT.fullmatch(cell)) == 1
 
 
 def _unprotected(value: str) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from syncward.connectors.files.locations import unreadable
 from syncward.core.errors import suggest
+from syncward.core.values import comparable
 
 SEPARATORS = ",;\t|"
 SHEET_LINE_BREAK = "\ue000"  # Stands for one inside a workbook's cell, so that each row of a sheet is one line.
@@ -58,7 +59,7 @@ def likeliest_header(head: list[str]) -> list[str]:
         return []
     at = next((at for at, row in enumerate(table) if _filled(row.header) > 1), 0)
     header, below = table[at], table[at + 1 :]
-    if len(below) > 1 and _is_names(below[0]) and not _is_names(below[1]):
+    if len(below) > 1 and _is_names(below[0]) and not _is_names(below[1]) and not _recurs(below[0], below[1:]):
         header = _joined(header, below[0], _distinct_names(header, below[0]))
     return [_tidy(cell) for cell in header.header if cell.strip()]
 
@@ -114,6 +115,14 @@ def _with_second_row(layout: Layout, rows: list[Layout]) -> Layout:
 
 def _is_names(row: Layout) -> bool:
     return _filled(row.header) > 0 and not any(_DATA.search(cell) for cell in row.header if cell.strip())
+
+
+def _recurs(row: Layout, others: list[Layout]) -> bool:
+    """A record with no address can look like a row of names, but has a yes or no, or shares a value with another."""
+    for at, cell in enumerate(row.header):
+        if comparable(cell) in ("yes", "no") or (cell.strip() and any(cell == other.header[at] for other in others)):
+            return True
+    return False
 
 
 def _tidy(cell: str) -> str:

@@ -1,6 +1,5 @@
 """A file's rows as a page, without what a database or a spreadsheet put in that is not data."""
 
-from collections.abc import Sequence
 from itertools import chain
 
 from syncward.connectors.files.formats import TOTALS, FileRow
@@ -10,16 +9,15 @@ from syncward.core.errors import BadValue
 from syncward.core.values import ZERO_DATES
 
 
-def page_of(
-    rows: list[FileRow], fields: Sequence[str], blanks: frozenset[str], *, is_last: bool, is_sheet: bool
-) -> Page:
+def page_of(rows: list[FileRow], blanks: dict[str, frozenset[str]], *, is_last: bool, is_sheet: bool) -> Page:
+    """`blanks` has each field, in the rows' order, with the values that mean none in it."""
     notices: list[tuple[object, BadValue]] = []
     if is_last and rows and rows[-1][2] is TOTALS:
         notices.append((rows[-1][0], TOTALS))
         rows = rows[:-1]
     texts = [value for value in chain.from_iterable(row[1] for row in rows) if type(value) is str]
-    if not blanks.isdisjoint(texts):
-        notices += _blank_out(rows, fields, blanks)
+    if not set[str]().union(*blanks.values()).isdisjoint(texts):
+        notices += _blank_out(rows, blanks)
     if is_sheet:
         for _, values, _, _ in rows:
             values[:] = [value.replace(SHEET_LINE_BREAK, "\n").strip() for value in values]
@@ -27,14 +25,14 @@ def page_of(
     return Page([row[1] for row in rows], [row[0] for row in rows], problems=problems, notices=notices)
 
 
-def _blank_out(rows: list[FileRow], fields: Sequence[str], blanks: frozenset[str]) -> list[tuple[object, BadValue]]:
+def _blank_out(rows: list[FileRow], blanks: dict[str, frozenset[str]]) -> list[tuple[object, BadValue]]:
     notices: list[tuple[object, BadValue]] = []
     for line, values, _, _ in rows:
-        for at, value in enumerate(values):
-            if type(value) is str and value in blanks:
+        for at, (field, value) in enumerate(zip(blanks, values, strict=True)):
+            if type(value) is str and value in blanks[field]:
                 values[at] = ""
                 if value not in ZERO_DATES:  # That one can mean nothing else.
-                    notices.append((line, BadValue("placeholder", fields[at])))
+                    notices.append((line, BadValue("placeholder", field)))
     return notices
 
 

@@ -199,7 +199,12 @@ class FileSource(Source):
         return text
 
     def _page(self, scope: str, rows: list[FileRow], *, is_last: bool) -> Page:
-        return page_of(rows, self._fields, self._blanks, is_last=is_last, is_sheet=is_workbook(scope))
+        blanks = {name: self._blanks_in(name) for name in self._fields}
+        return page_of(rows, blanks, is_last=is_last, is_sheet=is_workbook(scope))
+
+    def _blanks_in(self, field: str) -> frozenset[str]:
+        named = self.named_values.get(field, ())
+        return frozenset(value for value in self._blanks if value.casefold() not in named)
 
     def _similar_file(self, scope: str) -> str:
         try:

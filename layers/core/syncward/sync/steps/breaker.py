@@ -31,6 +31,7 @@ class Breaker:
         record = decision.record
         if decision.written or not record.problem:
             self._sync.cursor.progress.has_written = True
+            self._sync.cursor.suspects_connection = False
             return None
         earlier = self._sync.ledger.undelivered.get(record.key)
         if record.purpose == "missing" or (earlier and earlier.state != "deferred"):

@@ -37,7 +37,7 @@ def compare(sync: OpenSync, page: MappedPage, only: set[bytes] | None = None) ->
         considered = sum(key in only for key in page.keys)
     compared = Compared(rows, considered - len(rows))
     for row in sorted(unusual.intersection(rows)):
-        decision = _examine(sync, page, row, compared, is_about_consent=row in about_consent, may_put_off=only is None)
+        decision = _examine(sync, page, row, compared, is_about_consent=row in about_consent)
         if decision:
             del compared.changed[row]
             compared.settled.append(decision)
@@ -62,7 +62,7 @@ def _unusual_rows(sync: OpenSync, page: MappedPage, differing: dict[int, Entry |
 
 
 def _examine(
-    sync: OpenSync, page: MappedPage, row: int, compared: Compared, *, is_about_consent: bool, may_put_off: bool
+    sync: OpenSync, page: MappedPage, row: int, compared: Compared, *, is_about_consent: bool
 ) -> Decision | None:
     """None if the destination has to be asked about the row."""
     known = compared.changed[row]
@@ -82,7 +82,7 @@ def _examine(
     if is_before_start:
         entry = Entry(record.key, record.digest, NO_ADDRESS, None, record.scope)
         return Decision("skipped", record, entry, Transition.SKIP_BASELINE, skipped_because="before_start")
-    if reason := _reason_not_to_try(sync, record, may_put_off and row not in compared.consent_due):
+    if reason := _reason_not_to_try(sync, record, row not in compared.consent_due):
         return Decision("skipped", record, skipped_because=reason)
     if not (known and is_same and _is_settled(known)) or row in compared.consent_due:
         return None
@@ -128,7 +128,8 @@ def _reason_not_to_try(sync: OpenSync, record: Candidate, may_put_off: bool) -> 
         is_due = is_due or (sync.cursor.progress.duplicates_due and earlier.reason == "duplicate_address")
         return None if is_due else "set_aside"
     is_put_off = may_put_off and earlier.refusals and earlier.refused_in >= sync.puts_off_from
-    return PUT_OFF if is_put_off and record.key not in sync.ledger.guarded else None
+    is_wanted_now = record.key in sync.due_for_retry or record.key in sync.ledger.guarded
+    return PUT_OFF if is_put_off and not is_wanted_now else None
 
 
 def _is_settled(known: Entry) -> bool:

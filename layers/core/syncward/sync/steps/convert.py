@@ -20,6 +20,7 @@ from syncward.sync.mapping import MappedPage
 from syncward.sync.steps.compare import Compared
 from syncward.sync.values import Candidate, Decision
 
+_BIRTHDAY = re.compile(r"birth|naissance|geburt|geboorte|nacimiento|nascita|\bdob\b", re.IGNORECASE)
 _BLANK = re.compile(rb'null|""')
 
 
@@ -104,7 +105,7 @@ class Conversion:
         if missing := [name for name in rules if name not in specs]:
             raise self._no_such_field(missing, specs)
         return [
-            FieldConversion(name, rule, specs[name], _converter(rule, specs[name], self._this_year))
+            FieldConversion(name, rule, specs[name], _converter(name, rule, specs[name], self._this_year))
             for name, rule in rules.items()
         ]
 
@@ -198,7 +199,8 @@ def _takes_anything(rule: FieldRule, spec: FieldSpec) -> bool:
     return spec.type == "any" and not (spec.required or spec.normalise or rule.split or _stated_type(rule))
 
 
-def _converter(rule: FieldRule, spec: FieldSpec, this_year: int) -> Converter:
+def _converter(name: str, rule: FieldRule, spec: FieldSpec, this_year: int) -> Converter:
+    past = rule.past or bool(_BIRTHDAY.search(" ".join([name, *rule.sources])))
     stated = _stated_type(rule) if spec.type in ("any", "text") else None
     wanted = FieldSpec(stated) if stated else spec
     convert = converter(
@@ -207,7 +209,7 @@ def _converter(rule: FieldRule, spec: FieldSpec, this_year: int) -> Converter:
         decimal=rule.decimal,
         country=rule.country,
         this_year=this_year,
-        past=rule.past,
+        past=past,
     )
     if spec.type == "text" and wanted.type != "text":
         convert = partial(_then, convert, to_text)

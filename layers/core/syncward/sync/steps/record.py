@@ -27,6 +27,7 @@ class Recorder:
         self._counted_while_waiting: dict[bytes, str] = {}  # By token, the op.
         self._noticed_while_waiting: set[tuple[bytes, str, str | None]] = set()
         self.deferred: set[bytes] = set()
+        self.put_off: set[bytes] = set()
         self.tried: set[bytes] = set()  # Those that are still undelivered, and were looked at in this run.
 
     def record(self, scope: str, decisions: list[Decision]) -> None:
@@ -130,7 +131,8 @@ class Recorder:
         earlier = sync.ledger.undelivered.get(record.key)
         digest = record.digest.hex()
         still_aside = earlier is not None and earlier.state == "set_aside" and earlier.values == digest
-        is_aside = still_aside or sync.definition.on_failure == "set_aside"
+        may_be_the_connection = decision.backs_off and sync.cursor.suspects_connection
+        is_aside = still_aside or (sync.definition.on_failure == "set_aside" and not may_be_the_connection)
         locator = self._sealed(record.locator)
         failure = Undelivered(
             "set_aside" if is_aside else "failed", scope, locator, problem.field, problem.reason, digest
@@ -169,6 +171,7 @@ class Recorder:
         known = record.known
         if reason == PUT_OFF:
             self._relocate_undelivered(scope, record)
+            self.put_off.add(record.key)
             self.count_as_failing([record.key])
             return
         self._count_skip(reason)
