@@ -156,6 +156,29 @@ def test_a_record_that_leaves_the_newer_file_takes_the_older_files_values(world)
         assert world.contact(1).attributes["CITY"] == city
 
 
+def test_a_record_that_left_the_newer_file_and_returns_in_the_older_is_delivered(world):
+    world.sync["source"]["path"] = "drops/"
+    world.export([customer(2)], "drops/2026-01.csv")
+    for rows in ([customer(1), customer(3)], [customer(3)]):
+        world.export(rows, "drops/2026-02.csv")
+        world.run()
+    world.export([customer(1, City="Nice"), customer(2)], "drops/2026-01.csv")
+    world.run()
+    assert world.contact(1).attributes["CITY"] == "Nice"
+
+
+def test_a_no_that_moves_to_the_older_file_counts_while_its_removal_is_held(world):
+    world.sync["source"]["path"] = "drops/"
+    world.sync.update(on_missing="unlink", filter=[{"field": "City", "value": "Lyon"}])
+    world.export([customer(2)], "drops/2026-01.csv")
+    world.export([customer(1), customer(3)], "drops/2026-02.csv")
+    world.run()
+    world.export([customer(1, City="Nice", Consent="no"), customer(2)], "drops/2026-01.csv")
+    world.export([customer(3)], "drops/2026-02.csv")
+    world.run()
+    assert world.contact(1).list_ids == set()
+
+
 def test_a_plan_shows_its_removals_and_makes_those_alone(loaded):
     loaded.export(customers(97))
     plan = loaded.plan()

@@ -43,8 +43,10 @@ class Search:
                 self.moved.clear()
         result = Missing(obstacle=obstacle)
         if self._sync.rules.people and not obstacle:
+            new_scopes = {entry.key: self._sync.scopes[scope] for entry, scope, _ in self.moved}
             for entry in self._sync.ledger:
-                self._classify(entry, result)
+                # These entries are written back, and must not return a record to the scope that it has left.
+                self._classify(entry.replace(scope=new_scopes[entry.key]) if entry.key in new_scopes else entry, result)
         return result
 
     def _read_on(self) -> str | None:
