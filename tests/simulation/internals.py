@@ -147,6 +147,7 @@ class Position(NamedTuple):
 class Cursor(NamedTuple):
     sync: str
     positions: list[Position]
+    held_removals: int
 
 
 class Plan(NamedTuple):
@@ -177,7 +178,7 @@ def _cursor(body):
         if bookmark := state["position"]:
             rows_passed = None if bookmark["done"] else int(bookmark["after"][0]) - 1  # The header is line 1.
             positions.append(Position(file, bookmark["version"], rows_passed))
-    return Cursor(body["key"], positions)
+    return Cursor(body["key"], positions, (body["held_removals"] or {}).get("count", 0))
 
 
 def _plan(body):

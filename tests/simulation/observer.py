@@ -89,6 +89,7 @@ class Observer:
                 case internals.Cursor():
                     self.leases.on_cursor(turn, after)
                     self.runs.on_cursor(turn, after)
+                    self.removals.on_cursor(after)
                 case internals.Plan():
                     self.plans.on_plan(turn, before, after)
                 case internals.Proposal():

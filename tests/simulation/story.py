@@ -24,7 +24,7 @@ SYNC_ACTS = {
     shop_staff.readdress_many: 1,
     shop_staff.swap_addresses: 1,
     shop_staff.disagree_on_someone_new: 1.5,
-    shop_staff.drop_someone_shared: 1.5,
+    shop_staff.drop_someone_shared: 0.8,
     shop_staff.edit_every_row: 2.5,
     shop_staff.truncate_the_export: 0.6,
     shop_staff.change_the_configuration: 1,
@@ -97,6 +97,8 @@ def _calm(sim, mends):
     _require_delivered_or_told(sim)
     sim.observer.runs.require_finished(calm_since)
     sim.observer.plans.require_finished()
+    # Under faults, the runs that this takes seldom all end.
+    _step(sim, partial(shop_staff.drop_someone_shared, sim, _any_sync(sim)))
     if sim.chance.random() < 0.7:
         sim.shop.correct_bad_rows()
     _until_quiet(sim, asks_for_runs=True)

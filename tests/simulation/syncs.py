@@ -35,6 +35,7 @@ class Sync:
         self.most_records = 0  # No ledger and no pass has had more.
         self.published_at = 0
         self.missing_since = {}  # By person. Only a new delivery clears it, since a run may have seen them gone.
+        self.keys_ever_missing = set()
         self.edited_at = {}  # By person.
         self.rows_changed_at = {}  # By person, whether or not their rows pass the filter.
         self.redefined_at = 0  # When every record last became worth sending again.
@@ -94,6 +95,7 @@ class Sync:
         self._rows = rows
         for row in self.rows():
             self.addresses_of[row.key].add(row.email)
+        self.keys_ever_missing |= self.addresses_of.keys() - {row.key for row in self.rows() if self.passes_filter(row)}
         self.most_records = max(self.most_records, len(self.addresses_of), len(self.rows()))
         self.published_at = now
         self.ever_filtered |= self.filtered

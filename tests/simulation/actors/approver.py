@@ -38,7 +38,7 @@ def _verdict(sim, proposal, page, is_thorough):
         was_sent = marker_in(page.input) in sim.observer.proposals.sent_markers()
         return "was_sent" if was_sent else sim.chance.choice(("send_again", "give_up"))
     if proposal.action in sync_agents.ASKED_BY_RUNS:  # Most of these are asked only once faults have stopped.
-        return "reject" if sim.chance.random() < 0.35 else "approve"
+        return sim.chance.choice(("approve", "reject"))
     if is_thorough or proposal.action == "resume" or sim.chance.random() < 0.75:
         return "approve"
     return "reject"

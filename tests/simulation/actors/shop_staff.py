@@ -91,7 +91,7 @@ def drop_someone_shared(sim, sync):
     shared = [
         (creator, other, contact.person)
         for contact in contacts_in(sim.brevo).values()
-        if (creator := observer.removals.creators.get(contact.id))
+        if (creator := observer.removals.creators.get(contact.id)) and creator.on_missing == "delete"
         for other in _others(sim, creator)
         if other in observer.people.holders_of(contact)
     ]

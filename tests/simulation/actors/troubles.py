@@ -45,6 +45,13 @@ def respell_consent(sim, sync):
     return partial(sim.shop.respell_consent, sync, {code: word for word, code in CODES.items()})
 
 
+def withdraw_everyone(sim, sync):
+    """As by a bad migration that nobody notices until a person is asked about it."""
+    recover = sim.shop.spoil(sync, "consent", len(sync.rows()))
+    sim.start("run", partial(sync_agents.ask_for_a_run, sim, sync))
+    return recover
+
+
 def _give_it_work(sim, sync):
     sim.shop.edit_everyone(sync)
     sim.start("run", partial(sync_agents.ask_for_a_run, sim, sync))
@@ -84,4 +91,4 @@ def work_a_day_ahead(sim, sync):
 
 
 # A story has one of these at most, by its seed.
-LASTING = (revoke_the_key, stop_the_workers, stall_imports, respell_consent, None, None, None, None, None)
+LASTING = (revoke_the_key, stop_the_workers, stall_imports, respell_consent, withdraw_everyone, None, None, None, None)

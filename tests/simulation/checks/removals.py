@@ -21,6 +21,16 @@ class RemovalChecks:
             sync = self._sim.syncs[proposal.target]
             self._asked_about[proposal.id] = sync, set(sync.missing_since)
 
+    def on_cursor(self, cursor):
+        """The guard would hide a search that misses people, unless its question is checked too."""
+        sync = self._sim.syncs[cursor.sync]
+        # A row that moves between two files while they are read can be in neither.
+        most = len(
+            sync.keys_ever_missing | {row.key for row in sync.rows() if row.person in self._sim.shop.in_two_files}
+        )
+        detail = f"{sync.name} asks to remove {cursor.held_removals}, though {most} have left"
+        require(cursor.held_removals <= most, Promise.ONLY_MISSING_REMOVED, detail)
+
     def note_decision(self, proposal_id, verdict):
         sync, people = self._asked_about[proposal_id]
         decided = self._approved if verdict == "approve" else self.refused
