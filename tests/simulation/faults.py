@@ -19,6 +19,7 @@ RATES = {
     "job late": 0.2,
     "job twice": 0.2,
     "mail failure": 0.3,
+    "search cut": 0.4,  # A search for missing records runs out of time after a page.
 }
 WRITES_BEFORE_CUT = 4
 
@@ -60,6 +61,11 @@ class Faults:
         if self.strikes("crash", scale):
             self.loop.current.crashed = True
             raise Crash
+
+    def after_search_page(self, budget):
+        self.interrupt()
+        if self.strikes("search cut"):
+            budget.end_now()
 
     def store_call(self, call, *, writes):
         self.interrupt()

@@ -44,18 +44,18 @@ PARTITION_WITH_VALUES = "input"
 
 
 @contextmanager
-def patched(chance, log_handler, wait_for_page, needs_imports):
+def patched(chance, log_handler, after_search_page, needs_imports):
     """A shop of a dozen customers must still meet the routes, guards and slices that are meant for thousands."""
 
     def everything(source, scope, after=None, real=file_source.FileSource.everything):
         for page in real(source, scope, after):
+            after_search_page(source._budget)
             yield page
-            wait_for_page()
 
     import_from = 2 if needs_imports else chance.choice((2, 100))
     with ExitStack() as stack:
         stack.enter_context(patch.object(contact_writer, "IMPORT_FROM", import_from))
-        stack.enter_context(patch.object(file_source, "PAGE_ROWS", chance.choice((4, 1000))))
+        stack.enter_context(patch.object(file_source, "PAGE_ROWS", chance.choice((4, 4, 1000))))
         stack.enter_context(patch.object(file_source.FileSource, "everything", everything))
         stack.enter_context(patch.object(directory, "FEW_REQUESTS", chance.choice((1, 3))))
         stack.enter_context(patch.object(locations, "_version_of", _version_without_ctime))

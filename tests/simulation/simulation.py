@@ -17,7 +17,6 @@ from tests.simulation.shop import Shop
 from tests.simulation.syncs import choose_syncs
 
 FULL_SLICE_SECONDS = 870
-PAGE_SECONDS = 0.6  # In a search for missing records, so that a short slice ends in the middle of one.
 
 
 class SeedFailed(AssertionError):
@@ -118,8 +117,8 @@ class Simulation:
 def simulate(seed):
     with tempfile.TemporaryDirectory() as folder:
         sim = Simulation(seed, Path(folder))
-        wait_for_page = partial(sim.loop.sleep, PAGE_SECONDS)
-        with internals.patched(sim.chance, LogChecks(), wait_for_page, sim.trouble is troubles.stall_imports):
+        needs_imports = sim.trouble is troubles.stall_imports
+        with internals.patched(sim.chance, LogChecks(), sim.faults.after_search_page, needs_imports):
             try:
                 story.play(sim)
             except Broken as broken:
