@@ -41,7 +41,7 @@ MUTATIONS = {
             self._leased.checkpoint()""",
         "earlier = 0, None, None; self._leased.checkpoint(); mark_in_doubt(self._sync, guarded.allowed)",
         (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
-        seed=17,
+        seed=0,
     ),
     "each batch is stored before the next": Mutation(
         "sync/delivery.py",
@@ -65,7 +65,7 @@ MUTATIONS = {
         seed=1,
     ),
     "a pause stops the next batch": Mutation(
-        "sync/delivery.py", "self._leased.stop_if_paused()", "pass", (Promise.PAUSE_STOPS,), seed=1
+        "sync/delivery.py", "self._leased.stop_if_paused()", "pass", (Promise.PAUSE_STOPS,), seed=3
     ),
     "an unfinished run is resumed": Mutation(
         "jobs/worker.py",
@@ -75,19 +75,19 @@ MUTATIONS = {
         seed=24,
     ),
     "a half-applied plan is resumed": Mutation(
-        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=0
+        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=6
     ),
     "stalled work is reported": Mutation(
-        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=1
+        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=28
     ),
     "a failed run is reported": Mutation(
-        "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=0
+        "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=81
     ),
     "a failed record is reported": Mutation(
         "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=0
     ),
     "a source with nothing usable is reported": Mutation(
-        "sync/run.py", "offers.concern_about(sync)", "None", (Promise.DELIVERED_OR_TOLD,), seed=3
+        "sync/run.py", "offers.concern_about(sync)", "None", (Promise.DELIVERED_OR_TOLD,), seed=12
     ),
     "a change of health is mailed": Mutation(
         "jobs/scheduler.py",
@@ -97,45 +97,45 @@ MUTATIONS = {
         seed=0,
     ),
     "an alert that was not carried is sent again": Mutation(
-        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=0
+        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=4
     ),
     "a lease from a wrong clock is not honoured": Mutation(
         "records/lease.py",
         "return self.token is not None and is_ahead(",
         "return False and is_ahead(",
         (Promise.RUN_FINISHED,),
-        seed=0,
+        seed=12,
     ),
     "a tick from a wrong clock does not stop the schedule": Mutation(
         "jobs/scheduler.py",
         " or is_ahead(max(control.ticked_at, control.scheduled_since or 0), now)",
         "",
         (Promise.RUN_FINISHED,),
-        seed=0,
+        seed=12,
     ),
     "a resumed search remembers what it saw": Mutation(
         "sync/seen.py",
         "for rows in (*stored, bytes(self._unstored)):",
         "for rows in ():",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=0,
+        seed=6,
     ),
     "a refused record is tried on request": Mutation(
-        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=0
+        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=38
     ),
     "large removals wait for a person": Mutation(
         "sync/removals.py",
         "return recent + count <= min(limits.most, limits.share * (size + recent))",
         "return True",
         (Promise.REMOVALS_GUARDED,),
-        seed=0,
+        seed=30,
     ),
     "a sync deletes only what it created": Mutation(
         "sync/steps/decide.py",
         "rules.delete_missing and known.created",
         "rules.delete_missing",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=14,
+        seed=0,
     ),
     "an erased person is skipped": Mutation(
         "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=17
@@ -145,104 +145,104 @@ MUTATIONS = {
         "if record.history.deleted and not",
         "if False and not",
         (Promise.BREVO_EDITS_KEPT,),
-        seed=10,
+        seed=82,
     ),
     "a contact taken off the list stays off": Mutation(
-        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=8
+        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=49
     ),
     "an opt-out's address is not changed": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or record.withdrawn_channels:",
         "if False:",
         (Promise.OPT_OUT_KEPT,),
-        seed=5,
+        seed=49,
     ),
     "an opt-out is not deleted": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or is_wanted_elsewhere:",
         "if is_wanted_elsewhere:",
         (Promise.OPT_OUT_KEPT,),
-        seed=10,
+        seed=12,
     ),
     "a withdrawal is sent": Mutation(
         "connectors/brevo/contact_writer.py",
         '"emailBlacklisted": write.blocklist,',
         "",
         (Promise.WITHDRAWAL_ARRIVES,),
-        seed=4,
+        seed=0,
     ),
     "many blocklistings wait for a person": Mutation(
         "sync/steps/guard.py",
         "if changes and self.is_past_limit(",
         "if changes and kind != BLOCKLISTINGS and self.is_past_limit(",
         (Promise.BLOCKLISTINGS_GUARDED,),
-        seed=0,
+        seed=4,
     ),
     "many new addresses wait for a person": Mutation(
         "sync/steps/guard.py",
         "if changes and self.is_past_limit(",
         "if changes and kind != ADDRESS_CHANGES and self.is_past_limit(",
         (Promise.ADDRESS_CHANGES_GUARDED,),
-        seed=0,
+        seed=21,
     ),
     "a guard counts the whole day": Mutation(
         "sync/steps/guard.py",
         "self.in_last_day(kind) + len(changes)",
         "len(changes)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=0,
+        seed=4,
     ),
     "a rejection lets nothing through": Mutation(
         "sync/holds.py",
         'guard.set_state(held, "rejected")',
         "guard.release(kind, held)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=0,
+        seed=29,
     ),
     "someone who withdrew elsewhere is not created": Mutation(
         "sync/steps/decide.py",
         "if record.erased or not found:",
         "if record.erased:",
         (Promise.WITHDRAWN_STAYS_OUT,),
-        seed=0,
+        seed=10,
     ),
     "someone who withdrew elsewhere is not listed": Mutation(
         "sync/steps/decide.py",
         "would_join and not record.history.withdrawn",
         "would_join",
         (Promise.WITHDRAWN_STAYS_OUT,),
-        seed=0,
+        seed=12,
     ),
     "a withdrawal counts outside the filter": Mutation(
         "sync/steps/compare.py",
         "    if is_about_consent:",
         "    if is_about_consent and row not in page.left_out:",
         (Promise.WITHDRAWAL_ARRIVES, Promise.WITHDRAWN_STAYS_OUT),
-        seed=0,
+        seed=3,
     ),
     "a write that was overtaken is undone": Mutation(
         "sync/delivery.py",
         "tokens = overtaken(self._sync, decisions)",
         "tokens = set()",
         (Promise.OVERTAKEN_UNDONE,),
-        seed=0,
+        seed=130,
     ),
     "people leave the list while their blocklisting waits": Mutation(
         "sync/steps/consent.py",
         "write = write.replace(leave=[rules.list_id])",
         "pass",
         (Promise.LISTED_ONLY_WITH_YES,),
-        seed=0,
+        seed=4,
     ),
     "someone who no longer says yes leaves the list": Mutation(
         "sync/steps/consent.py",
         'return record.consent == "unasked" or was_overtaken',
         "return was_overtaken",
         (Promise.LISTED_ONLY_WITH_YES,),
-        seed=0,
+        seed=7,
     ),
     "a contact that another sync holds is spared": Mutation(
-        "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=0
+        "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=25
     ),
     "an import is read back and repaired": Mutation(
         "connectors/brevo/contact_writer.py",
@@ -252,17 +252,17 @@ MUTATIONS = {
         seed=9,
     ),
     "a plan is written once": Mutation(
-        "sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()", (Promise.PLAN_WRITTEN_ONCE,), seed=0
+        "sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()", (Promise.PLAN_WRITTEN_ONCE,), seed=1
     ),
     "an apply writes only what was planned": Mutation(
-        "sync/apply.py", "planned.digest == digests[record.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=1
+        "sync/apply.py", "planned.digest == digests[record.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=2
     ),
     "a plan is refused once its cursor has moved": Mutation(
         "sync/apply.py",
         "if (plan.cursor_version, plan.floor) != (sync.cursor.version, sync.cursor.floor):",
         "if False:",
         (Promise.STALE_PLAN_REFUSED,),
-        seed=1,
+        seed=2,
     ),
     "a plan expires": Mutation(
         "sync/apply.py",
@@ -281,13 +281,13 @@ MUTATIONS = {
         "proposals/queues.py", "header.entries[0]", "header.entries[-1]", (Promise.WRITES_IN_ORDER,), seed=0
     ),
     "a send in doubt is not repeated": Mutation(
-        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=1
+        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=36
     ),
     "a repeated email keeps its key": Mutation(
         "proposals/applier.py",
         "proposal.first_claim, proposal.steps_done",
         "self._clock.now()",
         (Promise.SENT_ONCE,),
-        seed=17,
+        seed=7,
     ),
 }
