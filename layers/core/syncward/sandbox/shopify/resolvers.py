@@ -32,6 +32,11 @@ class QueryableShop(Shop):
         self.scopes = {"read_customers", "read_products", "read_orders"}
         self.customers_by_day = True
         self.filters_by_id = True  # Whether `id:>=` outlives rising ids is not known.
+        self.filters_by_time = True
+        self.takes_several_statuses = True  # Otherwise only the first of a list counts.
+        self.sorts_by_time = True
+        self.finds_by_id = True
+        self.skipped_by_cursor = 0  # Records that are lost between two pages, going forwards.
         self.protected_data_level = 2  # A new app has 0 until its owner enables more.
         self.paging_limit = 25_000
         self.withheld: set[tuple[Id, str]] = set()  # A record's id, and a field that is answered with an error.
@@ -59,7 +64,7 @@ class QueryableShop(Shop):
         if name == "nodes":
             if len(arguments["ids"]) > MAX_PER_PAGE:
                 raise GraphQLError("The input array is longer than the maximum of 250.")
-            return list(map(self._node, arguments["ids"]))
+            return [self._node(gid) if self.finds_by_id else None for gid in arguments["ids"]]
         self._require_scope(name)
         # Searching a large shop is slow, so a further page reuses the search if nothing can have changed it.
         asked = (name, arguments.get("query"), arguments["sortKey"], self.revision)
@@ -69,6 +74,12 @@ class QueryableShop(Shop):
         return self._page(self._last_search[1], arguments)
 
     def _search(self, kind: str, search: str, sort_key: str) -> list[Placed]:
+        if not self.filters_by_time:
+            search = re.sub(r"updated_at:\S+", "", search)
+        if not self.takes_several_statuses:
+            search = re.sub(r"(status:\w+)\S*", r"\1", search)
+        if not self.sorts_by_time:
+            sort_key = "ID"
         tests = tests_for(kind, search, self.customers_by_day, self.filters_by_id)
         if search:
             tests.append(self.is_indexed)
@@ -95,7 +106,7 @@ class QueryableShop(Shop):
             if arguments.get("reverse"):
                 placed = placed[: bisect_left(placed, last, key=itemgetter(0))]
             else:
-                placed = placed[bisect_right(placed, last, key=itemgetter(0)) :]
+                placed = placed[bisect_right(placed, last, key=itemgetter(0)) + self.skipped_by_cursor :]
         if passed + first > self.paging_limit:  # Assumed: the Admin API enforces it.
             raise GraphQLError("Platform limit for pagination exceeded.")
         page = placed[: -first - 1 : -1] if arguments.get("reverse") else placed[:first]
