@@ -54,6 +54,16 @@ def test_a_no_outside_the_filter_takes_a_contact_off_the_list_after_a_creation_i
     assert world.contact(1).list_ids == {2}
 
 
+def test_someone_unlisted_for_another_records_held_withdrawal_joins_again_once_it_is_taken_back(world):
+    world.sync["guard"] = {"floor": 1}
+    run_with(world, *customers(4))
+    twins = [customer(number + 4, Email=f"person{number}@example.com") for number in (1, 2)]
+    run_with(world, *customers(4), *(twin | NO for twin in twins))
+    assert (world.contact(1).list_ids, world.contact(1).email_blacklisted) == (set(), False)
+    run_with(world, *(customer(key, City="Nice") for key in range(1, 5)), *twins)
+    assert (world.contact(1).list_ids, world.contact(2).list_ids) == ({2}, {2})
+
+
 def test_a_withdrawal_with_no_contact_stops_every_sync_until_that_record_says_yes(each_world):
     world = each_world
     run_with(world, customer(1, **NO))

@@ -24,6 +24,10 @@ def _mark_person(sync: OpenSync, decision: Decision) -> int:
         return ledger.move(Transition.BEGIN_READDRESS, [taken_over])
     if write.delete and known:
         sync.people.forget_contact(known.address)  # Or our own delete would pass for someone else's.
+    if record.purpose != "missing" and not entry and write.leave and write.found and write.found.id:
+        # The contact may be another record's, which must not take this for an edit made at the destination.
+        owner = ledger.owner_of_id(write.found.id)
+        return ledger.move(Transition.AMEND, [owner.replace(listed=False)]) if owner else 0
     if record.purpose == "missing" or write.delete or not entry:
         return 0
     if record.problem or decision.transition is Transition.AMEND:
