@@ -4,7 +4,9 @@ import jsonschema
 import orjson
 import pytest
 
+from syncward.config import parse_config
 from syncward.core.callers import Caller
+from syncward.core.errors import Refusal
 from syncward.tools import names
 from syncward.web import gate
 from syncward.web.keys import list_keys, revoke_key
@@ -116,3 +118,29 @@ def test_a_caller_past_the_call_rate_waits_and_others_do_not(world):
     assert guard.admits(Caller("other", [])) and not guard.admits(caller)
     world.clock.advance(1)
     assert sum(guard.admits(caller) for _ in range(100)) == pytest.approx(gate.CALLS_PER_SECOND, abs=1)
+
+
+def test_the_hosted_clients_and_the_operators_origins_are_served_and_no_other(world):
+    world.config["allowed_origins"] = ["https://Agent.shop.example:443/"]
+    client = RawClient(world)
+    for origin in ("https://claude.ai", "https://chatgpt.com", "https://agent.shop.example"):
+        assert client.post("tools/list", origin=origin).status_code == 200
+        assert client.post("tools/list", origin=origin, authorization="").status_code == 401
+    for origin in ("http://claude.ai", "https://claude.ai.shop.example", "https://agent.shop.example:8443", "null"):
+        assert client.post("tools/list", origin=origin).status_code == 403
+
+
+@pytest.mark.parametrize("origin", ["*", "https://*.shop.example", "shop.example", "https://shop.example/mcp"])
+def test_what_is_not_an_origin_is_refused_in_the_configuration(origin):
+    with pytest.raises(Refusal, match=r"allowed_origins\.0: must be an origin"):
+        parse_config(f'allowed_origins = ["{origin}"]'.encode(), "syncward.toml")
+
+
+@both_revisions
+def test_a_request_with_no_accept_header_accepts_json(world, revision):
+    client = RawClient(world)
+    assert client.post("tools/list", revision=revision, accept="").status_code == 200
+    assert client.post("tools/list", revision=revision, accept="text/html").status_code == 406
+    client.http.event_hooks = {"request": [lambda request: request.headers.pop("accept")]}
+    response = client.post("tools/list", revision=revision)
+    assert (response.status_code, "accept" in response.request.headers) == (200, False)

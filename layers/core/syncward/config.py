@@ -1,9 +1,10 @@
 """The operator's configuration. No tool can change it."""
 
+import re
 import tomllib
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, SerializeAsAny
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
 
 from syncward.connectors.connector import Connector
 from syncward.connectors.registry import connector_types, find_connector
@@ -33,6 +34,21 @@ def _connector_for(settings: object) -> Connector:
 Connection = Annotated[SerializeAsAny[Connector], BeforeValidator(_connector_for)]
 
 
+def _checked_origin(text: str) -> str:
+    """In the form that a browser sends, since origins are compared as text."""
+    origin = text.lower().removesuffix("/")
+    if not re.fullmatch(r"[a-z][a-z0-9+.-]*://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", origin):
+        raise ValueError('must be an origin such as "https://agent.shop.example", with no path and no wildcard')
+    if origin.startswith("https://"):
+        return origin.removesuffix(":443")
+    if origin.startswith("http://"):
+        return origin.removesuffix(":80")
+    return origin
+
+
+Origin = Annotated[str, AfterValidator(_checked_origin)]
+
+
 class OAuthSettings(Strict):
     issuer: Url
     audience: str | None = Field(None, description="The endpoint's own address if unset")
@@ -44,6 +60,7 @@ class Config(Strict):
     operators: list[Email] = Field([], description="Who hears of failing syncs; the approvers if unset")
     alert_webhook: SecretReference | None = Field(None, description="Names a Slack-style address that hears it too")
     public_url: Url | None = Field(None, description="Where agents and approvers reach Syncward")
+    allowed_origins: list[Origin] = Field([], description="Beside the server's own, claude.ai and chatgpt.com")
     result_bytes: int = Field(24_000, ge=8_000, le=1_000_000, description="The cap on a tool's result")
     mail: MailSettings = Field(default_factory=MailSettings)
     oauth: OAuthSettings | None = None

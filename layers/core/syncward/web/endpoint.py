@@ -75,13 +75,13 @@ class Endpoint:
             self._server(caller), json_response=True, stateless=True, security_settings=security
         )
         async with manager.run():
-            return await manager.handle_request(scope, replay, send)
+            return await manager.handle_request(_with_accept_header(scope), replay, send)
 
     async def _security_for(self, request: Request) -> TransportSecuritySettings:
-        """`public_url` is an allowed origin too. Only browsers send an origin, so only they make us read it."""
+        """Few clients send an origin, and only they make us read the configuration."""
         if "origin" not in request.headers:
             return self._security
-        origins = [*self._security.allowed_origins, await run_in_threadpool(self._gate.public_origin)]
+        origins = [*self._security.allowed_origins, *await run_in_threadpool(self._gate.allowed_origins)]
         return self._security.model_copy(update={"allowed_origins": origins})
 
     async def _admit(self, request: Request) -> Response | tuple[Caller, bytes]:
@@ -152,6 +152,14 @@ def _listed_tools() -> list[types.Tool]:
 
         listing = listing + [listing_of(name, load(name)) for name in installed]
     return [types.Tool.model_validate(tool) for tool in listing]
+
+
+def _with_accept_header(scope: Scope) -> Scope:
+    """In HTTP, a request without one accepts anything. The SDK would answer it with 406."""
+    if Request(scope).headers.get("accept", "").strip():
+        return scope
+    others = [(name, value) for name, value in scope["headers"] if name != b"accept"]
+    return {**scope, "headers": [*others, (b"accept", b"*/*")]}
 
 
 def _tool_called(body: bytes) -> str | None:

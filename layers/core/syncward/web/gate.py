@@ -18,10 +18,11 @@ if TYPE_CHECKING:
 CALLS_PER_SECOND = 50
 BURST_CALLS = 2000
 MAX_CALLERS_TRACKED = 10_000
+HOSTED_CLIENTS = ("https://claude.ai", "https://chatgpt.com")
 
 
 class Gate:
-    """The configuration is read only for OAuth, so a call with a key needs one read."""
+    """The configuration is read only for OAuth and origins, so most calls with a key need one read."""
 
     def __init__(
         self, platform: Platform, read_config: Callable[[], "Config"], standing_key: str | None = None
@@ -79,9 +80,10 @@ class Gate:
             fields["scope"] = " ".join(config.oauth.scope_prefix + permission for permission in wanted)
         return "Bearer " + ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
 
-    def public_origin(self) -> str:
-        url = urlsplit(self._resource(self._read_config()))
-        return f"{url.scheme}://{url.netloc}"
+    def allowed_origins(self) -> list[str]:
+        config = self._read_config()
+        own = urlsplit(self._resource(config))
+        return [f"{own.scheme}://{own.netloc}", *HOSTED_CLIENTS, *config.allowed_origins]
 
     def _resource(self, config: "Config") -> str:
         return f"{(config.public_url or self.platform.url).rstrip('/')}/mcp"
