@@ -33,6 +33,8 @@ class Condition(Strict):
 
     @model_validator(mode="after")
     def _value_fits_op(self) -> Self:
+        if self.value == "" and self.op.endswith("empty"):  # Some clients send that for whatever they do not use.
+            self.value = None
         if (self.value is None) != self.op.endswith("empty"):
             raise ValueError(f"op {self.op!r} {'needs a' if self.value is None else 'takes no'} `value`")
         if isinstance(self.value, list) != (self.op in ("in", "not_in")):

@@ -1,10 +1,21 @@
 """The base for everything that people and agents write: settings, tool arguments and action inputs."""
 
 import re
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
 
 from syncward.core.errors import BadValue, Refusal, suggest
 from syncward.core.values import to_email
@@ -22,6 +33,32 @@ _ADVICE = {
 }
 
 
+@dataclass(frozen=True)
+class _Blanks:
+    """Which of the `null` and `""` in an agent's input stand for a field that was left out."""
+
+    # The model in which no blank is a value. In any other, one that the field can hold is.
+    meaningless_in: type[BaseModel] | None
+
+    def without(self, model: type[BaseModel], data: dict[str, Any]) -> dict[str, Any]:
+        kept = dict(data)
+        for name, field in model.model_fields.items():
+            key = field.alias or name
+            if field.is_required() or key not in data or data[key] not in (None, ""):
+                continue
+            if model is self.meaningless_in or not _can_hold(field, data[key]):
+                del kept[key]
+        return kept
+
+
+def _can_hold(field: FieldInfo, value: object) -> bool:
+    try:
+        TypeAdapter(field.rebuild_annotation()).validate_python(value)
+    except ValidationError:
+        return False
+    return True
+
+
 class Strict(BaseModel):
     """Refuses an undeclared field, and offers the nearest declared one."""
 
@@ -37,6 +74,13 @@ class Strict(BaseModel):
                 if name not in declared:
                     hint = suggest(str(name), declared) or f" Allowed: {', '.join(declared) or 'nothing'}."
                     raise ValueError(f"{str(name)[:60]!r} is not allowed here.{hint}")
+        return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leave_out_blanks(cls, data: Any, info: ValidationInfo) -> Any:
+        if isinstance(data, dict) and isinstance(info.context, _Blanks):
+            return info.context.without(cls, data)
         return data
 
 
@@ -76,8 +120,22 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63
 
 def parse(model: type[M], data: object, *, where: str = "", code: str = "invalid_input") -> M:
     """Validate, or refuse with each wrong field's path. The wrong values themselves are not repeated."""
+    return _parse(model, data, where, code, None)
+
+
+def parse_arguments(model: type[M], data: object, *, where: str = "") -> M:
+    """For a tool's or a read's arguments. Many clients send `null` or `""` for each one that they do not use."""
+    return _parse(model, data, where, "invalid_input", _Blanks(meaningless_in=model))
+
+
+def parse_change(model: type[M], data: object, *, where: str = "") -> M:
+    """For a write or a definition from an agent. Blank text may clear something, so a field that takes it keeps it."""
+    return _parse(model, data, where, "invalid_input", _Blanks(meaningless_in=None))
+
+
+def _parse(model: type[M], data: object, where: str, code: str, blanks: _Blanks | None) -> M:
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context=blanks)
     except ValidationError as error:
         problems: dict[str, list[str]] = {}
         for problem in error.errors(include_input=False):

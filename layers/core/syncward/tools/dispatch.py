@@ -13,7 +13,7 @@ from syncward.core.callers import SCRIPT, Caller
 from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, ProviderError, Refusal, invalid, unknown
 from syncward.core.logs import log, log_crash
-from syncward.core.models import parse
+from syncward.core.models import parse_arguments
 from syncward.services import Services
 from syncward.tools import names
 from syncward.tools.cap import capped
@@ -92,7 +92,7 @@ def run(name: str, call: Call, arguments: object) -> dict[str, Any]:
     if not isinstance(arguments, dict):
         raise invalid("The arguments must be a JSON object.")
     _require_plain(arguments)
-    parsed = parse(tool.input, arguments)
+    parsed = parse_arguments(tool.input, arguments)
     _require_plain(parsed.model_dump())  # Again, because parsing unpacks any argument that came as JSON text.
     result = tool.run(call, parsed).model_dump(exclude_none=True)
     return capped(orjson.loads(orjson.dumps(result, default=str)), call.services.config.result_bytes, tool.when_cut)

@@ -6,7 +6,7 @@ from syncward.core.callers import out_of_reach
 from syncward.core.clock import iso
 from syncward.core.definition import SyncDefinition
 from syncward.core.errors import invalid
-from syncward.core.models import Name, Strict, parse
+from syncward.core.models import Name, Strict, parse_change
 from syncward.records.lease import Counts
 from syncward.sync.catalog import Sync, draft_sync
 from syncward.sync.dry_run import DryRun, dry_run
@@ -74,7 +74,7 @@ def _existing(call: Call, arguments: Input) -> Sync:
 
 
 def _draft(call: Call, arguments: Input) -> Sync:
-    written = parse(SyncDefinition, arguments.definition, where="definition")
+    written = parse_change(SyncDefinition, arguments.definition, where="definition")
     # A draft can read any field of its source, so the key must reach both connections themselves.
     if not all(map(call.caller.may_use_connection, (written.source.connection, written.destination.connection))):
         raise out_of_reach()

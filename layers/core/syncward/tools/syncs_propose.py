@@ -3,7 +3,7 @@ from typing import Literal
 from pydantic import Field
 
 from syncward.core.callers import out_of_reach
-from syncward.core.models import Name, Strict, parse
+from syncward.core.models import Name, Strict, parse_change
 from syncward.proposals.precedence import open_definitions
 from syncward.proposals.repository import Draft
 from syncward.records.lease import Lease
@@ -32,7 +32,7 @@ def syncs_propose(call: Call, arguments: Input) -> Proposed:
     services, content = call.services, arguments.input
     if arguments.action == "define" and "definition" not in content:
         content = {"definition": content}
-    action = parse(SYNC_ACTIONS[arguments.action], content, where="input")
+    action = parse_change(SYNC_ACTIONS[arguments.action], content, where="input")
     if isinstance(action, Define):
         connections = [action.definition.source.connection, action.definition.destination.connection]
         replaced = services.syncs.find(arguments.sync)

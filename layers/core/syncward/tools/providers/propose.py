@@ -3,7 +3,7 @@ from typing import Annotated
 from pydantic import Field
 
 from syncward.core.errors import BadValue, invalid
-from syncward.core.models import Strict, parse
+from syncward.core.models import Strict, parse_change
 from syncward.core.values import to_moment
 from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.repository import Draft, require_small
@@ -29,7 +29,7 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Proposed:
     """Record a {title} write for a person to approve. Nothing is sent until {type}_apply."""
     name, connection = provider.connection(call, arguments.connection)
     require_small(arguments.input)
-    write = parse(provider.actions.write_named(arguments.action), arguments.input, where="input")
+    write = parse_change(provider.actions.write_named(arguments.action), arguments.input, where="input")
     try:
         not_after = to_moment(arguments.not_after).timestamp() if arguments.not_after else None
     except BadValue:

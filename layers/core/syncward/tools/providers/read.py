@@ -4,7 +4,7 @@ from pydantic import Field
 
 from syncward.connectors.actions import ReadAction
 from syncward.core.errors import Fault, ProviderError, Refusal
-from syncward.core.models import Strict, parse
+from syncward.core.models import Strict, parse_arguments
 from syncward.core.paths import picked
 from syncward.tools.cap import ENVELOPE_BYTES, size_of, that_fit
 from syncward.tools.needs import Needs
@@ -28,7 +28,7 @@ class Output(Result):
 def _run(provider: Provider, call: Call, arguments: Input) -> Output:
     """Read from {title} with one request."""
     name, _ = provider.connection(call, arguments.connection)
-    read = parse(provider.actions.read_named(arguments.action), arguments.input, where="input")
+    read = parse_arguments(provider.actions.read_named(arguments.action), arguments.input, where="input")
     # Paging through a listing is a query by other means. One record may be what a write waits for.
     call.budget.leaves_reserve = bool(read.records)
     try:
