@@ -20,9 +20,25 @@ _LEASE_SECONDS = 2 * MINUTE
 
 _GUARD_QUESTIONS = {
     "remove": ("removals", "More records left its source than is usual."),
-    "blocklist": ("blocklistings", "More people said no in its source than is usual. They are off its list meanwhile."),
-    "readdress": ("new addresses", "More addresses changed in its source than is usual."),
+    "blocklist": (
+        "blocklistings",
+        "More people said no in its source than is usual. Until they are blocklisted, campaigns may still reach them.",
+    ),
+    "readdress": ("new email addresses", "More email addresses changed in its source than is usual."),
 }
+# Each is followed by "the sync NAME".
+_SYNC_CHANGES = {
+    "define": "defining",
+    "delete": "deleting",
+    "pause": "pausing",
+    "resume": "resuming",
+    "rewind": "reading the source again for",
+    "resync": "checking every record of",
+    "set_aside": "setting aside failed records of",
+    "allow_again": "adding back someone who said no, or was deleted, through",
+    "release_lease": "ending the lease on",
+}
+_WHAT_WAITS = "Syncward needs a decision on what is below. The wait pauses no sync, and no campaign that is scheduled."
 
 EntriesByQueue = dict[str, list[QueueEntry]]
 
@@ -133,7 +149,7 @@ class Notifier:
         more = f" The first {len(items)} are below." if count > len(items) else ""
         letter = mail.Letter(
             subject,
-            [f"Nothing is sent until a person decides.{more}" if count else "It opens whatever needs your decision."],
+            [_WHAT_WAITS + more if count else "It opens whatever needs your decision."],
             items,
             link=None if count == 1 else ("See all that waits", page_url(base_url) + query),
             footer=f"The links work for {LINK_SECONDS // HOUR} hours. Whoever has one can approve in your name, "
@@ -166,4 +182,6 @@ def _describe(proposal: Proposal) -> tuple[str, str]:
     if proposal.is_from_guard:
         changes, cause = _GUARD_QUESTIONS[proposal.action]
         return f"Approve {changes} by the sync {proposal.target}?", cause
+    if proposal.kind == "sync" and (change := _SYNC_CHANGES.get(proposal.action)):
+        return f"Approve {change} the sync {proposal.target}?", f"Asked for by {proposal.by}."
     return f"Approve {proposal.action} on {proposal.target}?", f"Asked for by {proposal.by}."

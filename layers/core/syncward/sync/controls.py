@@ -60,6 +60,9 @@ class SyncAction(Strict):
     @abstractmethod
     def summary(self, name: str) -> str: ...
 
+    def warnings(self, name: str) -> list[str]:
+        return [self.warning] if self.warning else []
+
     @abstractmethod
     def carry_out(self, target: Target) -> Any: ...
 
@@ -142,7 +145,7 @@ class Rewind(SyncAction):
     to: Start = Field("beginning", description='"beginning" or a time')
 
     def summary(self, name: str) -> str:
-        return f"Read the source of {name} again from {'the beginning' if self.to == 'beginning' else self.to}"
+        return f"Read the source of the sync {name} again from {'the beginning' if self.to == 'beginning' else self.to}"
 
     def carry_out(self, target: Target) -> Any:
         now = target.runtime.now()
@@ -177,7 +180,8 @@ class Resync(SyncAction):
     rebuild: bool = Field(False, description="Throw the ledger away; for one that is damaged")
 
     def summary(self, name: str) -> str:
-        return f"{'Rebuild the ledger of' if self.rebuild else 'Check every record of'} {name} against the destination"
+        work = "Rebuild the ledger of" if self.rebuild else "Check every record of"
+        return f"{work} the sync {name} against the destination"
 
     def carry_out(self, target: Target) -> Any:
         with target.leased() as leased:
@@ -199,7 +203,7 @@ class SetAside(SyncAction):
     locators: list[str | int] | None = Field(None, description="Lines or ids, as syncs_status shows them; or all")
 
     def summary(self, name: str) -> str:
-        return f"Set aside {len(self.locators) if self.locators else 'all'} of the failed records of {name}"
+        return f"Set aside {len(self.locators) if self.locators else 'all'} of the failed records of the sync {name}"
 
     def carry_out(self, target: Target) -> Any:
         wanted = {
@@ -231,7 +235,7 @@ class AllowAgain(SyncAction):
     email: Annotated[str, AfterValidator(_checked_address)]
 
     def summary(self, name: str) -> str:
-        return f"Let {name} add {self.email} again"
+        return f"Let the sync {name} add {self.email} again"
 
     def carry_out(self, target: Target) -> Any:
         address = target.runtime.digests.address(self.email)
@@ -256,10 +260,14 @@ class ReleaseLease(SyncAction):
     generation: int | None = Field(None, description="From syncs_status; the current one if left out")
 
     def summary(self, name: str) -> str:
-        return f"End the lease on {name}"
+        return f"End the lease on the sync {name}"
 
     def carry_out(self, target: Target) -> Any:
         break_lease(target.runtime.table, target.name, self.generation or 0)
+
+
+def _how_to_see_them(name: str) -> str:
+    return f"To see who they are, run `syncward preview {name} --csv FILE`, with `--stack NAME` on AWS."
 
 
 class Remove(SyncAction):
@@ -276,7 +284,11 @@ class Remove(SyncAction):
 
     def summary(self, name: str) -> str:
         parts = [f"{verb} {count:,}" for verb, count in (("delete", self.delete), ("unlist", self.unlink)) if count]
-        return f"Let {name} {' and '.join(parts)} of its {self.out_of:,} contacts, which have left the source"
+        return f"Let the sync {name} {' and '.join(parts)} of its {self.out_of:,} contacts, which have left the source"
+
+    def warnings(self, name: str) -> list[str]:
+        rejection = "If you reject, these contacts stay as they are, and you are not asked about them again."
+        return [*super().warnings(name), rejection, _how_to_see_them(name)]
 
     def carry_out(self, target: Target) -> Any:
         return None  # The run that follows finds this applied, and removes those that are still missing.
@@ -299,23 +311,42 @@ class Blocklist(_GuardQuestion):
     action = "blocklist"
     warning = (
         "No sync can undo a blocklisting, and a broken consent column looks just like this. Check the source before "
-        "you approve. Whatever you decide, these people are off the sync's list for as long as their records say no. "
-        "If the source is corrected they join it again, which can start the list's automations."
+        "you approve."
     )
 
     def summary(self, name: str) -> str:
-        return f"Let {name} blocklist {self.count:,} of its {self.out_of:,} contacts, whose records now say no"
+        return f"Let the sync {name} blocklist {self.count:,} of its {self.out_of:,} contacts, whose records now say no"
+
+    def warnings(self, name: str) -> list[str]:
+        meanwhile = (
+            "Meanwhile, those who said no to email are off this sync's list, if it has one, but can still be mailed "
+            "through any other list or segment. A no to SMS takes nobody off a list: it clears their number, if this "
+            "sync writes numbers."
+        )
+        rejection = (
+            "If you reject, none of them is blocklisted, and they stay as just described while their records say no. "
+            "If the source is corrected they join the list again, which can start its automations. Once half or more "
+            "have been corrected, those who still say no count as new withdrawals, and may be blocklisted."
+        )
+        return [*super().warnings(name), meanwhile, rejection, _how_to_see_them(name)]
 
 
 class Readdress(_GuardQuestion):
     action = "readdress"
     warning = (
-        "Each contact keeps its history and its lists under the new address. Another shop's export with the same ids "
-        "looks just like this. Check the source before you approve."
+        "Each contact keeps its history and its lists under the new email address. Another shop's export with the "
+        "same ids looks just like this. Check the source before you approve."
     )
 
     def summary(self, name: str) -> str:
-        return f"Let {name} change the address of {self.count:,} of its {self.out_of:,} contacts"
+        return f"Let the sync {name} change the email address of {self.count:,} of its {self.out_of:,} contacts"
+
+    def warnings(self, name: str) -> list[str]:
+        rejection = (
+            "If you reject, these contacts keep their email addresses. While a record has the rejected one, a no takes "
+            "its contact off the sync's list, and nothing else of it is written."
+        )
+        return [*super().warnings(name), rejection, _how_to_see_them(name)]
 
 
 _ACTIONS: tuple[type[SyncAction], ...] = (

@@ -73,7 +73,9 @@ def _apply_proposal(call: Call, proposal_id: str) -> Output:
     report = apply_queue(call.services, proposal.queue, call.budget, call.caller.owner, proposal.number)
     proposal, stopped = call.services.proposals.get(proposal_id), stopped_in(report)
     step = next_step_for(call, proposal)
-    if proposal.status == "applied" and proposal.action != "pause":
+    if proposal.status == "applied" and proposal.action == "delete":
+        step += " The sync is gone, and its contacts stay as they are. syncs_list shows the syncs that remain."
+    elif proposal.status == "applied" and proposal.action != "pause":
         step += " No record is written until the next run: call syncs_dryRun or syncs_run."
     return Output(
         status=proposal.status_at(call.services.clock.now()),

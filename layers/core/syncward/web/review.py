@@ -64,7 +64,7 @@ def review_of(services: Services, proposal: Proposal, erased: ErasedPeople) -> R
     if proposal.kind == "sync":
         review.action = change = parse(SYNC_ACTIONS[proposal.action], stored.input)
         review.summary = change.summary(proposal.target)
-        review.warnings = [change.warning] if change.warning else []
+        review.warnings = change.warnings(proposal.target)
     elif action := services.write_action(proposal):
         review.action = write = parse(action, stored.input)
         review.summary = write.summary()
@@ -116,8 +116,9 @@ def _about_held_blocklistings(services: Services, connection: str) -> Iterator[s
     for sync, cursor in syncs:
         if (hold := cursor.holds.get(BLOCKLISTINGS)) and (cursor.account in accounts or not accounts):
             yield (
-                f"{hold.count:,} people have said no in the source of {sync.name}, and their blocklisting waits for a "
-                f"person as {hold.proposal_id}. They are off that sync's list, but other lists may reach them."
+                f"{hold.count:,} people have said no in the source of the sync {sync.name}, and their blocklisting "
+                f"waits for a person as {hold.proposal_id}. Those who said no to email are off that sync's list, "
+                "but other lists may reach them."
             )
 
 
