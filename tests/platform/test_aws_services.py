@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from botocore.exceptions import ClientError, EndpointConnectionError
 
 from syncward.core.errors import Refusal, StoreUnavailable
 from syncward.platform.aws.clients import client
@@ -47,3 +48,41 @@ def test_a_missing_secret_is_refused_with_the_name_to_store_it_under():
         secrets.resolve("env:BREVO")
     with pytest.raises(StoreUnavailable, match="digest secret"):
         secrets.digest_secret()
+
+
+def fail_with(monkeypatch, error):
+    def fail(**request):
+        raise ClientError({"Error": {"Code": error}}, "GetSecretValue") if isinstance(error, str) else error
+
+    monkeypatch.setattr(client("secretsmanager"), "get_secret_value", fail)
+
+
+@pytest.mark.parametrize(
+    ("error", "code"),
+    [
+        ("ThrottlingException", "unavailable"),
+        ("InternalServiceError", "unavailable"),
+        (EndpointConnectionError(endpoint_url="https://127.0.0.1"), "unavailable"),
+        ("AccessDeniedException", "invalid_config"),
+        ("DecryptionFailure", "invalid_config"),
+        ("InvalidRequestException", "invalid_config"),
+    ],
+)
+def test_only_a_failure_that_will_not_pass_is_blamed_on_the_configuration(monkeypatch, error, code):
+    fail_with(monkeypatch, error)
+    with pytest.raises(Refusal) as refusal:
+        AwsSecrets("prod", "prod/digest").resolve("env:BREVO")
+    assert refusal.value.code == code
+
+
+def test_the_last_value_serves_through_an_outage_and_not_once_the_secret_is_gone(monkeypatch):
+    monkeypatch.setattr("syncward.platform.aws.secrets.CACHE_SECONDS", 0)
+    client("secretsmanager").create_secret(Name="prod/providers/BREVO", SecretString="key")
+    secrets = AwsSecrets("prod", "prod/digest")
+    secrets.resolve("env:BREVO")
+    fail_with(monkeypatch, "InternalServiceError")
+    assert secrets.resolve("env:BREVO") == "key"
+    for error in ("ResourceNotFoundException", "InternalServiceError"):
+        fail_with(monkeypatch, error)
+        with pytest.raises(Refusal, match=error):
+            secrets.resolve("env:BREVO")
