@@ -2,7 +2,8 @@
 # uv is fetched into .tools/ if it is not on the path.
 UV_VERSION := 0.13.15
 PYTHON ?= python3
-UV := $(or $(shell command -v uv),$(CURDIR)/.tools/uv/bin/uv)
+# Its path is relative, because a target cannot have the spaces that the clone's path may.
+UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
 RUN = $(UV) run --locked --quiet
 
 export AWS_EC2_METADATA_DISABLED := true
@@ -19,7 +20,7 @@ test: $(UV)
 	$(RUN) pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 test-system: $(UV) $(addprefix .tools/,$(addsuffix /.installed,sam ministack conformance inspector))
-	UV=$(UV) $(RUN) pytest -q -m system tests/system
+	UV="$(abspath $(UV))" $(RUN) pytest -q -m system tests/system
 
 # 2,000 seeds of the fault simulation, or SEEDS=N of them. SEED=N replays one.
 simulate: $(UV)
@@ -31,7 +32,7 @@ mutations: $(UV)
 
 # Needs PostgreSQL's programs, and a machine that is doing nothing else.
 bench: $(UV)
-	UV=$(UV) $(RUN) python -m benchmarks $(PARTS)
+	UV="$(abspath $(UV))" $(RUN) python -m benchmarks $(PARTS)
 
 eval: $(UV)
 	$(RUN) python -m benchmarks.evaluation
@@ -49,12 +50,12 @@ lint: $(UV)
 generate: $(UV)
 	$(RUN) python -m scripts.generate
 
-$(CURDIR)/.tools/uv/bin/uv:
+.tools/uv/bin/uv:
 	$(PYTHON) -m venv .tools/uv
 	.tools/uv/bin/pip install --quiet --disable-pip-version-check uv==$(UV_VERSION)
 
 # Each outside tool has an environment of its own, pinned in tests/system/tools/.
-CONDA = micromamba create --quiet --yes --override-channels --channel conda-forge --prefix $(CURDIR)/$(@D)
+CONDA = micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$(CURDIR)/$(@D)"
 
 # Lambda's version of Python: the emulator runs functions with its own interpreter.
 .tools/python/.installed: | $(UV)

@@ -1,9 +1,11 @@
 # Builds the Lambda layer. `sam build` runs this in a copy of this folder, and sets ARTIFACTS_DIR.
 # SYNCWARD_CONNECTORS names connector packages to add, with spaces between: requirements, or paths of wheels.
-ROOT := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))/../..)
+# The clone's path may have spaces, at which make's own functions would split it. Older makes put one before the list.
+ROOT := $(shell cd "$$(dirname "$$(printf %s "$(MAKEFILE_LIST)" | sed 's/^ //')")/../.." && pwd)
 UV ?= $(or $(shell command -v uv),$(ROOT)/.tools/uv/bin/uv)
 # Bytecode must be made by the runtime's own version of Python. uv fetches one if it finds none.
-LAYER_PYTHON ?= $(or $(wildcard $(ROOT)/.tools/python/bin/python3.13),3.13)
+OWN_PYTHON = $(ROOT)/.tools/python/bin/python3.13
+LAYER_PYTHON ?= $(if $(shell test -x "$(OWN_PYTHON)" && echo found),$(OWN_PYTHON),3.13)
 SITE = $(ARTIFACTS_DIR)/python
 REQUIREMENTS = $(ARTIFACTS_DIR)/requirements.txt
 TARGET = --python "$(LAYER_PYTHON)" --target "$(SITE)" --link-mode copy \
@@ -16,11 +18,12 @@ build-Layer:
 	"$(UV)" pip install --quiet $(TARGET) --no-deps --require-hashes --requirements "$(REQUIREMENTS)"
 ifneq ($(strip $(SYNCWARD_CONNECTORS)),)
 	# A connector may add libraries, but changes no locked one, and never brings a Syncward of its own.
-	echo syncward > "$(ARTIFACTS_DIR)/excluded.txt"
+	# uv splits the paths of these two lists at spaces, so they lie outside the clone.
 	# The shell expands the variable, so that the > in a requirement is not taken for a redirection.
-	cd "$(ROOT)" && "$(UV)" pip install --quiet $(TARGET) --constraints "$(REQUIREMENTS)" \
-		--excludes "$(ARTIFACTS_DIR)/excluded.txt" -- $$SYNCWARD_CONNECTORS
-	rm "$(ARTIFACTS_DIR)/excluded.txt"
+	lists="$$(mktemp -d)" && trap 'rm -r "$$lists"' EXIT && \
+		cp "$(REQUIREMENTS)" "$$lists/locked.txt" && echo syncward > "$$lists/excluded.txt" && \
+		cd "$(ROOT)" && "$(UV)" pip install --quiet $(TARGET) --constraints "$$lists/locked.txt" \
+		--excludes "$$lists/excluded.txt" -- $$SYNCWARD_CONNECTORS
 endif
 	cp -R "$(ROOT)/layers/core/syncward" "$(SITE)/syncward"
 	cd "$(SITE)" && rm -rf .lock syncward/cli syncward/sandbox syncward/__main__.py

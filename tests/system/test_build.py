@@ -1,6 +1,7 @@
 """The template under SAM's linter, and the layer that `sam build` made for the deployment."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -66,12 +67,23 @@ def test_no_tool_function_pays_for_importing_the_mcp_sdk(layer):
     assert "syncward.tools.providers.apply" in loaded and not {"mcp", "starlette", "uvicorn"} & set(loaded)
 
 
-def test_a_layer_ships_the_connectors_that_are_named(tmp_path):
+def test_the_libraries_that_are_imported_only_on_use_work_from_the_layer(layer):
+    code = "import charset_normalizer, idna, python_calamine; print(idna.encode('b\\xfccher.example').decode())"
+    assert run_on(layer, code) == ["xn--bcher-kva.example"]
+
+
+def test_a_clone_whose_path_has_a_space_builds_a_layer_that_ships_the_connectors_that_are_named(tmp_path):
     subprocess.run([os.environ.get("UV", "uv"), "build", "--wheel", "--out-dir", tmp_path, EXAMPLE], check=True)
     (wheel,) = tmp_path.glob("*.whl")
-    (artifacts := tmp_path / "layer").mkdir()
-    variables = os.environ | {"ARTIFACTS_DIR": str(artifacts), "SYNCWARD_CONNECTORS": f"{wheel} httpx>=0.1"}
-    subprocess.run(["make", "-f", ROOT / "layers/core/Makefile"], cwd=tmp_path, env=variables, check=True)
-    tools = run_on(artifacts / "python", "from syncward.tools import names; print(*names.installed_tools())")
+    clone = tmp_path / "My Projects" / "syncward"
+    for folder in ("layers", "functions"):
+        shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("template.yaml", "pyproject.toml", "uv.lock", "README.md"):
+        shutil.copy(ROOT / file, clone)
+    (clone / ".tools").symlink_to(TOOLS)
+    variables = os.environ | sam_variables(tmp_path) | {"SYNCWARD_CONNECTORS": f"{wheel} httpx>=0.1"}
+    subprocess.run([clone / ".tools/sam/bin/sam", "build", "--no-cached"], cwd=clone, env=variables, check=True)
+    built = clone / ".aws-sam/build/Layer/python"
+    tools = run_on(built, "from syncward.tools import names; print(*names.installed_tools())")
     assert tools == ["acme_actions", "acme_read", "acme_propose", "acme_apply"]
-    assert not list(artifacts.glob("python/syncward-*"))
+    assert not list(built.glob("syncward-*"))

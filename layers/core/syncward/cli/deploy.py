@@ -1,6 +1,7 @@
 """`syncward deploy`: from a checkout to a stack that an agent can call."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -38,6 +39,8 @@ def deploy(
     from syncward.wiring import deployment
     from syncward.wiring.local import read_config_file
 
+    if platform.system() == "Windows":
+        raise Refusal("deploy_failed", "The layer is built with make and a POSIX shell. Clone and deploy inside WSL.")
     if not re.fullmatch(rf"[A-Za-z][A-Za-z0-9-]{{0,{LONGEST_STACK_NAME - 1}}}", stack):
         raise invalid(f"--stack: must be a letter, then letters, digits or hyphens; {LONGEST_STACK_NAME} at most.")
     content = read_config_file(config)
