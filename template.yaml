@@ -317,6 +317,24 @@ Resources:
             Condition:
               ForAllValues:StringEquals:
                 dynamodb:LeadingKeys: [input, queue]
+          # Ending a proposal is one transaction of puts and deletes. IAM may judge each by its own key, or by the keys
+          # of the whole transaction. In the first case these two statements add nothing; in the second they allow it.
+          - Effect: Allow
+            Action: dynamodb:DeleteItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringEquals:
+                dynamodb:LeadingKeys: [proposal, input, queue, expiry]
+              ForAnyValue:StringEquals:
+                dynamodb:LeadingKeys: [input, queue]
+          - Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringEquals:
+                dynamodb:LeadingKeys: [proposal, input, queue, expiry]
+              ForAnyValue:StringEquals:
+                dynamodb:LeadingKeys: [proposal]
 
   ReadsLedgers:
     Type: AWS::IAM::ManagedPolicy
@@ -379,6 +397,15 @@ Resources:
 
   # ---- Code. A function is a few lines with nothing to build; the package and its dependencies are the layer.
 
+  # The two lists as text, for the layer's description. SAM puts parameters' values into that property, and a join
+  # there would be invalid if SAM were handed a list as text. It leaves this resource to CloudFormation.
+  Network:
+    Type: AWS::SSM::Parameter
+    Condition: InVpc
+    Properties:
+      Type: String
+      Value: !Join [" ", [!Join [",", !Ref SubnetIds], !Join [",", !Ref SecurityGroupIds]]]
+
   Layer:
     Type: AWS::Serverless::LayerVersion
     Metadata: {BuildMethod: makefile, BuildArchitecture: x86_64}
@@ -386,8 +413,8 @@ Resources:
       LayerName: !Ref AWS::StackName
       # Every parameter that changes a function must make a new layer version: see the snapshots below.
       Description: !Sub
-        - ${SnapStart} ${EnableCodeRunner} ${AcceptCodeRunnerRisk} ${Subnets} ${Groups}
-        - {Subnets: !Join [",", !Ref SubnetIds], Groups: !Join [",", !Ref SecurityGroupIds]}
+        - ${SnapStart} ${EnableCodeRunner} ${AcceptCodeRunnerRisk} ${Vpc}
+        - {Vpc: !If [InVpc, !GetAtt Network.Value, none]}
       ContentUri: layers/core
       CompatibleRuntimes: [python3.13]
       CompatibleArchitectures: [x86_64]
@@ -502,7 +529,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords]
+      ManagedPolicyArns: [!Ref WritesLog, !Ref ReadsRecords, !Ref ErasesInputs]
       Policies:
         - PolicyName: own
           PolicyDocument:
@@ -705,6 +732,16 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref BrevoRead, FunctionVersion: !GetAtt BrevoReadVersion.Version}
+  BrevoReadKeepAwake:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !If [UsesSnapStart, !Ref BrevoReadAlias, !GetAtt BrevoRead.Arn]
+        RoleArn: !GetAtt KeepAwakeRole.Arn
+        Input: '{"keep_awake": true}'
 
   BrevoQuery:
     Type: AWS::Serverless::Function
@@ -747,6 +784,16 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref BrevoQuery, FunctionVersion: !GetAtt BrevoQueryVersion.Version}
+  BrevoQueryKeepAwake:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !If [UsesSnapStart, !Ref BrevoQueryAlias, !GetAtt BrevoQuery.Arn]
+        RoleArn: !GetAtt KeepAwakeRole.Arn
+        Input: '{"keep_awake": true}'
 
   BrevoPropose:
     Type: AWS::Serverless::Function
@@ -835,6 +882,16 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref BrevoApply, FunctionVersion: !GetAtt BrevoApplyVersion.Version}
+  BrevoApplyKeepAwake:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !If [UsesSnapStart, !Ref BrevoApplyAlias, !GetAtt BrevoApply.Arn]
+        RoleArn: !GetAtt KeepAwakeRole.Arn
+        Input: '{"keep_awake": true}'
 
   ProposalsList:
     Type: AWS::Serverless::Function
@@ -963,6 +1020,16 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref ConnectionsDescribe, FunctionVersion: !GetAtt ConnectionsDescribeVersion.Version}
+  ConnectionsDescribeKeepAwake:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !If [UsesSnapStart, !Ref ConnectionsDescribeAlias, !GetAtt ConnectionsDescribe.Arn]
+        RoleArn: !GetAtt KeepAwakeRole.Arn
+        Input: '{"keep_awake": true}'
 
   SyncsList:
     Type: AWS::Serverless::Function
@@ -1053,6 +1120,16 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref SyncsExplain, FunctionVersion: !GetAtt SyncsExplainVersion.Version}
+  SyncsExplainKeepAwake:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !If [UsesSnapStart, !Ref SyncsExplainAlias, !GetAtt SyncsExplain.Arn]
+        RoleArn: !GetAtt KeepAwakeRole.Arn
+        Input: '{"keep_awake": true}'
 
   SyncsDryRun:
     Type: AWS::Serverless::Function
@@ -1098,6 +1175,16 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref SyncsDryRun, FunctionVersion: !GetAtt SyncsDryRunVersion.Version}
+  SyncsDryRunKeepAwake:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !If [UsesSnapStart, !Ref SyncsDryRunAlias, !GetAtt SyncsDryRun.Arn]
+        RoleArn: !GetAtt KeepAwakeRole.Arn
+        Input: '{"keep_awake": true}'
 
   SyncsApply:
     Type: AWS::Serverless::Function
@@ -1156,6 +1243,16 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref SyncsApply, FunctionVersion: !GetAtt SyncsApplyVersion.Version}
+  SyncsApplyKeepAwake:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !If [UsesSnapStart, !Ref SyncsApplyAlias, !GetAtt SyncsApply.Arn]
+        RoleArn: !GetAtt KeepAwakeRole.Arn
+        Input: '{"keep_awake": true}'
 
   SyncsRun:
     Type: AWS::Serverless::Function
@@ -1334,6 +1431,71 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref Approvals, FunctionVersion: !GetAtt ApprovalsVersion.Version}
+
+  # ---- Keeping awake. Lambda takes the network away from a function in a VPC that has been idle for weeks, and the
+  # next call fails. So each is called a few times a day, with an event that it answers at once.
+
+  KeepAwakeRole:
+    Type: AWS::IAM::Role
+    Condition: InVpc
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Principal: {Service: scheduler.amazonaws.com}
+            Condition: {StringEquals: {aws:SourceAccount: !Ref AWS::AccountId}}
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource:
+                  # BEGIN make generate: the functions in the VPC
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-approvals
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-approvals:live
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-worker
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-worker:live
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_read
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_read:live
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_query
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_query:live
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_apply
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_apply:live
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-connections_describe
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-connections_describe:live
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_explain
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_explain:live
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_dryRun
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_dryRun:live
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_apply
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_apply:live
+                  # END make generate
+
+  ApprovalsKeepAwake:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !If [UsesSnapStart, !Ref ApprovalsAlias, !GetAtt Approvals.Arn]
+        RoleArn: !GetAtt KeepAwakeRole.Arn
+        Input: '{"keep_awake": true}'
+
+  WorkerKeepAwake:
+    Type: AWS::Scheduler::Schedule
+    Condition: InVpc
+    Properties:
+      ScheduleExpression: rate(6 hours)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt Worker.Arn
+        RoleArn: !GetAtt KeepAwakeRole.Arn
+        Input: '{"keep_awake": true}'
 
   # ---- Logs and alarms.
 

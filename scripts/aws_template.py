@@ -25,6 +25,9 @@ def with_tools(template: str, tools: Tools) -> str:
     resources = [_resources(name, tool.needs) for name, tool in tools.items() if tool.needs is not None]
     template = _fill(template, "every tool", _function_arns(f"{family}_*" for family in families))
     template = _fill(template, "the read-only tools", _function_arns(read_only))
+    in_vpc = [name for name, tool in tools.items() if tool.needs and tool.needs.provider_keys]
+    with_aliases = [name + alias for name in ("approvals", "worker", *in_vpc) for alias in ("", ":live")]
+    template = _fill(template, "the functions in the VPC", _function_arns(with_aliases))
     return _fill(template, "each tool's resources", "\n" + "".join(resources))
 
 

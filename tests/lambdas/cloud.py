@@ -33,6 +33,7 @@ class Cloud:
     def __init__(self, folder, brevo):
         self.folder, self.brevo = folder, brevo
         self.denied, self.queued, self.mails, self.invoked = [], [], [], []
+        self.failures = {}  # By operation, the error codes that its next calls get.
         self._running = []  # The function whose code runs now is last.
         self._one_request = threading.Lock()
 
@@ -143,6 +144,8 @@ class Cloud:
             if not self.template.allows(self._running[-1], *needed):
                 self.denied.append((self._running[-1], *needed))
                 raise ClientError({"Error": {"Code": "AccessDenied"}}, operation)
+        if self.failures.get(operation):
+            raise ClientError({"Error": {"Code": self.failures[operation].pop()}}, operation)
         if operation == "Invoke":
             function = request["FunctionName"].removeprefix(f"{STACK}-").partition(":")[0]
             try:
@@ -167,7 +170,10 @@ def _rights_needed(service, operation, request):
     match service, operation:
         case "dynamodb", "TransactWriteItems":
             parts = [part for item in request["TransactItems"] for part in item.items()]
-            return [right for kind, part in parts for right in _rights_needed(service, f"{kind}Item", part)]
+            each = [right for kind, part in parts for right in _rights_needed(service, f"{kind}Item", part)]
+            # IAM may judge each action by its own key, or by all the keys of the transaction. Both must allow it.
+            partitions = [partition for _, _, partition in each]
+            return each + [(action, table, partitions) for action, table, _ in each]
         case "dynamodb", _:
             key = (
                 request.get("Item") or request.get("Key") or {"pk": request["ExpressionAttributeValues"][":partition"]}

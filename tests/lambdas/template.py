@@ -75,7 +75,12 @@ class Template:
             return any(fnmatchcase(text, pattern) for pattern in listed(patterns))
 
         def meets(condition):
-            return not condition or partition in condition["ForAllValues:StringEquals"]["dynamodb:LeadingKeys"]
+            partitions = listed(partition)  # Several, if a transaction is judged whole.
+            quantifiers = {"ForAllValues:StringEquals": all, "ForAnyValue:StringEquals": any}
+            return all(
+                quantifiers[operator](key in values["dynamodb:LeadingKeys"] for key in partitions)
+                for operator, values in (condition or {}).items()
+            )
 
         return any(
             matches(action, grant["Action"]) and matches(resource, grant["Resource"]) and meets(grant.get("Condition"))
@@ -95,6 +100,8 @@ class Template:
             return node
         resolved = {key: value for key in node if (value := self._resolve(node[key])) is not _NO_VALUE}
         match next(iter(resolved.items()), None):
+            case ("!GetAtt", "Network.Value"):
+                return self._resolve(written()["Resources"]["Network"]["Properties"]["Value"])
             case ("!Ref" | "!GetAtt", name):
                 return self._names.get(name, name)
             case ("!Sub", value):

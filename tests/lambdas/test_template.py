@@ -197,3 +197,33 @@ def test_only_those_who_carry_out_a_deletion_can_delete_a_cursor_and_nobody_a_le
     assert not template.who_may("dynamodb:DeleteItem", "Table.Arn", "lease")
     assert template.who_may("dynamodb:PutItem", "Table.Arn", "heartbeat") == {"scheduler"}
     assert template.who_may("dynamodb:PutItem", "Table.Arn", "alert") == {"notifier"}
+
+
+def test_the_rights_for_a_whole_transaction_add_none_to_a_single_write(template):
+    assert not template.who_may("dynamodb:DeleteItem", "Table.Arn", "proposal")
+    assert template.who_may("dynamodb:DeleteItem", "Table.Arn", "expiry") == {"scheduler"}
+    assert not template.allows("scheduler", "dynamodb:PutItem", "Table.Arn", "input")
+
+
+@pytest.mark.parametrize("action", ["dynamodb:PutItem", "dynamodb:DeleteItem"])
+def test_whoever_can_end_a_proposal_can_do_so_if_iam_judges_the_transaction_whole(template, action):
+    ending = template.who_may("dynamodb:PutItem", "Table.Arn", "expiry")
+    for partitions in (["proposal", "queue", "input"], ["proposal", "queue", "expiry"]):
+        assert ending <= template.who_may(action, "Table.Arn", partitions)
+
+
+def test_no_list_parameter_stands_where_sam_would_put_its_value():
+    lists = [name for name, declared in written()["Parameters"].items() if declared["Type"] == "CommaDelimitedList"]
+    assert lists and not any(name in str(written()["Resources"]["Layer"]) for name in lists)
+
+
+@pytest.mark.parametrize("snapshots", ["true", "false"])
+def test_each_function_in_the_vpc_is_kept_awake_where_its_callers_reach_it(snapshots):
+    template = Template(SubnetIds="subnet-1", SecurityGroupIds="sg-1", SnapStart=snapshots)
+    in_vpc = {name: f for name, f in template.of_type("AWS::Serverless::Function").items() if "VpcConfig" in f}
+    wanted = {f"{name}Alias" if f"{name}Alias" in template.resources else f"{name}.Arn" for name in in_vpc}
+    assert {found["Target"]["Arn"] for found in template.of_type("AWS::Scheduler::Schedule").values()} == wanted
+    [grant] = template.resources["KeepAwakeRole"]["Properties"]["Policies"][0]["PolicyDocument"]["Statement"]
+    allowed = {f"function:{found['FunctionName']}{alias}" for found in in_vpc.values() for alias in ("", ":live")}
+    assert set(grant["Resource"]) == {arn("lambda", name) for name in allowed}
+    assert not Template().of_type("AWS::Scheduler::Schedule")

@@ -34,6 +34,8 @@ class HandlerFailed(Exception):
 def lambda_handler(handle: Handler) -> Handler:
     @wraps(handle)
     def handler(event: dict[str, Any], context: Any) -> Any:
+        if event.get("keep_awake"):  # See the schedules of that name in the template.
+            return {}
         _logger.append_keys(function=context.function_name, request_id=context.aws_request_id)
         try:
             return handle(event, context)
