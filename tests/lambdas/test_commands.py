@@ -2,14 +2,16 @@
 
 import json
 import sys
+from functools import partial
 
 import pytest
 
 from syncward.cli.main import main
 from syncward.platform.aws.clients import client
 from syncward.wiring.aws import CONFIG_BLOB
-from tests.lambdas.cloud import SENDER
+from tests.lambdas.cloud import EXPORTS, SENDER
 from tests.lambdas.template import STACK
+from tests.support.aws import BUCKET, TABLE
 
 
 @pytest.fixture
@@ -135,3 +137,85 @@ def test_a_deployment_is_refused_if_the_built_layer_lacks_a_connector(cloud, syn
     package.mkdir(parents=True)
     (package / "entry_points.txt").write_text("[syncward.connectors]\nbrevo = some_connector:Connector\n")
     assert syncward("deploy")[0] == 0
+
+
+def test_check_runs_in_the_stacks_functions_and_sends_its_mail_from_the_notifier(cloud, syncward):
+    cloud.failures["Invoke"] = ["ResourceNotReadyException"] * 5
+    code, said = syncward("check", "--send-mail")
+    assert (code, cloud.invoked, len(cloud.mails)) == (0, ["worker", "notifier"], 1)
+    assert "ran in the functions of shop" in said and "this machine" not in said
+
+
+def test_check_fails_if_the_stack_cannot_reach_what_this_machine_can(cloud, syncward, monkeypatch):
+    monkeypatch.setattr(cloud.template, "allows", partial(all_but_sources, cloud.template.allows))
+    assert syncward("check")[0] == syncward("preview", "customers", "--csv", "changes.csv")[0] == 1
+    assert not (cloud.folder / "changes.csv").exists()
+    cloud.denied.clear()
+    code, said = syncward("check", "--here")
+    assert code == 0 and "ran on this machine" in said
+
+
+def all_but_sources(allows, function, action, resource, partition=None):
+    return EXPORTS not in resource and allows(function, action, resource, partition)
+
+
+def test_check_reads_the_webhooks_address_from_the_notifiers_folder(cloud, syncward):
+    cloud.config = f'alert_webhook = "secret:ALERT_URL"\n{cloud.config}'
+    cloud.configure("")
+    code, said = syncward("check")
+    assert code == 1 and "shop/mail/ALERT_URL" in said
+
+
+def test_checks_that_the_stack_had_no_time_for_are_not_called_ready(cloud, syncward, monkeypatch):
+    monkeypatch.setattr("syncward.wiring.inspections.LONGEST_SECONDS", 10)
+    code, said = syncward("check")
+    assert code == 1 and "It was not tried" in said
+
+
+def test_a_preview_on_the_stack_is_the_one_made_here_and_leaves_no_trace(cloud, syncward):
+    def stored():
+        objects = client("s3").list_objects_v2(Bucket=BUCKET)["Contents"]
+        return client("dynamodb").scan(TableName=TABLE)["Items"], objects, list(cloud.queued)
+
+    before = stored()
+    there = json.loads(syncward("preview", "customers", "--json", "--csv", "there.csv")[1])  # No line was logged.
+    assert (cloud.invoked, stored()) == (["worker"], before)
+    here = json.loads(syncward("preview", "customers", "--json", "--csv", "here.csv", "--here")[1].split("Warning")[0])
+    assert (there.pop("ran_on"), here.pop("ran_on"), there["left_out"]) == ("stack", "this_machine", [])
+    assert there == here and cloud.invoked == ["worker"]
+    rows = (cloud.folder / "there.csv").read_text()
+    assert rows == (cloud.folder / "here.csv").read_text() and rows.count("\n") > 34
+
+
+def test_a_preview_that_the_stack_has_no_time_to_finish_says_what_it_left_out(cloud, syncward, monkeypatch):
+    monkeypatch.setattr("syncward.wiring.inspections.LONGEST_SECONDS", 30)
+    cloud.config = cloud.config.replace('key = "Customer ID"', 'key = "Customer ID"\nbatch_size = 10')
+    cloud.configure("")
+    code, said = syncward("preview", "customers")
+    assert code == 3 and "at least these changes" in said and "leave out later records" in said and "--here" in said
+
+
+def test_a_list_of_changes_that_outgrows_the_reply_says_how_many_it_lacks(cloud, syncward, monkeypatch):
+    monkeypatch.setattr("syncward.wiring.inspections.MAX_PACKED_BYTES", 1)
+    code, printed = syncward("preview", "customers", "--json", "--csv", "changes.csv")
+    report, rows = json.loads(printed), (cloud.folder / "changes.csv").read_text().count("\n") - 1
+    assert (code, report["counts"]["insert"]) == (3, 34)
+    assert f"has the first {rows} rows, and lacks" in report["left_out"][0]
+
+
+def test_a_refusal_on_the_stack_reaches_the_operator(syncward):
+    code, said = syncward("preview", "custmers")
+    assert code == 1 and "Did you mean 'customers'" in said
+
+
+@pytest.mark.parametrize("command", [("check",), ("preview", "customers")])
+def test_against_an_older_stack_the_command_runs_here_and_says_so(syncward, monkeypatch, command):
+    monkeypatch.setattr("syncward.lambdas.jobs._inspect", lambda event, _: {"batchItemFailures": event["Records"]})
+    code, said = syncward(*command)
+    assert code == 0 and "until it is deployed again. This runs on this machine" in said
+
+
+def test_windows_is_sent_to_wsl(syncward, sam, monkeypatch):
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    code, said = syncward("deploy")
+    assert (code, "WSL" in said, sam) == (1, True, [])

@@ -6,6 +6,7 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from syncward.cli.demo.cast import Approver
 from syncward.core.callers import Caller
 from syncward.core.clock import DAY, SystemClock
 from syncward.core.errors import Refusal
@@ -216,3 +217,53 @@ def test_a_broken_configuration_shows_at_health_and_is_mailed_once(cloud, was_pu
         200,
         ["cannot be loaded", "loads again"],
     )
+
+
+def test_the_call_that_keeps_a_function_awake_does_nothing(cloud, lambda_log):
+    cloud.set_parameters(SubnetIds="subnet-1", SecurityGroupIds="sg-1")
+    [event] = {found["Target"]["Input"] for found in cloud.template.of_type("AWS::Scheduler::Schedule").values()}
+    for name, function in cloud.template.functions.items():
+        if "VpcConfig" in function:
+            assert cloud.invoke(name, json.loads(event)) == {}
+    assert (lambda_log(), cloud.brevo.requests) == ([], [])
+
+
+def test_an_agents_call_waits_a_moment_for_a_function_that_is_waking_and_then_says_so(cloud):
+    cloud.failures["Invoke"] = ["ResourceNotReadyException", "ResourceConflictException"]
+    assert cloud.agent().call("syncs_list")["syncs"]
+    cloud.failures["Invoke"] = ["ResourceNotReadyException"] * 3
+    with pytest.raises(Refusal, match=r"waking .* nothing was done") as refusal:
+        cloud.agent().call("syncs_list")
+    assert refusal.value.code == "unavailable"
+
+
+def test_a_call_that_may_have_run_is_not_repeated(cloud):
+    cloud.failures["Invoke"] = ["ServiceException"]
+    with pytest.raises(Refusal, match="ServiceException"):
+        cloud.agent().call("syncs_list")
+
+
+def test_a_run_that_meets_an_outage_of_secrets_manager_stays_due_and_ends_by_itself(cloud, wait):
+    cloud.call("syncs_run", sync="customers")
+    cloud.call("syncs_status", sync="customers")  # The digest secret is read, and the provider's key is not.
+    cloud.failures["GetSecretValue"] = ["InternalServiceError"]
+    cloud.deliver("work")
+    status = cloud.call("syncs_status", sync="customers")
+    assert (status["runs"][0]["error"]["code"], status["lease"]["held"]) == ("unavailable", False)
+    wait(120)
+    cloud.invoke("scheduler", {})
+    cloud.settle()
+    assert len(cloud.brevo.contacts) > 20
+
+
+def test_an_approval_outlasts_an_outage_of_secrets_manager(cloud):
+    proposal_id = cloud.call("brevo_propose", action="contacts.upsert", input={"email": "a@example.com"})["proposal_id"]
+    assert Approver(cloud.folder).approve(cloud.mailed_link(proposal_id)).status_code == 200
+    from syncward.lambdas.runtime import stack
+
+    stack.cache_clear()  # As in a new process, which has read no provider's key.
+    cloud.call("proposals_get", proposal_id=proposal_id)
+    stack().platform.secrets.digest_secret()
+    cloud.failures["GetSecretValue"] = ["ThrottlingException"]
+    assert "The approval is kept" in cloud.call("brevo_apply")["stopped"]["message"]
+    assert len(cloud.call("brevo_apply")["applied"]) == 1

@@ -9,7 +9,7 @@ from moto.core.base_backend import BackendDict
 from moto.core.model_instances import reset_model_data
 from moto.core.models import botocore_stubber
 
-from syncward.platform.aws.clients import client
+from syncward.platform.aws.clients import client, patient_lambda_client
 
 TABLE = "syncward"
 BUCKET = "syncward-state"
@@ -28,6 +28,7 @@ def mocked_aws():
         with lock:
             return process_request(request)
 
+    patient_lambda_client.cache_clear()
     client.cache_clear()  # New clients, so that one test's event hooks never reach the next.
     try:
         with patch.multiple(botocore_stubber, enabled=True, process_request=one_at_a_time):

@@ -1,6 +1,7 @@
 """The stack that `syncward deploy` makes on the emulator, with each function under its own role."""
 
 import json
+import re
 import shutil
 
 import httpx
@@ -30,9 +31,7 @@ def test_a_real_client_plans_applies_and_runs_through_the_api(deployed):
 
 def test_a_write_is_approved_by_the_mailed_link_and_sent_once_and_the_log_keeps_no_secret(deployed, emulator):
     link = story.propose_approve_and_send_once(deployed, deployed.agent(), deployed.agent("legacy"))
-    pages = emulator.client("logs").get_paginator("filter_log_events")
-    found = pages.paginate(logGroupName=f"/syncward/{STACK}/functions")
-    log = "\n".join(event["message"] for page in found for event in page["events"])
+    log = log_of(emulator)
     assert "tool_call" in log and "brevo_apply" in log
     for secret in (link.rpartition("=")[2], deployed.key, deployed.brevo.api_key, "neighbour", "Okafor"):
         assert secret not in log
@@ -44,6 +43,50 @@ def test_the_command_line_works_on_the_stack(deployed):
     assert json.loads(deployed.command("call", "syncs_status", '{"sync": "by_hand"}'))["health"] == "ok"
     deployed.command("config", "pull", "--config", "pulled.toml")
     assert (deployed.folder / "pulled.toml").read_bytes() == deployed.config.read_bytes()
+
+
+def log_of(emulator):
+    pages = emulator.client("logs").get_paginator("filter_log_events")
+    found = pages.paginate(logGroupName=f"/syncward/{STACK}/functions")
+    return "\n".join(event["message"] for page in found for event in page["events"])
+
+
+def test_check_runs_in_the_stacks_functions_and_its_mail_goes_out(deployed, emulator):
+    report = json.loads(deployed.command("check", "--send-mail", "--json"))
+    messages = {check["subject"]: check["message"] for check in report["checks"]}
+    assert report["ok"] and "ran in the functions" in messages["stack"] and "connection brevo" in messages
+    assert "Syncward can reach you" in [mail["Subject"] for mail in emulator.mails()]
+
+
+def test_a_preview_runs_on_the_stack_writes_nothing_and_logs_no_value_and_status_agrees(deployed, emulator):
+    deployed.add_sync("previewed", 3)
+    report = json.loads(deployed.command("preview", "previewed", "--json", "--csv", "changes.csv"))
+    assert (report["ran_on"], report["counts"]["insert"], report["left_out"]) == ("stack", 3, [])
+    assert "previewed2@example.com" in (deployed.folder / "changes.csv").read_text()
+    assert not deployed.brevo.contact("previewed2@example.com") and "previewed2" not in log_of(emulator)
+    assert "It has never run" in deployed.command("status", "previewed")
+    deployed.command("run", "previewed")
+    assert "3 inserted" in deployed.command("status", "previewed")
+
+
+def test_health_is_ok_once_the_scheduler_ticks(deployed):
+    assert eventually(lambda: httpx.get(f"{deployed.public_url}/health", timeout=60).text == "ok", "a tick")
+
+
+def test_the_pages_show_a_live_preview_only_to_the_mailed_link_and_take_a_rejection(deployed):
+    deployed.brevo.add_contact("paged@example.com", {"CITY": "Quimper"})
+    agent, write = deployed.agent(), {"email": "paged@example.com", "attributes": {"CITY": "Brest"}}
+    proposal = agent.call("brevo_propose", action="contacts.upsert", input=write, reason=None, not_after="")
+    link = deployed.mailed_link(proposal["proposal_id"])
+    with httpx.Client(timeout=60) as browser:
+        assert "paged@" not in browser.get(proposal["approval_url"]).text
+        inbox = browser.get(f"{deployed.public_url}/approvals?{link.partition('?')[2]}")
+        assert inbox.status_code == 200 and "paged@example.com" in inbox.text
+        page = browser.get(link).text
+        assert "Quimper" in page and "Brest" in page
+        form = dict(re.findall(r'type="hidden" name="(\w+)" value="(\w*)"', page))
+        assert browser.post(link, data=form | {"confirm": "on", "decision": "reject"}).status_code == 200
+    assert agent.call("proposals_get", proposal_id=proposal["proposal_id"])["status"] == "rejected"
 
 
 def test_a_key_works_within_its_permissions_until_it_is_revoked(deployed):

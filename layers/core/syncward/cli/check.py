@@ -1,12 +1,26 @@
 """`syncward check`: everything that can be wrong before a first run, each with its fix."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from syncward.cli.console import Exit, print_json, say
-from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation
+from syncward.cli.options import (
+    AsJson,
+    ConfigFile,
+    Here,
+    StackName,
+    StateFolder,
+    open_local,
+    open_stack,
+    warn_of_running_here,
+)
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
+
+if TYPE_CHECKING:
+    from syncward.jobs.checks import Check
 
 _MARKS = {"ok": ("ok  ", "green"), "warning": ("note", "yellow"), "failed": ("FAIL", "red")}
 
@@ -17,12 +31,17 @@ def check(
     config: ConfigFile = DEFAULT_CONFIG,
     state: StateFolder = DEFAULT_STATE,
     stack: StackName = None,
+    here: Here = False,
 ) -> None:
     """Check the configuration, credentials, fields, list and mail. Writes to no provider."""
     from syncward.jobs.checks import run_checks
 
+    if stack:
+        checks = _check_stack(stack, send_mail, here)
+    else:
+        checks = run_checks(open_local(config, state).services(), send_mail, on_aws=False)
     results = []
-    for result in run_checks(open_installation(config, state, stack).services(), send_mail, on_aws=bool(stack)):
+    for result in checks:
         results.append(result)
         if not as_json:
             mark, style = _MARKS[result.outcome]
@@ -33,3 +52,19 @@ def check(
     else:
         say(f"\n{failed} to mend." if failed else "\nReady. To see what a run would do: syncward preview SYNC", "bold")
     raise typer.Exit(Exit.REFUSED if failed else Exit.OK)
+
+
+def _check_stack(name: str, send_mail: bool, here: bool) -> Iterator["Check"]:
+    from syncward.jobs.checks import Check, check_connections_and_syncs, check_mail
+    from syncward.wiring.inspections import OlderStack, checks_on
+
+    stack = open_stack(name)
+    if not here:
+        with suppress(OlderStack):
+            yield from checks_on(stack, send_mail)
+            yield Check("stack", "ok", f"These checks ran in the functions of {name}.")
+            return
+    warn_of_running_here(stack_is_older=not here)
+    yield from check_connections_and_syncs(stack.services())
+    yield from check_mail(stack.mail_services(), send_mail, on_aws=True)
+    yield Check("stack", "warning", f"These checks ran on this machine, and not in the functions of {name}.")

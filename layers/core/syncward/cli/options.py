@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from syncward.cli.console import warn
 from syncward.core.callers import PERMISSIONS, Caller
 
 if TYPE_CHECKING:
@@ -17,6 +18,9 @@ ConfigFile = Annotated[Path, typer.Option("--config", help="The configuration fi
 StateFolder = Annotated[Path, typer.Option("--state", help="Where records are kept.", metavar="DIR")]
 StackName = Annotated[str | None, typer.Option("--stack", help="Work on a deployed stack instead.", metavar="NAME")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Here = Annotated[
+    bool, typer.Option("--here", help="With --stack: reach the providers from this machine, and not from the stack.")
+]
 SyncName = Annotated[str, typer.Argument(metavar="SYNC", help="The sync's name.")]
 
 
@@ -37,6 +41,11 @@ def open_stack(name: str) -> "Stack":
 
 def open_installation(config: Path | None, state: Path, stack: str | None) -> "LocalInstallation | Stack":
     return open_stack(stack) if stack else open_local(config, state)
+
+
+def warn_of_running_here(*, stack_is_older: bool) -> None:
+    cause = "The stack's release cannot do this itself until it is deployed again. " if stack_is_older else ""
+    warn(f"{cause}This runs on this machine, so it does not show that the stack can reach the providers.")
 
 
 def operator() -> Caller:

@@ -1,6 +1,6 @@
 """`syncward preview`: what a whole run would do."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from syncward.cli.console import Exit, print_json, say
-from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, SyncName, open_installation
+from syncward.cli.options import (
+    AsJson,
+    ConfigFile,
+    Here,
+    StackName,
+    StateFolder,
+    SyncName,
+    open_installation,
+    open_stack,
+    warn_of_running_here,
+)
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.cli.reports import print_problems, print_sample, progress, tally_line
 from syncward.cli.run import HOLDS
@@ -16,9 +26,10 @@ from syncward.cli.spreadsheets import row_writer
 from syncward.core.errors import Refusal, invalid
 
 if TYPE_CHECKING:
-    from syncward.sync.changes import Change
+    from syncward.services import Services
+    from syncward.wiring.aws import Stack
 
-_EFFECTS = ("list_joins", "blocklistings", "list_exits", "address_changes", "deletes", "list_removals")
+WriteRow = Callable[[Iterable[str]], object]
 
 
 def preview(
@@ -30,40 +41,48 @@ def preview(
     csv_file: Annotated[
         Path | None, typer.Option("--csv", metavar="FILE", help="Also write every change, a row for each field.")
     ] = None,
+    here: Here = False,
 ) -> None:
     """Show what a whole run would do, and write nothing. Exits 3 if records would fail or changes would wait."""
-    from syncward.core.clock import Budget
-    from syncward.sync.preview import preview_run
-    from syncward.tools.sync_views import problem_of
-
-    services = open_installation(config, state, stack).services()
-    chosen = services.syncs.get(sync)
-    with progress(sync, done=False) as show, _listing_changes(csv_file) as on_change:
-        found = preview_run(services.runtime(Budget(services.clock)), chosen, show, on_change)
-    summary, cursor, unit = found.summary, found.cursor, chosen.locator_name
-    if summary.error_code or not cursor:
-        raise Refusal(summary.error_code or "internal_error", summary.error or "")
-    report = {
-        "sync": sync,
-        "counts": summary.counts.model_dump(),
-        **{effect: dict(found.fields[effect]) for effect in ("fills", "overwrites", "clears")},
-        **{effect: summary.effects[effect] for effect in _EFFECTS},
-        **dict.fromkeys(HOLDS, 0),
-        **{f"held_{kind}": hold.count for kind, hold in cursor.all_holds.items()},
-        "skipped_because": dict(summary.skipped_because),
-        "failures": [problem_of(services.digests, one, unit).model_dump() for one in cursor.failures[: cursor.failed]],
-        "findings": [problem_of(services.digests, one, unit).model_dump() for one in summary.findings],
-        "warnings": summary.warnings,
-        "samples": found.samples,
-    }
+    with _listing_changes(csv_file) as write_row:
+        report = _on_stack(open_stack(stack), sync, write_row) if stack and not here else None
+        if report is None:
+            if stack:
+                warn_of_running_here(stack_is_older=not here)
+            report = _on_this_machine(open_installation(config, state, stack).services(), sync, write_row)
     print_json(report) if as_json else _print(report)
-    raise typer.Exit(Exit.WAITING if summary.counts.failed or cursor.has_holds else Exit.OK)
+    needs_attention = report["counts"]["failed"] or report["left_out"] or any(report[hold] for hold in HOLDS)
+    raise typer.Exit(Exit.WAITING if needs_attention else Exit.OK)
+
+
+def _on_stack(stack: "Stack", sync: str, write_row: WriteRow | None) -> dict[str, Any] | None:
+    """None if the stack's release cannot do it."""
+    from syncward.wiring.inspections import OlderStack, preview_on
+
+    try:
+        with progress(sync, done=False):
+            report, rows = preview_on(stack, sync, list_changes=write_row is not None)
+    except OlderStack:
+        return None
+    if write_row:
+        for row in rows:
+            write_row(row)
+    return report | {"ran_on": "stack"}
+
+
+def _on_this_machine(services: "Services", sync: str, write_row: WriteRow | None) -> dict[str, Any]:
+    from syncward.core.clock import Budget
+    from syncward.core.values import to_text
+    from syncward.wiring.previews import preview_report
+
+    on_change = (lambda change: write_row(map(to_text, change))) if write_row else None
+    with progress(sync, done=False) as show:
+        report = preview_report(services, sync, Budget(services.clock), show, on_change)
+    return report | {"ran_on": "this_machine"}
 
 
 @contextmanager
-def _listing_changes(path: Path | None) -> Iterator["Callable[[Change], object] | None"]:
-    from syncward.core.values import to_text
-
+def _listing_changes(path: Path | None) -> Iterator[WriteRow | None]:
     if not path:
         yield None
         return
@@ -71,15 +90,20 @@ def _listing_changes(path: Path | None) -> Iterator["Callable[[Change], object] 
         file = path.open("x", encoding="utf-8-sig", newline="")  # Never over a file, which might be the source.
     except OSError as error:
         raise invalid(f"--csv: cannot create {path}: {error.strerror}. Choose another name.") from None
-    with file:
-        write_row = row_writer(file)
-        write_row(("op", "line_or_id", "address", "field", "from", "to", "waits_for_a_person"))
-        yield lambda change: write_row(map(to_text, change))
+    try:
+        with file:
+            write_row = row_writer(file)
+            write_row(("op", "line_or_id", "address", "field", "from", "to", "waits_for_a_person"))
+            yield write_row
+    except Refusal:
+        path.unlink()  # It would pass for a whole list, and be in the way of the next try.
+        raise
 
 
 def _print(report: dict[str, Any]) -> None:
     counts = report["counts"]
-    say(f"A run of {report['sync']} would make these changes. Nothing has been written.", "bold")
+    extent = "at least these" if report["left_out"] else "these"
+    say(f"A run of {report['sync']} would make {extent} changes. Nothing has been written.", "bold")
     lines = [
         ("Inserts", counts["insert"], "", "green"),
         ("Updates", counts["update"], "", "yellow"),
@@ -118,4 +142,9 @@ def _print(report: dict[str, Any]) -> None:
         say("\nFor example:", "bold")
         for sample in report["samples"]:
             print_sample(sample)
+    if report["samples"] and report["ran_on"] != "stack":  # A stack takes no --limit.
         say(f"\nTo try a few first: syncward run {report['sync']} --limit 10")
+    for omission in report["left_out"]:
+        say(f"\nThis preview is not whole. {omission}", "bold yellow")
+    if report["left_out"] and report["ran_on"] == "stack":
+        say("With `--here` it runs on this machine, with no limit of time or size.")

@@ -1,5 +1,6 @@
 """Trying each connection, sync and the mail, without writing to any of them."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -53,7 +54,21 @@ class _Sample(NamedTuple):
 
 
 def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator[Check]:
-    config = services.config
+    yield from check_connections_and_syncs(services)
+    yield from check_mail(services, send_mail, on_aws=on_aws)
+
+
+def check_mail(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator[Check]:
+    """Apart from the rest, because on a stack no one function has both the mail's secrets and the providers'."""
+    for outcome, message in _mail(services, send_mail, on_aws):
+        yield Check("mail", outcome, message)
+    if webhook := services.config.alert_webhook:
+        for outcome, message in _webhook(services, webhook, send_mail):
+            yield Check("alert_webhook", outcome, message)
+
+
+def check_connections_and_syncs(services: Services, seconds: float = math.inf) -> Iterator[Check]:
+    config, whole = services.config, Budget(services.clock, seconds)
     yield Check(
         "configuration", "ok", f"It is valid. Connections: {len(config.connections)}. Syncs: {len(config.syncs)}."
     )
@@ -67,11 +82,11 @@ def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator
         checks[f"sync {sync.name}, destination"] = partial(_destination, sync)
         checks[f"sync {sync.name}, source"] = partial(_source, sync, samples)
         checks[f"sync {sync.name}, state"] = partial(_state, sync, control)
-    checks["mail"] = lambda runtime: _mail(services, send_mail, on_aws)
-    if webhook := config.alert_webhook:
-        checks["alert_webhook"] = lambda runtime: _webhook(services, webhook, send_mail, on_aws)
     answers: dict[str, dict[str, Any]] = {}
     for subject, check in checks.items():
+        if whole.remaining() < SECONDS_FOR_EACH:
+            yield Check(subject, "failed", "It was not tried, because the checks before it took all the time.")
+            continue
         try:
             runtime = services.runtime(Budget(services.clock, SECONDS_FOR_EACH), read_only=True)
             for outcome, message in check(replace(runtime, answers=answers)):
@@ -224,10 +239,7 @@ def _mail(services: Services, send_mail: bool, on_aws: bool) -> Findings:
         yield "failed", f"It could not be sent ({error}). Check the `mail` settings, and that the sender is verified."
 
 
-def _webhook(services: Services, reference: str, send: bool, on_aws: bool) -> Findings:
-    if on_aws:
-        yield "ok", "Only the notifier reads its address. `syncward deploy` has it post a test."
-        return
+def _webhook(services: Services, reference: str, send: bool) -> Findings:
     try:
         webhook_address(services.platform, reference)
         if send:

@@ -36,8 +36,10 @@ def worker(event: dict[str, Any], context: Any) -> Any:
 
     def do(job: Job) -> None:
         services = stack().services()
-        work(services, job, Budget(services.clock, context.get_remaining_time_in_millis() / 1000 - SECONDS_TO_SAVE))
+        work(services, job, Budget(services.clock, _seconds_left(context)))
 
+    if "inspect" in event:
+        return _inspect(event, context)
     return _each_job(event, do)
 
 
@@ -58,7 +60,20 @@ def notifier(event: dict[str, Any], context: Any) -> Any:
 
     if event.get("test_mail"):
         return _send_test_mail()
+    if "inspect" in event:
+        return _inspect(event, context)
     return _each_job(event, do)
+
+
+def _seconds_left(context: Any) -> float:
+    return float(context.get_remaining_time_in_millis() / 1000 - SECONDS_TO_SAVE)
+
+
+def _inspect(event: dict[str, Any], context: Any) -> dict[str, Any]:
+    """For `syncward check` and `syncward preview`."""
+    from syncward.wiring.inspections import answer
+
+    return answer(stack(), event["inspect"], _seconds_left(context))
 
 
 def _send_test_mail() -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Syncward as a deployed stack, seen from one of its functions or from the command line."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self
@@ -11,7 +11,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from syncward.core.callers import Caller
 from syncward.core.errors import Refusal
 from syncward.core.logs import log
-from syncward.platform.aws.clients import client, error_code
+from syncward.platform.aws.clients import client, error_code, patient_lambda_client
 from syncward.platform.aws.dynamodb import DynamoStore
 from syncward.platform.aws.messaging import SesMailer, SqsQueue
 from syncward.platform.aws.s3 import S3Blobs
@@ -38,6 +38,16 @@ _SETTINGS = {
     "SYNCWARD_ACCEPT_CODE_RUNNER_RISK": "CodeRunner",
 }
 _CODE_RUNNER_FLAGS = ("SYNCWARD_ENABLE_CODE_RUNNER", "SYNCWARD_ACCEPT_CODE_RUNNER_RISK")
+
+# Lambda has not run the function, because its network or its snapshot is not ready. Asking is what gets it ready.
+_WAKING = (
+    "ResourceNotReadyException",
+    "ResourceConflictException",
+    "ENINotReadyException",
+    "SnapStartNotReadyException",
+)
+_AGENTS_WAITS_SECONDS = (0.5, 1.5)  # The tool may still need 25 of the API's 30 seconds.
+_OPERATORS_WAITS_SECONDS = (5,) * 36
 
 
 class Stack:
@@ -106,14 +116,43 @@ class Stack:
             message = "The arguments are nested too deep, or hold broken Unicode or a number of over 64 bits."
             return {"error": {"code": "invalid_input", "message": message}}
         try:
-            reply = client("lambda").invoke(FunctionName=self._function(names.function_of(name)), Payload=payload)
+            function = self._function(names.function_of(name))
+            reply = self._invoke(client("lambda"), function, payload, _AGENTS_WAITS_SECONDS)
             if not (cause := reply.get("FunctionError")):
                 return dict(orjson.loads(reply["Payload"].read()))
         except (BotoCoreError, ClientError) as error:
             cause = error_code(error)
         log("tool_not_reached", tool=name, cause=cause)
         message = f"The tool's function did not answer ({cause}). Every call is safe to repeat."
+        if cause in _WAKING:
+            message = "AWS is waking the tool's function, and nothing was done. Repeat the call in a minute."
         return {"error": {"code": "unavailable", "message": message}}
+
+    def invoke_and_wait(self, function: str, event: dict[str, Any]) -> dict[str, Any]:
+        """For the operator's commands."""
+        name = f"{self.name}-{function}"
+        try:
+            reply = self._invoke(patient_lambda_client(), name, orjson.dumps(event), _OPERATORS_WAITS_SECONDS)
+            if not reply.get("FunctionError"):
+                return dict(orjson.loads(reply["Payload"].read()))
+        except (BotoCoreError, ClientError) as error:
+            advice = "Check that your AWS credentials may invoke it, then repeat the command."
+            raise Refusal(
+                "unavailable", f"The function {name} did not answer ({error_code(error)}). {advice}"
+            ) from None
+        raise Refusal(
+            "unavailable", f"The {function} failed. The log group /syncward/{self.name}/functions says where."
+        )
+
+    def _invoke(self, lambdas: Any, function: str, payload: bytes, waits: Sequence[float]) -> Any:
+        for seconds in waits:
+            try:
+                return lambdas.invoke(FunctionName=function, Payload=payload)
+            except ClientError as error:
+                if error_code(error) not in _WAKING:
+                    raise
+            self.platform.clock.sleep(seconds)
+        return lambdas.invoke(FunctionName=function, Payload=payload)
 
     def _function(self, tool: str) -> str:
         # Only a published version starts from a snapshot. The code runner has none.

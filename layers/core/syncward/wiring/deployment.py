@@ -7,7 +7,6 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-import orjson
 from botocore.exceptions import BotoCoreError, ClientError
 
 from syncward.config import Config
@@ -88,11 +87,7 @@ def store_secret(name: str, value: str) -> None:
 
 def send_test_mail(stack: Stack) -> dict[str, Any]:
     """Through the notifier, so that its role and its secret are what is tested. Gives `sent` and `failed`."""
-    with _aws_errors("Lambda"):
-        reply = client("lambda").invoke(FunctionName=f"{stack.name}-notifier", Payload=b'{"test_mail": true}')
-    if reply.get("FunctionError"):
-        raise Refusal("unavailable", f"The notifier failed. The log group /syncward/{stack.name}/functions says where.")
-    return dict(orjson.loads(reply["Payload"].read()))
+    return stack.invoke_and_wait("notifier", {"test_mail": True})
 
 
 @contextmanager

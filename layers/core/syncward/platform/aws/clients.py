@@ -14,6 +14,13 @@ from syncward.core.errors import StoreUnavailable
 _QUICK = Config(connect_timeout=2, read_timeout=5, retries={"mode": "standard", "total_max_attempts": 3})
 # Never repeated: the caller decides whether to call a tool again.
 _INVOKE = Config(connect_timeout=2, read_timeout=28, retries={"mode": "standard", "total_max_attempts": 1})
+_LONG_INVOKE = _INVOKE.merge(Config(read_timeout=330, tcp_keepalive=True))
+
+
+@cache
+def patient_lambda_client() -> Any:
+    """For a command that waits minutes for one reply."""
+    return boto3.client("lambda", config=_LONG_INVOKE)
 
 
 @cache
