@@ -72,7 +72,18 @@ entries = st.builds(
     st.just(State.DELIVERED),
     st.sampled_from([Presence.PRESENT, Presence.MISSING]),
 )
-notes = st.builds(Undelivered, st.just("failed"), st.text(), st.text(), st.none() | st.text(), st.text(), st.text())
+notes = st.builds(
+    Undelivered,
+    st.just("failed"),
+    st.text(),
+    st.text(),
+    st.none() | st.text(),
+    st.text(),
+    st.text(),
+    st.integers(0, 99),
+    st.floats(0, 2e9),
+    st.integers(-1, 99),
+)
 steps = st.one_of(
     st.tuples(st.just("put"), entries),
     st.tuples(st.just("forget"), keys),
@@ -322,3 +333,12 @@ def test_a_sweep_deletes_only_segments_that_have_been_out_of_use_for_a_day(platf
         clock.advance(9 * HOUR)
     assert stored == {segment.name for segment in cursor.segments}
     assert list(Ledger(platform, DIGESTS, neighbour)) == [entry(1)]
+
+
+def test_rows_are_still_found_once_their_table_has_grown(monkeypatch):
+    monkeypatch.setattr("syncward.records.packed.FIRST_BITS", 1)
+    packed, rows = PackedRows(9), [key + b"1" for key in DIGESTS.short("key", (b"%d" % n for n in range(2000)))]
+    for row in rows:
+        packed.put(row)
+    assert packed.get_all(row[:8] for row in rows) == rows
+    assert max(map(len, packed.buckets())) < 9 * 100

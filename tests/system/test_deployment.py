@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -69,8 +70,11 @@ def test_a_preview_runs_on_the_stack_writes_nothing_and_logs_no_value_and_status
     assert "3 inserted" in deployed.command("status", "previewed")
 
 
-def test_health_is_ok_once_the_scheduler_ticks(deployed):
-    assert eventually(lambda: httpx.get(f"{deployed.public_url}/health", timeout=60).text == "ok", "a tick")
+def test_health_is_ok_once_the_scheduler_ticks(deployed, emulator):
+    # The emulator answers /health itself under every host name, so this names the API in the path.
+    api = urlsplit(deployed.outputs["BaseUrl"]).hostname.partition(".")[0]
+    url = f"{emulator.url}/_aws/execute-api/{api}/$default/health"
+    assert eventually(lambda: emulator.http.get(url).text == "ok", "a tick")
 
 
 def test_the_pages_show_a_live_preview_only_to_the_mailed_link_and_take_a_rejection(deployed):

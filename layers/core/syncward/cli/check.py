@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from syncward.cli.console import Exit, print_json, say
+from syncward.cli.missing_fields import report_missing_fields
 from syncward.cli.options import (
     AsJson,
     ConfigFile,
@@ -49,6 +50,8 @@ def check(
     failed = sum(result.outcome == "failed" for result in results)
     if as_json:
         print_json({"ok": not failed, "checks": [result._asdict() for result in results]})
+    elif failed and not stack and report_missing_fields(open_local(config, state).services()):
+        say("\nRun this check again.", "bold")
     else:
         say(f"\n{failed} to mend." if failed else "\nReady. To see what a run would do: syncward preview SYNC", "bold")
     raise typer.Exit(Exit.REFUSED if failed else Exit.OK)
