@@ -873,12 +873,6 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace, lease, cursor, edited]
-              - Effect: Allow  # To delete a sync.
-                Action: dynamodb:DeleteItem
-                Resource: !GetAtt Table.Arn
-                Condition:
-                  ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [cursor]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*
