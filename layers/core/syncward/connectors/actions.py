@@ -10,6 +10,8 @@ from pydantic import Field
 from syncward.core.models import Strict
 
 WhenInDoubt = Literal["repeat", "repeat_with_key", "ask"]
+# What stood for an id on a chain's page, by the action that has since created it and the id itself.
+StandIns = Mapping[tuple[str, object], object]
 
 
 class Action(Strict):
@@ -52,6 +54,7 @@ class Preview:
     text: str | None = None
     warnings: list[str] = field(default_factory=list)
     content: object = None  # What the input points at. The decision binds its digest.
+    people: int | None = None  # How many it mails or puts on a list, at most.
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,11 @@ class WriteAction(Action):
     # Its fields that list people. An erasure takes one person out of these, and the write goes on for the others.
     people_lists: ClassVar[tuple[str, ...]] = ()
     warning: ClassVar[str | None] = None
+    binds_audience: ClassVar[bool] = False  # In a chain, `audience` may not grow far past the preview's `people`.
+    stands_alone: ClassVar[bool] = False  # It cannot be a step of a chain.
+    # If it creates something, the fields of a chain's later steps that may take the id: "name", or "action.name".
+    id_goes_in: ClassVar[tuple[str, ...]] = ()
+    id_type: ClassVar[type[int] | type[str]] = int
 
     @abstractmethod
     def summary(self) -> str:
@@ -133,3 +141,32 @@ class WriteAction(Action):
     def combined(self, responses: list[Any]) -> Any:
         """One answer from those of the steps that a call made."""
         return responses[-1]
+
+    def starts(self) -> str | None:
+        """What it sets going that another action `stops`."""
+        return None
+
+    def stops(self) -> str | None:
+        """A short name such as "campaign-7". It then waits behind no other write, and cancels those that start it."""
+        return None
+
+    def deleted_list(self) -> str | None:
+        """As a destination's `mailing_list` would give it, so that the page can warn of a sync that fills it."""
+        return None
+
+    # The rest matters only in a chain.
+
+    def created_id(self, response: Any) -> int | str | None:
+        return response.get("id") if isinstance(response, dict) else None
+
+    def foresee(self, client: Any, preview: Preview, new_id: object) -> Any:
+        """A client for the previews of later steps, which answers as if this one had been carried out."""
+        return client
+
+    def comparable(self, content: object, stand_ins: StandIns) -> object:
+        """Bound content in a form that is the same whether it was foreseen or read from the provider."""
+        return content
+
+    def audience(self, client: Any) -> int | None:
+        """How many it would mail now. It is asked only with `binds_audience`."""
+        return None

@@ -145,7 +145,7 @@ class SyncDefinition(Strict):
     sms_consent: ConsentRule | None = Field(None, description="Contacts only: who may be sent SMS")
     fields: dict[str, FieldRule] = Field({}, max_length=200, description="Destination field: source field, or a rule")
     filter: list[Condition] = Field([], max_length=50)
-    schedule: Cron | None = None
+    schedule: Cron | None = Field(None, description='Cron, such as "0 3 * * *". Without it, it runs when asked')
     time_zone: Zone = "UTC"
     start: Start = "beginning"
     batch_size: int | None = Field(None, ge=1, le=10_000)

@@ -1,7 +1,7 @@
 """Carrying out approved proposals: the executor that a queue is handed."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from syncward.connectors.action_catalog import actions_of
 from syncward.connectors.actions import Attempt, WhenInDoubt, WriteAction
@@ -10,20 +10,16 @@ from syncward.core.clock import Budget
 from syncward.core.errors import Fault, ProviderError, Refusal
 from syncward.core.models import parse
 from syncward.jobs.bulk_edits import BulkEditWork
+from syncward.jobs.chain_steps import StepWork, WriteWork
+from syncward.jobs.stops import StopWork
 from syncward.proposals.applier import Applier, Report, Work
+from syncward.proposals.chains import CHAIN, Chain
 from syncward.proposals.erasure import ProposalErasures
 from syncward.proposals.precedence import make_way, open_in
-from syncward.proposals.repository import POLICY
+from syncward.proposals.repository import POLICY, STOP_QUEUES
 from syncward.records.control import REMOVALS, RUN, request_run
-from syncward.records.proposal import Proposal
+from syncward.records.proposal import Input, Proposal
 from syncward.services import Services
-
-
-class WriteWork(Work, Protocol):
-    """The work of one write to a provider, alone or as a step of a chain."""
-
-    def combined(self, responses: list[Any]) -> Any:
-        """One answer from those of the steps that a call made."""
 
 
 def work_for(services: Services, proposal: Proposal, write: WriteAction, client: Any, budget: Budget) -> WriteWork:
@@ -93,6 +89,8 @@ class _SyncWork:
 def apply_queue(services: Services, queue: str, budget: Budget, by: str, up_to: int | None = None) -> Report:
     """With what its proposals wait for in other queues, as far as that is approved."""
     if queue.startswith("connection:"):
+        return _apply_after_stops(services, queue, budget, by, up_to)
+    if queue.startswith(STOP_QUEUES):
         return _apply(services, queue, budget, by, up_to)
     proposals = services.proposals
     due = [one for one in open_in(proposals, queue) if up_to is None or one.number <= up_to]
@@ -107,26 +105,62 @@ def apply_queue(services: Services, queue: str, budget: Budget, by: str, up_to: 
     return report
 
 
+def _apply_after_stops(services: Services, queue: str, budget: Budget, by: str, up_to: int | None) -> Report:
+    """An approved cancellation goes first, or the send that it is meant to stop would overtake it."""
+    connection = queue.partition(":")[2]
+    stops = services.proposals.queues.heads(STOP_QUEUES)
+    stops = {name: head for name, head in stops.items() if name.partition(":")[2] == connection}
+    reports = [_apply(services, name, budget, by, None) for name, head in stops.items() if head.status != "pending"]
+    reports.append(_apply(services, queue, budget, by, up_to))
+    if up_to is None:  # The caller asked about everything, so it is told of a cancellation that waits for a person.
+        reports += [
+            _apply(services, name, budget, by, None) for name, head in stops.items() if head.status == "pending"
+        ]
+    return Report(
+        applied=[one for report in reports for one in report.applied],
+        passed_over=[one for report in reports for one in report.passed_over],
+        stop=next((report.stop for report in reports if report.stop), None),
+    )
+
+
 def _apply(services: Services, queue: str, budget: Budget, by: str, up_to: int | None) -> Report:
     clients: dict[str, Any] = {}
     works: dict[str, WriteWork] = {}
+    steps: dict[str, list[StepWork]] = {}
 
     def executor(proposal: Proposal, content: dict[str, Any]) -> Work:
         if proposal.kind == "sync":
             return _SyncWork(services, budget, proposal, content, by)
         if proposal.target not in clients:
             clients[proposal.target] = services.client(proposal.target, budget)
+        client = clients[proposal.target]
         actions = actions_of(services.connection_with_actions(proposal.target))
+        if proposal.is_chain:
+            stored = services.table.get(Input, proposal.key)
+            chain = Chain(content, actions.write_named, stored.created if stored else None)
+            write = chain.write(chain.steps[proposal.chain_done])
+            step = StepWork(proposal, chain, write, work_for(services, proposal, write, client, budget), client)
+            steps.setdefault(proposal.key, []).append(step)
+            return step
         write = parse(actions.write_named(proposal.action), content)
-        works[proposal.key] = work_for(services, proposal, write, clients[proposal.target], budget)
-        return works[proposal.key]
+        work = work_for(services, proposal, write, client, budget)
+        if subject := write.stops():
+            work = StopWork(services, proposal.target, subject, work)
+        works[proposal.key] = work
+        return work
+
+    def answer(proposal: Proposal, responses: Any) -> Any:
+        if proposal.is_chain:
+            return {CHAIN: [step.outcome() for step in steps.get(proposal.key, ()) if step.responses]}
+        work = works.get(proposal.key)
+        return work.combined(responses) if work and work.steps() > 1 else responses
 
     report = Applier(services.proposals, executor, budget, by).apply(queue, up_to)
-    for turn, (proposal, response) in enumerate(report.applied):
+    # The applier lists a chain once for each step that it finished.
+    report.applied = [(one, answer(one, response)) for one, response in report.applied if one.status == "applied"]
+    for proposal, _ in report.applied:
         if proposal.is_from_guard:
             request_run(services.table, proposal.target, by, REMOVALS if proposal.action == "remove" else RUN)
-        elif (work := works.get(proposal.key)) and work.steps() > 1:
-            report.applied[turn] = proposal, work.combined(response)
-    if report.stop and report.stop.responses:
-        report.stop.responses = [works[report.stop.proposal.key].combined(report.stop.responses)]
+    if report.stop and (report.stop.responses or report.stop.proposal.key in steps):
+        report.stop.responses = [answer(report.stop.proposal, report.stop.responses)]
     return report

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 from syncward.core.clock import MINUTE, Budget, is_ahead, iso
 from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal
 from syncward.proposals.repository import SYSTEM, Proposals
-from syncward.records.proposal import OPEN, Input, Proposal, Status
+from syncward.records.proposal import OPEN, CreatedId, Input, Proposal, Status
 
 CLAIM_SECONDS = 60
 SECONDS_NEEDED_TO_CLAIM = 10  # With less, a slow answer would leave the write in doubt.
@@ -32,6 +32,14 @@ class Work(Protocol):
         """Any Refusal but a ProviderError that is in doubt means that this call wrote nothing."""
 
 
+@dataclass(frozen=True)
+class Created:
+    """What a chain's step returns in place of a response, to have an id stored together with its progress."""
+
+    id: CreatedId
+
+
+# For a chain, it gives the work of the step whose turn it is.
 Executor = Callable[[Proposal, dict[str, Any]], Work]
 
 
@@ -170,13 +178,15 @@ class Applier:
     def _send_steps(self, proposal: Proposal, work: Work, in_doubt: bool, responses: list[Any]) -> Proposal:
         doubts = 0
         first_step = proposal.steps_done
-        while proposal.status != "applied":
+        while proposal.claim:
             key = self._idempotency_key(proposal)
+            response = None
             try:
                 if proposal.steps_done > first_step and self._budget.remaining() < SECONDS_NEEDED_TO_CLAIM:
                     raise OutOfTime
                 self._check_content(proposal, work)
-                responses.append(work.send(proposal.steps_done, key, in_doubt))
+                response = work.send(proposal.steps_done, key, in_doubt)
+                responses.append(response)
             except ProviderError as error:
                 if error.fault is Fault.IN_DOUBT:
                     in_doubt = True
@@ -191,7 +201,7 @@ class Applier:
             except OutOfTime:
                 out_of_time = Refusal("out_of_time", "This call's time is up. Call again to go on.")
                 raise self._stop(proposal, work, out_of_time, in_doubt) from None
-            proposal = self._finish_step(proposal, work)
+            proposal = self._finish_step(proposal, work, response)
             in_doubt = False
             doubts = 0
         return proposal
@@ -202,20 +212,23 @@ class Applier:
         return str(uuid.UUID(digest, version=4))
 
     def _check_content(self, proposal: Proposal, work: Work) -> None:
-        bound = proposal.approved_content
+        bound = proposal.binding.content
         if bound and self._proposals.digests.of("content", work.content()) != bound:
             message = "What it points at has changed since it was approved, so nothing was sent. Propose it again."
             raise ProviderError(Fault.RECORD, message, reason="content_changed")
 
-    def _finish_step(self, sent: Proposal, work: Work) -> Proposal:
-        def edit(proposal: Proposal) -> None:
+    def _finish_step(self, sent: Proposal, work: Work, response: object) -> Proposal:
+        def edit(proposal: Proposal) -> list[Input]:
             # The claim's time may be up, and the write marked unknown. This call knows the outcome, so it records it.
             if proposal.claim != self._claim:
                 raise ClaimLost
             proposal.steps_done = sent.steps_done + 1
             if proposal.steps_done >= work.steps():
-                proposal.claim = proposal.first_sent_at = None
-                proposal.record(self._proposals.event(self._by, "applied"), "applied")
+                proposal.finish_write(self._proposals.event(self._by, "applied"))
+            if isinstance(response, Created) and (stored := self._proposals.table.get(Input, proposal.key)):
+                stored.created[sent.chain_done + 1] = response.id
+                return [stored]
+            return []
 
         return self._proposals.change(sent.key, edit)
 
@@ -227,7 +240,7 @@ class Applier:
         status: Status = "approved"
         if refused:
             # A refused repeat says nothing of whether the first send arrived.
-            is_a_send = work.when_in_doubt != "repeat" or sent.approved_content
+            is_a_send = work.when_in_doubt != "repeat" or sent.binding.content
             status = "unknown" if in_doubt and is_a_send else "failed"
         elif in_doubt:
             status = "applying" if self._may_repeat(sent, work) else "unknown"

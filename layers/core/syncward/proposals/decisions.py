@@ -7,6 +7,7 @@ from syncward.config import Config
 from syncward.connectors.connector import ConnectorWithActions
 from syncward.core.clock import HOUR
 from syncward.core.errors import Refusal
+from syncward.proposals.chains import bindings_from_text
 from syncward.proposals.repository import Proposals
 from syncward.records.proposal import NEEDS_A_PERSON, Input, Proposal, Status
 from syncward.records.table import Record
@@ -54,7 +55,11 @@ def decide(proposals: Proposals, config: Config, proposal_id: str, decision: Dec
         if not stored or decision.shown != shown_digest(proposals, proposal, stored):
             raise Refusal("input_changed", "This is not the proposal that the page showed. Open it again.")
         if decision.verdict == "approve":
-            proposal.approved_digest, proposal.approved_content = decision.shown, decision.content
+            proposal.approved_digest = decision.shown
+            if proposal.is_chain and decision.content:
+                proposal.chain_bindings = bindings_from_text(decision.content, proposal.chain_length)
+            else:
+                proposal.approved_content = decision.content
             proposal.send_unasked = _sends_on_approval(config, proposal)
         elif decision.verdict == "send_again":
             proposal.send_unasked = True
@@ -62,7 +67,11 @@ def decide(proposals: Proposals, config: Config, proposal_id: str, decision: Dec
             proposal.expires_at = max(proposal.expires_at, proposals.table.clock.now() + HOUR)
         if applies_to == "unknown":
             proposal.claim = proposal.first_sent_at = None
-        proposal.record(proposals.event(decision.approver, what), outcome)
+        event = proposals.event(decision.approver, what)
+        if decision.verdict == "was_sent":
+            proposal.finish_write(event)
+        else:
+            proposal.record(event, outcome)
         if not decision.comment:
             return []
         stored.comment = decision.comment

@@ -65,6 +65,16 @@ class Queues:
             queues.setdefault(name, []).extend(row.entries)
         return queues
 
+    def heads(self, prefix: str) -> dict[str, QueueEntry]:
+        """The oldest entry of each queue whose name begins so, and that has any."""
+        heads: dict[str, QueueEntry] = {}
+        for row in self._table.all(QueueRow, after=prefix):
+            if not row.key.startswith(prefix):
+                break
+            if row.entries:
+                heads.setdefault(row.key.partition("#")[0], row.entries[0])
+        return heads
+
     def append(self, header: QueueRow, proposal: Proposal) -> Writes:
         """Give the proposal the next number, and an entry at the tail."""
         header.issued += 1

@@ -41,6 +41,7 @@ OWN_QUEUES = {
     "blocklist": "blocklist",
     "readdress": "readdress",
 }
+STOP_QUEUES = "stop-"  # How their names begin.
 
 _ID = re.compile(r"prop_[0-9a-f]{23}")
 
@@ -63,10 +64,19 @@ class Draft:
     after: list[str] = field(default_factory=list)
     not_after: float | None = None
     expires: bool = True
+    chain_length: int = 0
+    stops: str | None = None  # What a write to a provider stops.
 
     @property
     def queue(self) -> str:
-        return sync_queue(self.target, self.action) if self.kind == "sync" else f"{self.kind}:{self.target}"
+        if self.kind == "sync":
+            return sync_queue(self.target, self.action)
+        # Each thing to stop has its own queue, so that not even another cancellation is in the way.
+        return f"{STOP_QUEUES}{self.stops}:{self.target}" if self.stops else connection_queue(self.target)
+
+
+def connection_queue(connection: str) -> str:
+    return f"connection:{connection}"
 
 
 def sync_queue(sync: str, action: str) -> str:
@@ -202,7 +212,7 @@ class Proposals:
             raise invalid(f"not_after: is in the past. It is now {iso(now)}.")
         for dependency in map(self.get, draft.depends_on):
             if dependency.queue != draft.queue:
-                raise invalid("depends_on: may name only proposals for the same connection.")
+                raise invalid("depends_on: may name only proposals for the same connection, and no cancellation.")
             if (status := dependency.status_at(now)) not in (*OPEN, "applied"):
                 raise invalid(f"depends_on: {dependency.key} is {status}, so this write could never run.")
 
@@ -224,6 +234,7 @@ class Proposals:
             expires_at=expires_at,
             depends_on=draft.depends_on,
             after=draft.after,
+            chain_length=draft.chain_length,
             history=[self.event(draft.by, "proposed")],
         )
         if draft.approved_in_advance:

@@ -14,6 +14,8 @@ NEVER = 253_370_764_800.0  # The deadline of a proposal that does not expire: th
 # What a run asks when changes are past a guard. No agent can propose these.
 GUARD_ACTIONS = ("remove", "blocklist", "readdress")
 
+CreatedId = int | str
+
 
 class Event(Part):
     at: float
@@ -36,6 +38,13 @@ class ErasureProgress(Part):
     cancelled: list[str] = []
     amended: list[str] = []
     still_open: list[str] = []
+
+
+class Binding(Part):
+    """What the approver saw of one write, beside its input."""
+
+    content: str = ""  # A digest of what the input points at.
+    audience: int | None = None
 
 
 class Proposal(Record):
@@ -65,8 +74,12 @@ class Proposal(Record):
     claimed_until: float = 0
     first_sent_at: float | None = None  # Set while an attempt may have reached the provider.
     first_claim: str = ""  # The claim that began that attempt. Its idempotency key is made from it.
-    steps_done: int = 0
+    steps_done: int = 0  # Parts of the write. In a chain, parts of the write whose turn it is.
     erasure: ErasureProgress | None = None  # Set once it has begun to erase a person.
+
+    chain_length: int = 0  # How many writes it holds, if it is a chain.
+    chain_done: int = 0
+    chain_bindings: list[Binding] = []  # One for each write, if the decision bound any.
 
     def record(self, event: Event, status: Status | None = None) -> None:
         """History only grows. Past its limit, further tries and stops are left out so that the row stays small."""
@@ -74,6 +87,29 @@ class Proposal(Record):
         if len(self.history) < MAX_EVENTS or not is_retry:
             self.history = [*self.history, event]
         self.status = status or self.status
+
+    def finish_write(self, event: Event) -> None:
+        """A chain with writes left is approved again, so that the next is claimed with no doubt carried over."""
+        self.claim = self.first_sent_at = None
+        if self.is_chain:
+            self.chain_done += 1
+        if self.chain_done == self.chain_length:
+            self.record(event, "applied")
+            return
+        self.steps_done = 0
+        self.send_unasked = True  # Half a chain helps nobody, so the worker goes on if its caller does not.
+        self.record(event.model_copy(update={"what": "step_done"}) if event.what == "applied" else event, "approved")
+
+    @property
+    def is_chain(self) -> bool:
+        return self.chain_length > 0
+
+    @property
+    def binding(self) -> Binding:
+        """Of the write whose turn it is."""
+        if self.chain_done < len(self.chain_bindings):
+            return self.chain_bindings[self.chain_done]
+        return Binding(content=self.approved_content or "")
 
     @property
     def is_from_guard(self) -> bool:
@@ -98,6 +134,7 @@ class Input(Record):
     input: dict[str, Any]
     reason: str | None = None
     comment: str | None = None  # The approver's.
+    created: dict[int, CreatedId] = {}  # By the number of the chain's step that created it.
 
 
 class QueueEntry(NamedTuple):

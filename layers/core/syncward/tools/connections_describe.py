@@ -18,6 +18,7 @@ _EXAMPLE = {
     "key": "Customer ID",
     "consent": {"field": "Accepts Email Marketing", "subscribed": ["yes"], "withdrawn": []},
     "fields": {"email": "Email", "FIRSTNAME": "First Name", "SMS": {"from": "Phone", "on_invalid": "drop"}},
+    "schedule": "0 3 * * *",
 }
 OBJECTS_DESCRIBED = 20
 
@@ -35,7 +36,10 @@ class Output(Result):
 
 
 def connections_describe(call: Call, arguments: Input) -> Output:
-    """List the connections, and how to define a sync. For one, give its files, tables or objects, with fields."""
+    """List the connections, and how to define a sync. For one, give its files, tables or objects, with fields.
+
+    An object's `ready_made` is the mapping that a sync gets without stating `fields`, `key` or `consent`.
+    """
     connections = call.services.config.connections
     names = list(filter(call.caller.may_use_connection, connections))
     if not (name := arguments.connection):

@@ -6,9 +6,10 @@ from syncward.core.callers import Caller, out_of_reach
 from syncward.core.clock import iso
 from syncward.core.errors import Refusal
 from syncward.proposals.applier import Report
+from syncward.proposals.chains import CHAIN, StepStatus, progress_of, step_status
 from syncward.proposals.links import page_url
 from syncward.proposals.repository import Draft
-from syncward.records.proposal import NEEDS_A_PERSON, Proposal, Status
+from syncward.records.proposal import NEEDS_A_PERSON, Input, Proposal, Status
 from syncward.tools.cap import ENVELOPE_BYTES, size_of
 from syncward.tools.tool import Call, Result, Shown
 
@@ -22,6 +23,13 @@ _NEXT_STEPS: dict[Status, str] = {
     "expired": "It expired unsent. Propose it again if it is still wanted.",
     "failed": "It failed; its history has the code. Correct the input and propose it again.",
     "unknown": "Nobody can tell whether it was sent. The approvers are asked to settle it. Do not propose it again.",
+}
+# For a chain that has begun.
+_NEXT_STEPS_OF_THE_REST: dict[Status, str] = {
+    "approved": "The rest is approved. Call {apply} to go on.",
+    "cancelled": "The rest was cancelled.",
+    "expired": "The rest expired. Propose only that again, if it is still wanted.",
+    "failed": "The next failed. Propose only the rest again, with the ids that `steps` gives.",
 }
 
 
@@ -48,6 +56,12 @@ class Event(Shown):
     http_status: int | None = None
     code: str | None = None
     digest: str | None = None
+
+
+class StepView(Shown):
+    action: str
+    status: StepStatus
+    id: int | str | None = None  # Of what it created.
 
 
 class Applied(Shown):
@@ -102,7 +116,20 @@ def apply_tool_for(call: Call, proposal: Proposal) -> str:
 
 def next_step_for(call: Call, proposal: Proposal) -> str:
     apply = apply_tool_for(call, proposal) if proposal.kind == "connection" else "syncs_apply with its proposal_id"
-    return _NEXT_STEPS[proposal.status_at(call.services.clock.now())].format(apply=apply)
+    status = proposal.status_at(call.services.clock.now())
+    if progress := progress_of(proposal):
+        return f"{progress} {_NEXT_STEPS_OF_THE_REST.get(status, _NEXT_STEPS[status]).format(apply=apply)}"
+    return _NEXT_STEPS[status].format(apply=apply)
+
+
+def steps_of(call: Call, proposal: Proposal, stored: Input | None) -> list[StepView] | None:
+    if not (proposal.is_chain and stored):
+        return None
+    status = proposal.status_at(call.services.clock.now())
+    return [
+        StepView(action=step["action"], status=step_status(proposal, status, number), id=stored.created.get(number))
+        for number, step in enumerate(stored.input[CHAIN], 1)
+    ]
 
 
 def propose(call: Call, draft: Draft) -> Proposed:
@@ -131,6 +158,7 @@ def stopped_in(report: Report) -> Stopped | None:
     if not (stop := report.stop):
         return None
     said = f" The provider said: {stop.detail[:300]}" if stop.detail else ""
-    return Stopped(
-        proposal_id=stop.proposal.key, status=stop.proposal.status, reason=stop.reason, message=stop.message + said
-    )
+    proposal, message = stop.proposal, stop.message + said
+    if proposal.is_chain and proposal.status not in ("pending", "applied"):
+        message = f"{progress_of(proposal)} Step {proposal.chain_done + 1}: {message}".lstrip()
+    return Stopped(proposal_id=proposal.key, status=proposal.status, reason=stop.reason, message=message)

@@ -8,7 +8,16 @@ from syncward.jobs.bulk_edits import outcome_of
 from syncward.records import proposal as records
 from syncward.records.edit_results import results_under
 from syncward.tools.cap import size_of
-from syncward.tools.proposal_views import Event, ProposalView, history_of, next_step_for, reachable_proposal, view_of
+from syncward.tools.proposal_views import (
+    Event,
+    ProposalView,
+    StepView,
+    history_of,
+    next_step_for,
+    reachable_proposal,
+    steps_of,
+    view_of,
+)
 from syncward.tools.tool import Call, Id, Result, Tool
 
 
@@ -22,6 +31,7 @@ class Output(Result, ProposalView):
     digest: str
     depends_on: list[str]
     history: list[Event]
+    steps: list[StepView] | None = None
     result: dict[str, Any] | None = Field(None, description="Of a bulk edit, so far")
     input: dict[str, Any] | None = Field(None, description="Erased 30 days after the proposal ends")
     input_text: str | None = Field(None, description="Part of an input that is too long, as JSON text")
@@ -43,6 +53,7 @@ def proposals_get(call: Call, arguments: Input) -> Output:
         result.result = outcome_of(call.services, edited, arguments.failures_after)
     if stored := call.services.table.get(records.Input, proposal.key):
         result.reason, result.comment = stored.reason, stored.comment
+        result.steps = steps_of(call, proposal, stored)
         room = max(1000, call.services.config.result_bytes - size_of(result.model_dump()) - 200)
         if size_of(stored.input) <= room and not arguments.input_from:
             result.input = stored.input

@@ -1,5 +1,4 @@
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, Literal, get_args
 
 from pydantic import Field
@@ -10,7 +9,8 @@ from syncward.tools.cap import ENVELOPE_BYTES, that_fit
 from syncward.tools.proposal_views import ProposalView, is_open_to, view_of
 from syncward.tools.tool import Call, Id, Result, Tool
 
-MAX_EXAMINED = 200  # So that a call costs the same however long the history is.
+PROPOSALS_PER_READ = 200
+SECONDS_KEPT_TO_ANSWER = 5
 
 
 class Input(Strict):
@@ -33,7 +33,7 @@ def proposals_list(call: Call, arguments: Input) -> Output:
     candidates = _open(call, arguments) if only_open else _recent(call, arguments.after)
     views: list[dict[str, Any]] = []
     after = None
-    for examined, proposal in enumerate(islice(candidates, MAX_EXAMINED), 1):
+    for proposal in candidates:
         view = view_of(call, proposal)
         matches = all(getattr(arguments, kind) in (None, view.get(kind)) for kind in ("connection", "sync"))
         if matches and view["status"] in wanted and is_open_to(call.caller, proposal):
@@ -41,7 +41,9 @@ def proposals_list(call: Call, arguments: Input) -> Output:
                 after = views[-1]["proposal_id"]
                 break
             views.append(view)
-        after = proposal.key if examined == MAX_EXAMINED else None
+        if call.budget.remaining() < SECONDS_KEPT_TO_ANSWER:
+            after = proposal.key
+            break
     shown = that_fit(views, call.services.config.result_bytes - ENVELOPE_BYTES)
     if len(shown) < len(views):
         after = shown[-1]["proposal_id"]
@@ -62,7 +64,12 @@ def _statuses(arguments: Input) -> tuple[Status, ...]:
 
 
 def _recent(call: Call, after: str | None) -> Iterator[Proposal]:
-    return iter(call.services.table.page(Proposal, after=after, limit=MAX_EXAMINED, descending=True))
+    while True:
+        page = call.services.table.page(Proposal, after=after, limit=PROPOSALS_PER_READ, descending=True)
+        yield from page
+        if len(page) < PROPOSALS_PER_READ:
+            return
+        after = page[-1].key
 
 
 def _open(call: Call, arguments: Input) -> Iterator[Proposal]:

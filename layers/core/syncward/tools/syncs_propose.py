@@ -28,7 +28,14 @@ class Input(Strict):
 
 
 def syncs_propose(call: Call, arguments: Input) -> Proposed:
-    """Propose a change to a sync itself, then carry it out with syncs_apply. All but pause need a person."""
+    """Propose a change to a sync itself, then carry it out with syncs_apply. All but pause need a person.
+
+    define: create or replace a sync. Its `schedule` is cron, such as "0 3 * * *"; without one it runs when asked.
+    rewind: read the source again from a time or "beginning", and send only what differs from what was last sent.
+    resync: compare every record with the destination itself, and overwrite edits made there to mapped fields.
+    set_aside: let the position pass failed records. release_lease: free a sync whose run has died.
+    allow_again: let syncs add someone who withdrew or was deleted.
+    """
     services, content = call.services, arguments.input
     if arguments.action == "define" and "definition" not in content:
         content = {"definition": content}

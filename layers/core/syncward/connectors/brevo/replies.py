@@ -38,7 +38,7 @@ _REQUIRED_KEYS = {
     r"GET /account": ("email",),
     r"GET /(contacts/lists|products|emailCampaigns|smtp/templates|companies|crm/deals)/[^/]+": ("id",),
     r"GET .*": (),
-    r"POST /(contacts|contacts/lists|contacts/folders|emailCampaigns|companies|crm/deals)": ("id",),
+    r"POST /(contacts|contacts/lists|contacts/folders|emailCampaigns|smtp/templates|companies|crm/deals)": ("id",),
     r"POST /contacts/import": ("processId",),
     r"POST /contacts/lists/[^/]+/contacts/(add|remove)": ("contacts",),
 }

@@ -30,7 +30,8 @@ class ShopifyConnector(ShopSettings):
         return ShopifySelfTest(self, sources)
 
     def describe(self, context: Context, skip: int, limit: int) -> Iterator[dict[str, Any]]:
+        from syncward.connectors.shopify.mappings import ready_made_for
         from syncward.connectors.shopify.objects import KINDS
 
-        objects = [{"object": name, "fields": list(kind.fields)} for name, kind in KINDS.items()]
+        objects = [{"object": name, "fields": list(kind.fields)} | ready_made_for(name) for name, kind in KINDS.items()]
         return iter(objects[skip:])

@@ -33,6 +33,17 @@ _FIELDS: dict[tuple[str, str | None], dict[str, Any]] = {
 }
 
 
+def ready_made_for(kind: str) -> dict[str, Any]:
+    """For `describe`: what a sync of this object holds unless it says otherwise, by the destination's object."""
+    by_target: dict[str | None, dict[str, Any]] = {}
+    for (source, target), fields in _FIELDS.items():
+        if source == kind:
+            by_target[target] = {"key": "id", "fields": fields} | (
+                {"consent": _CONSENT} if target == "contacts" else {}
+            )
+    return {"ready_made": by_target} if by_target else {}
+
+
 def with_ready_made(source: ObjectSettings, definition: SyncDefinition) -> SyncDefinition:
     if definition.key not in ("", "id"):
         raise invalid('key: a Shopify record is identified by "id". Remove the setting.')

@@ -187,6 +187,20 @@ def update_campaign(account: Account, call: Call) -> Reply:
     return Reply(204)
 
 
+@routes.on("PUT", "/emailCampaigns/{}/status")
+def set_status(account: Account, call: Call) -> Reply:
+    """Assumed: only what is scheduled or going out can be suspended, so a repeat is refused."""
+    campaign = _find(account, call)
+    if required(call.body, "status", str) != "suspended":
+        raise invalid("The sandbox can only suspend a campaign")
+    if campaign["status"] == "sent":
+        raise Refusal(400, "campaign_sent", "The campaign has already been sent")
+    if campaign["status"] not in ("queued", "in_process"):
+        raise invalid(f"suspended is an invalid status for a {campaign['status']} campaign")
+    campaign.update(status="suspended", modifiedAt=timestamp(account.now()))
+    return Reply(204)
+
+
 @routes.on("POST", "/emailCampaigns/{}/sendNow")
 def send_now(account: Account, call: Call) -> Reply:
     campaign = _find_unsent(account, call)

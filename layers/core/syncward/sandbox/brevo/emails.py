@@ -46,6 +46,45 @@ def get_template(account: Account, call: Call) -> Reply:
     return Reply(200, find_template(account, call.path_id))
 
 
+@routes.on("POST", "/smtp/templates")
+def create_template(account: Account, call: Call) -> Reply:
+    """Assumed: it starts inactive unless the call says otherwise."""
+    for name in ("templateName", "subject", "htmlContent"):
+        required(call.body, name, str)
+    required(call.body, "sender", dict)
+    template_id = max(account.templates, default=0) + 1
+    blank = {
+        "id": template_id,
+        "isActive": False,
+        "testSent": False,
+        "replyTo": "[DEFAULT_REPLY_TO]",
+        "toField": "",
+        "tag": "",
+        "createdAt": timestamp(account.now()),
+    }
+    account.templates[template_id] = blank | _template_fields(account, call.body)
+    return Reply(201, {"id": template_id})
+
+
+@routes.on("PUT", "/smtp/templates/{}")
+def update_template(account: Account, call: Call) -> Reply:
+    find_template(account, call.path_id).update(_template_fields(account, call.body))
+    return Reply(204)
+
+
+def _template_fields(account: Account, body: Json) -> Json:
+    fields: Json = {name: optional(body, name, str) for name in ("subject", "htmlContent", "replyTo", "toField", "tag")}
+    fields["name"] = optional(body, "templateName", str)
+    fields["isActive"] = optional(body, "isActive", bool)
+    fields["modifiedAt"] = timestamp(account.now())
+    if fields["htmlContent"] is not None and len(fields["htmlContent"]) <= 10:
+        raise invalid("htmlContent must have more than 10 characters")
+    if wanted := optional(body, "sender", dict):
+        sender = account.sender(wanted)
+        fields["sender"] = sender | {"id": str(sender["id"])}
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 @routes.on("POST", "/smtp/email")
 def send_email(account: Account, call: Call) -> Reply:
     body = call.body

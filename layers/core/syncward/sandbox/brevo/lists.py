@@ -39,6 +39,13 @@ def list_folders(account: Account, call: Call) -> Reply:
     return call.listing("folders", folders, 10, 50)
 
 
+@routes.on("GET", "/contacts/folders/{}")
+def get_folder(account: Account, call: Call) -> Reply:
+    if call.path_id not in account.folders:
+        raise not_found("Folder ID does not exist")
+    return Reply(200, account.folders[call.path_id] | RETIRED_TOTALS | {"uniqueSubscribers": 0})
+
+
 @routes.on("POST", "/contacts/folders")
 def create_folder(account: Account, call: Call) -> Reply:
     folder_id = _next_id(account)
@@ -60,6 +67,18 @@ def create_list(account: Account, call: Call) -> Reply:
 def get_list(account: Account, call: Call) -> Reply:
     account.check_lists([call.path_id])
     return Reply(200, _described_lists(account)[call.path_id] | {"dynamicList": False, "campaignStats": []})
+
+
+@routes.on("PUT", "/contacts/lists/{}")
+def update_list(account: Account, call: Call) -> Reply:
+    account.check_lists([call.path_id])
+    name, folder_id = optional(call.body, "name", str), optional(call.body, "folderId", int)
+    if bool(name) == bool(folder_id):
+        raise invalid("Either name or folderId can be updated at a time")
+    if folder_id and folder_id not in account.folders:
+        raise not_found("Folder ID does not exist")
+    account.lists[call.path_id].update({"name": name} if name else {"folderId": folder_id})
+    return Reply(204)
 
 
 @routes.on("DELETE", "/contacts/lists/{}")

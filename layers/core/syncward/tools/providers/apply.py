@@ -5,9 +5,20 @@ from pydantic import Field
 from syncward.core.errors import invalid
 from syncward.core.models import Strict
 from syncward.jobs.writes import apply_queue
-from syncward.records.proposal import Status
+from syncward.proposals.repository import connection_queue
+from syncward.records import proposal as records
+from syncward.records.proposal import Proposal, Status
 from syncward.tools.needs import Needs
-from syncward.tools.proposal_views import Applied, Stopped, applied_in, next_step_for, reachable_proposal, stopped_in
+from syncward.tools.proposal_views import (
+    Applied,
+    StepView,
+    Stopped,
+    applied_in,
+    next_step_for,
+    reachable_proposal,
+    steps_of,
+    stopped_in,
+)
 from syncward.tools.providers.provider import ConnectionName, Provider
 from syncward.tools.tool import Call, Id, Result, Tool
 
@@ -22,7 +33,9 @@ class Output(Result):
     passed_over: list[str]
     stopped: Stopped | None = None
     partial_response: Any = Field(None, description="To what this call sent of the write at which it stopped")
-    status: Status | None = Field(None, description="Of the proposal that was named")
+    status: Status | None = Field(None, description="Of the proposal that was named. Only `applied` means sent.")
+    waits_for: str | None = Field(None, description="The earlier proposal that kept the named one from being sent")
+    steps: list[StepView] | None = Field(None, description="Of the chain at which it stopped")
 
 
 def _run(provider: Provider, call: Call, arguments: Input) -> Output:
@@ -34,20 +47,44 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Output:
         raise invalid(f"connection: this proposal is for {last.target!r}. Leave `connection` out.")
     name, _ = provider.connection(call, last.target if last else arguments.connection)
     up_to = last.number if last else None
-    report = apply_queue(call.services, f"connection:{name}", call.budget, call.caller.owner, up_to)
+    queue = last.queue if last else connection_queue(name)
+    report = apply_queue(call.services, queue, call.budget, call.caller.owner, up_to)
     stopped = stopped_in(report)
     if last:
         ended = (proposal for proposal, _ in report.applied if proposal.key == last.key)
         last = next(ended, None) or call.services.proposals.get(last.key)
-    step = next_step_for(call, last) if last else "No approved write is left."
-    return Output(
+    result = Output(
         applied=applied_in(call, report),
         passed_over=[proposal.key for proposal in report.passed_over],
         stopped=stopped,
-        partial_response=report.stop.responses[0] if report.stop and report.stop.responses else None,
         status=last.status_at(call.services.clock.now()) if last else None,
-        next=f"It stopped at {stopped.proposal_id}. {stopped.message}" if stopped else step,
+        next=next_step_for(call, last) if last else "No approved write is left.",
     )
+    if not (report.stop and stopped):
+        return result
+    at = report.stop.proposal
+    result.partial_response = report.stop.responses[0] if report.stop.responses else None
+    result.next = f"It stopped at {at.key}. {stopped.message}"
+    if at.is_chain and at.status != "pending":
+        result.steps = steps_of(call, at, call.services.table.get(records.Input, at.key))
+    if last and result.status == "approved":
+        result.waits_for = at.key if at.key != last.key and at.status in records.OPEN else None
+        result.next = _why_not_sent(last, at, result.next)
+    return result
+
+
+def _why_not_sent(named: Proposal, at: Proposal, stop: str) -> str:
+    if at.key == named.key:
+        return f"{named.key} is approved, but is not done yet. {stop}"
+    start = f"{named.key} is approved, but was NOT sent: writes go in the order proposed."
+    if at.status == "pending":
+        return (
+            f"{start} It waits behind {at.key} ({at.action}), which no person has decided. "
+            "Have that one decided, or withdraw it with proposals_cancel, then call again."
+        )
+    if at.status in records.OPEN:
+        return f"{start} {stop}"
+    return f"{start} {stop} That one is out of the way now, so call again."
 
 
 def tool_for(provider: Provider) -> Tool[Input, Output]:

@@ -1,13 +1,14 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from syncward.connectors.actions import WriteAction
 from syncward.connectors.destinations import ADDRESS_FIELD
 from syncward.connectors.edits import edit_of
-from syncward.core.errors import BadValue, invalid
+from syncward.core.errors import BadValue, Refusal, invalid
 from syncward.core.models import Strict, parse
 from syncward.core.values import to_moment
+from syncward.proposals.chains import CHAIN, MAX_STEPS, Chain, in_step
 from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.repository import Draft, require_small
 from syncward.records.selections import get_selection, require_usable
@@ -17,10 +18,22 @@ from syncward.tools.providers.provider import ConnectionName, Provider
 from syncward.tools.tool import Call, FromJson, Id, Object, Reason, Tool
 
 
+class Step(Strict):
+    action: Id
+    input: Object
+
+
 class Input(Strict):
     connection: ConnectionName = None
-    action: Id = Field(description="A write that the actions tool lists")
-    input: Object
+    action: Id | None = Field(None, description="A write that the actions tool lists")
+    input: Object | None = None
+    steps: Annotated[list[Step] | None, FromJson] = Field(
+        None,
+        min_length=1,
+        max_length=MAX_STEPS,
+        description="In place of action and input: several writes under one approval, run in order until one fails. "
+        '{"$step": 1} stands for the id that step 1 created, as in "listIds": [{"$step": 1}]',
+    )
     reason: Reason = None
     idempotency_key: Id | None = Field(None, description="Repeating it returns the same proposal")
     depends_on: Annotated[list[Id], FromJson] = Field(
@@ -42,28 +55,56 @@ def vet(call: Call, connection: str, write: WriteAction) -> bool:
 
 
 def _run(provider: Provider, call: Call, arguments: Input) -> Proposed:
-    """Record a {title} write for a person to approve. Nothing is sent until {type}_apply."""
+    """Record a {title} write, or several as `steps`, for a person to approve. Nothing is sent until {type}_apply."""
     name, _ = provider.connection(call, arguments.connection)
-    require_small(arguments.input)
-    write = parse(provider.actions.write_named(arguments.action), arguments.input, where="input")
+    draft = _chain(provider, call, name, arguments) if arguments.steps else _lone_write(provider, call, name, arguments)
     try:
-        not_after = to_moment(arguments.not_after).timestamp() if arguments.not_after else None
+        draft.not_after = to_moment(arguments.not_after).timestamp() if arguments.not_after else None
     except BadValue:
         raise invalid("not_after: must be a time such as 2026-03-01T18:00:00Z.") from None
-    draft = Draft(
-        kind="connection",
-        target=name,
-        connections=[name],
-        action=write.action,
-        input=write.model_dump(mode="json", exclude_defaults=True),
-        by=call.caller.owner,
-        reason=arguments.reason,
-        approved_in_advance=vet(call, name, write),
-        idempotency_key=arguments.idempotency_key,
-        depends_on=arguments.depends_on,
-        not_after=not_after,
-    )
+    draft.reason = arguments.reason
+    draft.idempotency_key = arguments.idempotency_key
+    draft.depends_on = arguments.depends_on
     return propose(call, draft)
+
+
+def _lone_write(provider: Provider, call: Call, connection: str, arguments: Input) -> Draft:
+    if arguments.action is None:
+        raise invalid("action: is required; add it with its `input`, or give `steps`.")
+    if arguments.input is None:
+        raise invalid("input: is required; add it.")
+    require_small(arguments.input)
+    write = parse(provider.actions.write_named(arguments.action), arguments.input, where="input")
+    draft = _draft(call, connection, write.action, write.model_dump(mode="json", exclude_defaults=True))
+    draft.approved_in_advance = vet(call, connection, write)
+    draft.stops = write.stops()
+    return draft
+
+
+def _chain(provider: Provider, call: Call, connection: str, arguments: Input) -> Draft:
+    if arguments.action is not None or arguments.input:
+        raise invalid("steps: give these, or `action` and `input`, and not both.")
+    content = arguments.model_dump(include={"steps"})
+    require_small(content)
+    content = Chain(content, provider.actions.write_named).as_stored()
+    chain = Chain(content, provider.actions.write_named)
+    verdicts = []
+    for step in chain.steps:
+        write = chain.write(step)
+        try:
+            if write.stands_alone or write.stops():
+                raise invalid(f"{write.action} cannot be one of several steps. Propose it by itself.")
+            verdicts.append(vet(call, connection, write))
+        except Refusal as refusal:
+            raise in_step(step.number, refusal) from None
+    draft = _draft(call, connection, CHAIN, content)
+    draft.approved_in_advance = all(verdicts)
+    draft.chain_length = len(chain.steps)
+    return draft
+
+
+def _draft(call: Call, connection: str, action: str, content: dict[str, Any]) -> Draft:
+    return Draft("connection", connection, [connection], action, content, by=call.caller.owner)
 
 
 def tool_for(provider: Provider) -> Tool[Input, Proposed]:

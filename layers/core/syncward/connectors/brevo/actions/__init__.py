@@ -14,7 +14,22 @@ from syncward.connectors.brevo.actions import (
     members,
     privacy,
     sends,
+    templates,
 )
 
-_TOPICS = (account, contacts, bulk, attributes, lists, members, sends, campaigns, events, commerce, crm, privacy)
+_TOPICS = (
+    account,
+    contacts,
+    bulk,
+    attributes,
+    lists,
+    members,
+    sends,
+    templates,
+    campaigns,
+    events,
+    commerce,
+    crm,
+    privacy,
+)
 ACTIONS: list[type[Action]] = [action for topic in _TOPICS for action in topic.ACTIONS]

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from syncward.connectors.actions import Attempt
+from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoWrite, UnpagedRead, refused
+from syncward.connectors.brevo.actions.foresight import Foresight
 from syncward.connectors.brevo.client import Brevo
 from syncward.core.models import Strict
 
@@ -60,6 +61,18 @@ class CreateAttribute(BrevoWrite):
                 return None
         path = f"/contacts/attributes/{self.attributeCategory}/{self.attributeName}"
         return brevo.send("POST", path, self.body("attributeName", "attributeCategory"))
+
+    def preview(self, brevo: Brevo) -> Preview:
+        for existing in brevo.get("/contacts/attributes")["attributes"]:
+            if existing["name"] == self.attributeName and not self._is_same_as(existing):
+                return Preview(warnings=["This will fail. The account has another attribute of that name."])
+        return Preview()
+
+    def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
+        added = {"name": self.attributeName, "category": self.attributeCategory}
+        added |= self.body("attributeName", "attributeCategory")
+        existing = brevo.get("/contacts/attributes")["attributes"]
+        return Foresight(brevo, "/contacts/attributes", {"attributes": [*existing, added]})
 
     def _is_same_as(self, existing: dict[str, Any]) -> bool:
         choices = {(choice.get("value"), choice.get("label")) for choice in existing.get("enumeration") or ()}

@@ -18,6 +18,15 @@ NAME_ATTRIBUTES = ("FIRSTNAME", "PRENOM", "VORNAME", "NOMBRE", "NOME", "LASTNAME
 Contact = dict[str, Any]  # As Brevo gives it.
 Values = dict[str, str | bool | int | float | list[str]]
 
+# What only one contact can have: the word for it, and how Brevo looks a contact up by it.
+_UNIQUE = {
+    "EMAIL": ("address", "email_id"),
+    "SMS": ("number", "phone_id"),
+    "WHATSAPP": ("number", "whatsapp_id"),
+    "LANDLINE_NUMBER": ("number", "landline_number_id"),
+    "EXT_ID": ("external id", "ext_id"),
+}
+
 
 def in_capitals(attributes: dict[str, Any]) -> dict[str, Any]:
     if len(set(map(str.upper, attributes))) < len(attributes):
@@ -110,9 +119,24 @@ def attribute_changes(brevo: Brevo, contact: Contact | None, attributes: dict[st
         except ProviderError as error:
             preview.warnings.append(f"This will fail. {error.message}")
         preview.changes.append((name, current.get(ADDRESS_FIELD if name == "EMAIL" else name), value))
+        if (holder := _holder_of(brevo, name, value)) and holder["id"] != (contact or {}).get("id"):
+            noun = _UNIQUE[name][0]
+            preview.warnings.append(f"This will fail. That {noun} belongs to another contact: {who_is(holder)}.")
     if contact and has_opted_out(contact):
         preview.warnings.append("This contact has opted out, and stays opted out.")
     return preview
+
+
+def _holder_of(brevo: Brevo, name: str, value: object) -> Contact | None:
+    if name not in _UNIQUE or value == "":
+        return None
+    try:
+        holder: Contact | None = brevo.find(f"/contacts/{segment(value)}", identifierType=_UNIQUE[name][1])
+    except BrevoError as error:
+        if error.fault is not Fault.RECORD:
+            raise
+        return None  # Nobody can have a value that Brevo will not even look up.
+    return holder
 
 
 def _typed(fields: dict[str, FieldSpec], name: str, value: Any) -> Any:

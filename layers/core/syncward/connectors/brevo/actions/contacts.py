@@ -21,7 +21,8 @@ from syncward.connectors.brevo.actions.contact_values import (
     who_is,
     write_contact,
 )
-from syncward.connectors.brevo.actions.lists import list_names
+from syncward.connectors.brevo.actions.foresight import with_members
+from syncward.connectors.brevo.actions.lists import list_names, missing_list_warnings
 from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES
 from syncward.connectors.brevo.client import Brevo
 from syncward.core.errors import BadValue
@@ -44,6 +45,7 @@ def _show_lists(brevo: Brevo, preview: Preview, contact: Contact | None, join: l
         after = sorted({*before, *join}.difference(leave))
         names = list_names(brevo, [*join, *leave, *before])
         preview.changes.append(("Lists", [names[one] for one in before], [names[one] for one in after]))
+        preview.warnings += missing_list_warnings(names[one] for one in [*join, *leave])
 
 
 class GetContact(BrevoRead):
@@ -110,6 +112,9 @@ class UpsertContact(BrevoWrite):
         _show_lists(brevo, preview, contact, self.listIds, [])
         return preview
 
+    def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
+        return with_members(brevo, self.listIds, 1)
+
 
 def _with_checked_address(attributes: dict[str, Any]) -> dict[str, Any]:
     try:
@@ -171,6 +176,9 @@ class UpdateContact(BrevoWrite):
         if self._new_address(contact) and has_opted_out(contact):
             preview.warnings.append(f"This will fail. {_KEEPS_ADDRESS}")
         return preview
+
+    def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
+        return with_members(brevo, self.listIds, 1)
 
     def _new_address(self, contact: Contact) -> str | None:
         return next((new for new in self.addresses() if new != (contact.get("email") or "").lower()), None)

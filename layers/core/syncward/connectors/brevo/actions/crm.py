@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Since, Sort, UnpagedRead
+from syncward.connectors.brevo.actions.foresight import Foresight
 from syncward.connectors.brevo.client import Brevo
 
 RecordId = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,64}$")]
@@ -84,6 +85,7 @@ class _Create(BrevoWrite):
     risk = "low"
     when_in_doubt = "ask"
     people_lists = ("linkedContactsIds",)
+    id_type = str
     kind: ClassVar[Kind]
 
     name: Name
@@ -95,6 +97,10 @@ class _Create(BrevoWrite):
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", self.kind.path, self.body())
+
+    def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
+        attributes = (self.attributes or {}) | {self.kind.name_attribute: self.name}
+        return Foresight(brevo, f"{self.kind.path}/{new_id}", {"id": new_id, "attributes": attributes})
 
 
 class _Change(BrevoWrite):
@@ -153,6 +159,7 @@ class CreateCompany(_Create):
 
     action = "companies.create"
     kind = COMPANY
+    id_goes_in = ("companies.update.id", "companies.link.id", "linkedCompaniesIds", "linkCompanyIds")
 
     linkedDealsIds: RecordIds = None
 
@@ -179,6 +186,7 @@ class CreateDeal(_Create):
 
     action = "deals.create"
     kind = DEAL
+    id_goes_in = ("deals.update.id", "deals.link.id", "linkedDealsIds", "linkDealsIds")
 
     linkedCompaniesIds: RecordIds = None
 

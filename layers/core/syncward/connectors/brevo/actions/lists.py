@@ -1,15 +1,18 @@
 """Lists, the folders that hold them, and segments."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from syncward.connectors.actions import Attempt
+from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Sort
+from syncward.connectors.brevo.actions.foresight import Foresight, with_changes
 from syncward.connectors.brevo.client import Brevo
+from syncward.core.text import counted
 
 MAX_LISTS_LOOKED_UP = 20  # Each takes a request, and a person is waiting for the page.
+_GONE = ", which does not exist"
 
 
 def find_list(brevo: Brevo, list_id: int) -> dict[str, Any] | None:
@@ -21,8 +24,24 @@ def list_names(brevo: Brevo, list_ids: Iterable[int]) -> dict[int, str]:
     names = {list_id: f"list {list_id}" for list_id in list_ids}
     for list_id in list(names)[:MAX_LISTS_LOOKED_UP]:
         found = find_list(brevo, list_id)
-        names[list_id] = found["name"] if found else f"list {list_id}, which does not exist"
+        names[list_id] = found["name"] if found else missing_list(list_id)
     return names
+
+
+def missing_list(list_id: int) -> str:
+    """What stands in place of its name."""
+    return f"list {list_id}{_GONE}"
+
+
+def missing_list_warnings(names: Iterable[str]) -> list[str]:
+    gone = [name.removesuffix(_GONE) for name in names if name.endswith(_GONE)]
+    return [f"Brevo has no {name} now, so this will fail." for name in gone]
+
+
+def _folder_preview(brevo: Brevo, folder_id: int) -> Preview:
+    if not (folder := brevo.find(f"/contacts/folders/{folder_id}")):
+        return Preview(warnings=[f"Brevo has no folder {folder_id} now, so this will fail."])
+    return Preview(facts={"In folder": folder.get("name")})
 
 
 class ListLists(PagedRead):
@@ -70,6 +89,7 @@ class CreateList(BrevoWrite):
     action = "lists.create"
     risk = "low"
     when_in_doubt = "ask"
+    id_goes_in = ("listId", "listIds", "unlinkListIds", "exclusionListIds")
 
     name: str = Field(min_length=1, max_length=255)
     folderId: Id = Field(description="From folders.list")
@@ -80,6 +100,88 @@ class CreateList(BrevoWrite):
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", "/contacts/lists", self.body())
 
+    def preview(self, brevo: Brevo) -> Preview:
+        preview = _folder_preview(brevo, self.folderId)
+        preview.headline = self.summary()
+        return preview
+
+    def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
+        return Foresight(brevo, f"/contacts/lists/{new_id}", self.body() | {"id": new_id, "uniqueSubscribers": 0})
+
+
+class UpdateList(BrevoWrite):
+    """Rename a list, or move it to another folder. Its members stay."""
+
+    action = "lists.update"
+    risk = "low"
+    when_in_doubt = "repeat"
+
+    listId: Id
+    name: str | None = Field(None, min_length=1, max_length=255, description="Either this")
+    folderId: Id | None = Field(None, description="Or this, from folders.list")
+
+    @model_validator(mode="after")
+    def _changes_one_thing(self) -> Self:
+        if bool(self.name) == bool(self.folderId):
+            raise ValueError("needs either `name` or `folderId`; Brevo changes one at a time, so use `steps` for both")
+        return self
+
+    def summary(self) -> str:
+        return self._sentence(f"list {self.listId}")
+
+    def send(self, brevo: Brevo, attempt: Attempt) -> Any:
+        return brevo.send("PUT", f"/contacts/lists/{self.listId}", self.body("listId"))
+
+    def preview(self, brevo: Brevo) -> Preview:
+        if not (found := find_list(brevo, self.listId)):
+            return Preview(warnings=missing_list_warnings([missing_list(self.listId)]))
+        preview = _folder_preview(brevo, self.folderId) if self.folderId else Preview()
+        preview.headline = self._sentence(f"the list \u201c{found['name']}\u201d")
+        return preview
+
+    def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
+        return with_changes(brevo, f"/contacts/lists/{self.listId}", self.body("listId"))
+
+    def _sentence(self, which: str) -> str:
+        return f"Rename {which} to \u201c{self.name}\u201d" if self.name else f"Move {which} to another folder"
+
+
+class DeleteList(BrevoWrite):
+    """Delete a list for good. Its contacts stay in the account, and on their other lists."""
+
+    action = "lists.delete"
+    risk = "high"
+    when_in_doubt = "repeat"
+    warning = "This cannot be undone. The contacts stay, but nothing records who was on the list."
+
+    listId: Id
+
+    def summary(self) -> str:
+        return f"Delete list {self.listId}"
+
+    def deleted_list(self) -> str | None:
+        return str(self.listId)
+
+    def send(self, brevo: Brevo, attempt: Attempt) -> Any:
+        return brevo.send("DELETE", f"/contacts/lists/{self.listId}")
+
+    def preview(self, brevo: Brevo) -> Preview:
+        if not (found := find_list(brevo, self.listId)):
+            return Preview(warnings=[f"Brevo has no list {self.listId} now, so this changes nothing."])
+        preview = Preview(headline=f"Delete the list \u201c{found['name']}\u201d")
+        preview.facts["On it now"] = counted(found.get("uniqueSubscribers", 0), "contact")
+        scheduled = brevo.get("/emailCampaigns", status="queued", limit=100, excludeHtmlContent=True)
+        for campaign in scheduled.get("campaigns") or ():
+            recipients, name = campaign.get("recipients") or {}, f"\u201c{campaign.get('name')}\u201d"
+            if self.listId in (recipients.get("lists") or ()):
+                preview.warnings.append(f"The scheduled campaign {name} goes to this list.")
+            if self.listId in (recipients.get("exclusionLists") or ()):
+                preview.warnings.append(f"The scheduled campaign {name} leaves out this list, and may then mail them.")
+        return preview
+
+    def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
+        return Foresight(brevo, f"/contacts/lists/{self.listId}", None)
+
 
 class CreateFolder(BrevoWrite):
     """Create a folder for lists. The response has its id."""
@@ -87,6 +189,7 @@ class CreateFolder(BrevoWrite):
     action = "folders.create"
     risk = "low"
     when_in_doubt = "ask"
+    id_goes_in = ("folderId",)
 
     name: str = Field(min_length=1, max_length=255)
 
@@ -96,5 +199,8 @@ class CreateFolder(BrevoWrite):
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", "/contacts/folders", self.body())
 
+    def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
+        return Foresight(brevo, f"/contacts/folders/{new_id}", self.body() | {"id": new_id})
 
-ACTIONS = (ListLists, GetList, ListFolders, ListSegments, CreateList, CreateFolder)
+
+ACTIONS = (ListLists, GetList, ListFolders, ListSegments, CreateList, UpdateList, DeleteList, CreateFolder)

@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr, model_validator
 from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoWrite, Id, PagedRead, Since, Sort
 from syncward.connectors.brevo.actions.contact_values import NAME_ATTRIBUTES, SelectionId, find_contact
+from syncward.connectors.brevo.actions.foresight import with_members
 from syncward.connectors.brevo.actions.lists import find_list
 from syncward.connectors.brevo.client import Brevo, BrevoError
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, contact_pager
@@ -110,7 +111,11 @@ class _Membership(BrevoWrite, MayEditContacts):
             headline=headline,
             facts={"Who": ", ".join(map(str, members[:3])) + others},
             changes=[("Members", f"{size:,}", after)],
+            people=len(members),
         )
+
+    def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
+        return with_members(brevo, [self.listId], preview.people or 0) if self.joins else brevo
 
     def _sentence(self, where: str) -> str:
         who = SELECTED if self.selection_id else counted(len(self._members()), "contact")

@@ -29,6 +29,7 @@ class Erase(BrevoWrite):
     risk = "high"
     when_in_doubt = "repeat"
     only_withdraws = True
+    stands_alone = True  # Its progress and its receipt are the proposal's own.
     warning = (
         "This cannot be undone. This person is taken out of open proposals, and those for them alone are cancelled."
     )

@@ -4,9 +4,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from syncward.connectors.actions import Attempt, Preview
+from syncward.connectors.actions import Attempt, Preview, StandIns
 from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Sort
-from syncward.connectors.brevo.actions.messages import Person, bound_part, message_preview, read_template
+from syncward.connectors.brevo.actions.messages import (
+    Person,
+    bound_part,
+    comparable_part,
+    message_preview,
+    read_template,
+    sender_warnings,
+)
 from syncward.connectors.brevo.client import Brevo
 from syncward.core.models import Email
 
@@ -134,6 +141,9 @@ class SendEmail(BrevoWrite):
     def bound_content(self, brevo: Brevo) -> object:
         return bound_part(self._template(brevo))
 
+    def comparable(self, content: object, stand_ins: StandIns) -> object:
+        return comparable_part(content, stand_ins)
+
     def addresses(self) -> list[str]:
         return [person.email for person in self.to]
 
@@ -152,6 +162,7 @@ class SendEmail(BrevoWrite):
             preview.facts["Template"] = template.get("name")
             if not template.get("isActive"):
                 preview.warnings.append("The template is switched off, so Brevo may refuse it.")
+        preview.warnings += sender_warnings(brevo, self.sender)
         preview.facts |= {f"params.{name}": value for name, value in (self.params or {}).items()}
         return preview
 

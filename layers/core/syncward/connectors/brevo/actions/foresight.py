@@ -1,0 +1,32 @@
+"""Brevo as it will be once a chain's earlier steps are done. It is for previews, and nothing is written."""
+
+from typing import Any
+
+from syncward.connectors.brevo.client import Brevo
+
+
+class Foresight(Brevo):
+    """Answers for one path as it was told to, and asks Brevo about the rest."""
+
+    def __init__(self, earlier: Brevo, path: str, reply: dict[str, Any] | None) -> None:
+        vars(self).update(vars(earlier))
+        self._earlier = earlier
+        self._path = path
+        self._reply = reply  # None for what will have been deleted.
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self._reply if path == self._path else self._earlier.get(path, **query)
+
+
+def with_changes(brevo: Brevo, path: str, changes: dict[str, Any]) -> Brevo:
+    found = brevo.find(path)
+    return Foresight(brevo, path, found | changes) if found else brevo
+
+
+def with_members(brevo: Brevo, list_ids: list[int], joining: int) -> Brevo:
+    """Some of them may be on a list already, so its size is an upper bound."""
+    for list_id in list_ids:
+        path = f"/contacts/lists/{list_id}"
+        if found := brevo.find(path):
+            brevo = Foresight(brevo, path, found | {"uniqueSubscribers": found.get("uniqueSubscribers", 0) + joining})
+    return brevo

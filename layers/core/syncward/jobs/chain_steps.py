@@ -1,0 +1,73 @@
+"""Carrying out one step of a chain. Each step is claimed, sent and stored by itself, as a lone write is."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from syncward.connectors.actions import WhenInDoubt, WriteAction
+from syncward.core.errors import Fault, ProviderError
+from syncward.proposals.amendment import PERSON_ERASED
+from syncward.proposals.applier import Created, Work
+from syncward.proposals.chains import Chain, largest_audience
+from syncward.proposals.repository import is_marked_for_erasure
+from syncward.records.proposal import Proposal
+
+
+class WriteWork(Work, Protocol):
+    """The work of one write to a provider, alone or as a step of a chain."""
+
+    def combined(self, responses: list[Any]) -> Any:
+        """One answer from those of the steps that a call made."""
+
+
+@dataclass
+class StepWork:
+    """The write's own work, held to what the page showed of this step."""
+
+    proposal: Proposal
+    chain: Chain
+    write: WriteAction
+    work: WriteWork
+    client: Any
+    responses: list[Any] = field(default_factory=list)
+
+    @property
+    def when_in_doubt(self) -> WhenInDoubt:
+        return self.work.when_in_doubt
+
+    def steps(self) -> int:
+        return self.work.steps()
+
+    def content(self) -> object:
+        return self.write.comparable(self.work.content(), self.chain.stand_ins())
+
+    def send(self, step: int, idempotency_key: str, in_doubt: bool) -> Any:
+        if not (step or in_doubt):
+            self._check_may_begin()
+        self._check_audience()
+        response = self.work.send(step, idempotency_key, in_doubt)
+        self.responses.append(response)
+        created = self.write.created_id(response) if self.write.id_goes_in else None
+        return response if created is None else Created(created)
+
+    def outcome(self) -> dict[str, Any]:
+        """What this call did of the step."""
+        response = self.work.combined(self.responses) if self.work.steps() > 1 else self.responses[0]
+        return {"step": self.proposal.chain_done + 1, "action": self.write.action, "response": response}
+
+    def _check_may_begin(self) -> None:
+        if lost := self.chain.lost_ids(self.proposal.chain_done):
+            message = f"The id that step {lost[0]} created never arrived. Look it up, and propose the rest with it."
+            raise ProviderError(Fault.RECORD, message, reason="created_id_unknown")
+        # The erasure came while an earlier step was under way, so it could not take the person out.
+        if is_marked_for_erasure(self.proposal) and not self.write.only_withdraws:
+            message = "It names someone who has since been erased. Propose the rest without them."
+            raise ProviderError(Fault.RECORD, message, reason=PERSON_ERASED)
+
+    def _check_audience(self) -> None:
+        shown = self.proposal.binding.audience
+        if shown is None:
+            return
+        audience = self.write.audience(self.client)
+        if audience is None or audience > largest_audience(shown):
+            message = f"Its audience has grown well past the {shown:,} that the approver saw, so it was not sent."
+            raise ProviderError(Fault.RECORD, message, reason="audience_grew")
