@@ -15,6 +15,7 @@ from syncward.platform.aws.dynamodb import DynamoStore
 from syncward.records.erasures import record_erasure
 from syncward.records.monitoring import note_told
 from syncward.web.keys import create_key
+from tests.support.chains import WIN_BACK, approved_chain
 from tests.support.stored import stored_blobs
 from tests.support.world import AGENT, SMS, customer, customers
 
@@ -34,6 +35,7 @@ def live_through(world):
     world.export(ROWS)
     world.run()
     applied = world.approved("sms.send", SMS, idempotency_key="first")
+    approved_chain(world, WIN_BACK)
     world.call("brevo_apply")
     pending = world.propose("sms.send", SMS | {"content": "Still to approve"}, reason="Asked for")
     world.control("define", sync="mine", definition=world.sync | {"schedule": None})

@@ -128,6 +128,26 @@ def test_wrong_arguments_are_refused_with_the_field_and_the_fix(world, tool, arg
     assert world.writes == []
 
 
-def test_the_whole_tool_list_fits_in_twelve_thousand_bytes():
+def test_the_tool_list_stays_small():
     listed = [{key: tool[key] for key in ("name", "description", "inputSchema")} for tool in names.listing()]
-    assert size(listed) <= 12_000
+    assert size(listed) <= 14_000
+    assert size({"tools": names.listing()}) <= 42_000
+
+
+def test_a_filtered_list_reads_on_past_what_does_not_match(world, monkeypatch):
+    monkeypatch.setattr("syncward.tools.proposals_list.PROPOSALS_PER_READ", 2)
+    ids = []
+    for number in range(7):
+        world.clock.advance(1)
+        ids.append(world.propose(content={"email": f"p{number}@example.com"}))
+    world.call("proposals_cancel", proposal_id=ids[1])
+    result = world.call("proposals_list", status="cancelled")
+    assert ([one["proposal_id"] for one in result["proposals"]], result.get("after")) == ([ids[1]], None)
+
+
+def test_an_apply_that_could_not_send_an_approved_write_says_why_and_what_to_do(world):
+    first = world.propose()
+    second = world.approved("email.send", EMAIL)
+    result = world.call("brevo_apply", proposal_id=second)
+    assert (result["status"], result["applied"], result["waits_for"]) == ("approved", [], first)
+    assert "was NOT sent" in result["next"] and "proposals_cancel" in result["next"]

@@ -57,6 +57,18 @@ WRITE_CASES = {
     "contacts.blocklist": ({"identifier": MIRA}, lambda b: b.contact(MIRA).email_blacklisted),
     "attributes.create": ({"attributeName": "shoe", "type": "float"}, lambda b: "SHOE" in b.attributes),
     "lists.create": ({"name": "Regulars", "folderId": 1}, lambda b: len(b.lists) == 3),
+    "lists.update": ({"listId": 3, "name": "News"}, lambda b: b.lists[3]["name"] == "News"),
+    "lists.delete": ({"listId": 3}, lambda b: 3 not in b.lists),
+    "templates.create": (
+        {"templateName": "Thanks", "sender": EMAIL["sender"], "subject": "Thanks", "htmlContent": "<p>Thank you</p>"},
+        lambda b: len(b.templates) == 2,
+    ),
+    "templates.update": ({"templateId": 1, "templateName": "Hello"}, lambda b: b.templates[1]["name"] == "Hello"),
+    "campaigns.update": (
+        {"campaignId": 1, "subject": "Coffee", "recipients": {"listIds": [3]}},
+        lambda b: (b.campaigns[1]["subject"], b.campaigns[1]["recipients"]["lists"]) == ("Coffee", [3]),
+    ),
+    "campaigns.cancel": ({"campaignId": 1}, lambda b: b.campaigns[1]["status"] == "suspended"),
     "folders.create": ({"name": "Spring"}, lambda b: len(b.folders) == 2),
     "lists.addMembers": ({"listId": 3, "emails": [MIRA, NOOR]}, lambda b: b.contact(NOOR).list_ids == {3}),
     "lists.removeMembers": ({"listId": 2, "ids": [1]}, lambda b: not b.contact(MIRA).list_ids),
@@ -106,6 +118,11 @@ def world(world):
     return world
 
 
+def prepare(world, action):
+    if action == "campaigns.cancel":
+        world.brevo.campaigns[1].update(status="queued", scheduledAt="2030-03-01T19:00:00.000+02:00")
+
+
 def test_every_action_has_a_case_a_description_and_a_schema():
     assert (READ_CASES.keys(), WRITE_CASES.keys()) == (BREVO.reads.keys(), BREVO.writes.keys())
     for action in (BREVO.reads | BREVO.writes).values():
@@ -122,6 +139,7 @@ def test_a_read_is_one_request(world, action):
 
 @pytest.mark.parametrize("action", WRITE_CASES)
 def test_a_write_is_shown_and_then_made_once_even_if_its_reply_is_lost(world, action):
+    prepare(world, action)
     content, is_done = WRITE_CASES[action]
     proposal_id = world.propose(action, content)
     assert 'class="note warn">There is no preview' not in world.browser.get(world.link(proposal_id)).text
@@ -140,6 +158,7 @@ def test_a_write_is_shown_and_then_made_once_even_if_its_reply_is_lost(world, ac
 
 @pytest.mark.parametrize("action", [*READ_CASES, *WRITE_CASES])
 def test_an_actions_requests_are_as_brevo_describes_them(world, action):
+    prepare(world, action)
     checked = validate_all_brevo_requests(world)
     if action in BREVO.reads:
         world.call("brevo_read", action=action, input=READ_CASES[action][0])
@@ -163,6 +182,9 @@ def test_an_actions_requests_are_as_brevo_describes_them(world, action):
         ("events.create", EVENT | {"identifiers": {"ext_id": "7", "email_id": NOOR}}, "exactly one"),
         ("campaigns.create", DRAFT | {"scheduledAt": "2030-01-01T00:00:00Z"}, "scheduledAt"),
         ("campaigns.schedule", {"campaignId": 1, "scheduledAt": "2030-01-01T09:00"}, "with its zone"),
+        ("campaigns.update", {"campaignId": 1, "scheduledAt": "2030-01-01T00:00:00Z"}, "scheduledAt"),
+        ("campaigns.update", {"campaignId": 1, "recipients": {"exclusionListIds": [3]}}, "replaces them all"),
+        ("lists.update", {"listId": 2, "name": "New", "folderId": 1}, "one at a time"),
         ("email.send", EMAIL | {"templateId": 1}, "or else"),
         ("lists.addMembers", {"listId": 2, "ids": list(range(1, 5002))}, "5000"),
         ("lists.removeMembers", {"listId": 2, "all": True}, "'all'"),

@@ -38,11 +38,13 @@ class StepWork:
         return self.work.steps()
 
     def content(self) -> object:
+        self._check_ids()
         return self.write.comparable(self.work.content(), self.chain.stand_ins())
 
     def send(self, step: int, idempotency_key: str, in_doubt: bool) -> Any:
+        self._check_ids()
         if not (step or in_doubt):
-            self._check_may_begin()
+            self._check_erasure()
         self._check_audience()
         response = self.work.send(step, idempotency_key, in_doubt)
         self.responses.append(response)
@@ -54,11 +56,13 @@ class StepWork:
         response = self.work.combined(self.responses) if self.work.steps() > 1 else self.responses[0]
         return {"step": self.proposal.chain_done + 1, "action": self.write.action, "response": response}
 
-    def _check_may_begin(self) -> None:
+    def _check_ids(self) -> None:
         if lost := self.chain.lost_ids(self.proposal.chain_done):
             message = f"The id that step {lost[0]} created never arrived. Look it up, and propose the rest with it."
             raise ProviderError(Fault.RECORD, message, reason="created_id_unknown")
-        # The erasure came while an earlier step was under way, so it could not take the person out.
+
+    def _check_erasure(self) -> None:
+        """One that came while an earlier step was under way could not take the person out."""
         if is_marked_for_erasure(self.proposal) and not self.write.only_withdraws:
             message = "It names someone who has since been erased. Propose the rest without them."
             raise ProviderError(Fault.RECORD, message, reason=PERSON_ERASED)

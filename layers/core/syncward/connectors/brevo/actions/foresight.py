@@ -6,16 +6,15 @@ from syncward.connectors.brevo.client import Brevo
 
 
 class Foresight(Brevo):
-    """Answers for one path as it was told to, and asks Brevo about the rest."""
+    """Answers for some paths as it was told to, and asks Brevo about the rest. A reply of None means deleted."""
 
     def __init__(self, earlier: Brevo, path: str, reply: dict[str, Any] | None) -> None:
-        vars(self).update(vars(earlier))
-        self._earlier = earlier
-        self._path = path
-        self._reply = reply  # None for what will have been deleted.
+        vars(self).update(vars(earlier))  # The same connection, budget and limits.
+        self._foreseen: dict[str, Any] = dict(earlier._foreseen) if isinstance(earlier, Foresight) else {}
+        self._foreseen[path] = reply
 
     def get(self, path: str, **query: Any) -> Any:
-        return self._reply if path == self._path else self._earlier.get(path, **query)
+        return self._foreseen[path] if path in self._foreseen else super().get(path, **query)
 
 
 def with_changes(brevo: Brevo, path: str, changes: dict[str, Any]) -> Brevo:
