@@ -36,7 +36,9 @@ def test_what_the_page_warns_of_does_fail(world, action, content, warning):
 
 
 def test_a_contacts_own_number_is_not_taken(world):
-    assert "will fail" not in page_of(world, world.propose(content={"email": MIRA, "attributes": {"SMS": "33639980001"}}))
+    assert "will fail" not in page_of(
+        world, world.propose(content={"email": MIRA, "attributes": {"SMS": "33639980001"}})
+    )
 
 
 def test_deleting_a_list_warns_of_the_sync_that_fills_it_and_the_campaign_that_goes_to_it(world):
