@@ -5,6 +5,7 @@ import pytest
 
 from syncward.core.clock import DAY
 from syncward.records.proposal import Input
+from syncward.records.selections import store_selection
 from tests.support.chains import (
     DRAFT,
     LATER,
@@ -48,6 +49,28 @@ def test_one_decision_makes_a_list_fills_it_and_schedules_a_campaign_for_it(each
     campaign = world.brevo.campaigns[1]
     assert (campaign["status"], campaign["recipients"]["lists"], len(world.writes)) == ("queued", [NEW_LIST], 4)
     assert [one.get("id") for one in world.proposal(proposal_id)["steps"]] == [NEW_LIST, None, 1, None]
+
+
+def test_a_selection_is_counted_in_the_audience_and_may_fill_an_attribute_that_the_chain_adds(world):
+    services = world.services()
+    selection = store_selection(services.table, services.digests, "brevo", "agent", "12345", "The first five").key
+    steps = [
+        WIN_BACK[0],
+        step("lists.addMembers", listId=made_by(1), selection_id=selection),
+        *WIN_BACK[2:],
+        step("attributes.create", attributeName="WOOED", type="text"),
+        step("contacts.updateMany", selection_id=selection, attributes={"WOOED": "March"}),
+    ]
+    proposal_id = proposed_chain(world, steps)
+    shown = page_of(world, proposal_id)
+    assert "Drawn from Lapsed (5)" in shown and "WOOED (empty) March" in shown and "will fail" not in shown
+    assert "read the warning in step 2." in shown
+    world.decide(proposal_id)
+    world.call("brevo_apply")
+    world.tick()
+    assert statuses(world, proposal_id) == ["done"] * 6
+    wooed = [one for one in world.brevo.contacts.values() if one.attributes.get("WOOED") and one.list_ids == {NEW_LIST}]
+    assert (len(wooed), world.brevo.campaigns[1]["status"]) == (5, "queued")
 
 
 def test_the_page_shows_each_step_by_name_with_the_highest_risk(world):

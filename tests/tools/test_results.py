@@ -134,6 +134,15 @@ def test_the_tool_list_stays_small():
     assert size({"tools": names.listing()}) <= 42_000
 
 
+def test_the_tools_say_what_an_agent_cannot_guess(world):
+    described = {tool["name"]: tool["description"] for tool in names.listing()}
+    assert all(words in described["syncs_propose"] for words in ("rewind: read", "resync: compare", "is cron"))
+    shop = {"type": "shopify", "shop": "tea.myshopify.com", "access_token": "env:SHOP_TOKEN"}
+    world.config["connections"]["shop"] = shop
+    objects = {one["object"]: one for one in world.call("connections_describe", connection="shop")["objects"]}
+    assert objects["customers"]["ready_made"]["contacts"]["fields"]["FIRSTNAME"] == "firstName"
+
+
 def test_a_filtered_list_reads_on_past_what_does_not_match(world, monkeypatch):
     monkeypatch.setattr("syncward.tools.proposals_list.PROPOSALS_PER_READ", 2)
     ids = []

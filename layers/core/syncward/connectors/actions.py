@@ -163,6 +163,10 @@ class WriteAction(Action):
         """A client for the previews of later steps, which answers as if this one had been carried out."""
         return client
 
+    def new_fields(self) -> list[str]:
+        """Those that it adds to the account's contacts, which a later bulk edit may then fill."""
+        return []
+
     def comparable(self, content: object, stand_ins: StandIns) -> object:
         """Bound content in a form that is the same whether it was foreseen or read from the provider."""
         return content

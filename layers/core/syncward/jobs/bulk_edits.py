@@ -37,9 +37,7 @@ class BulkEditWork:
         from syncward.sync.steps.breaker import AllRefused
 
         services, edit = self.services, self.edit
-        # A chain may have several edits. The rows are not part of this, since an erasure may take one out.
-        mark = services.digests.of(edit.destination, edit.list_change, edit.selection_id, edit.values, edit.fields)
-        prefix = f"{self.proposal.key}#{mark[:8]}#"
+        prefix = f"{self.proposal.key}#{self.proposal.chain_done:02}#"  # A chain may have several edits.
         self._leave_the_rest_to_the_worker()
         results = {result.key: result for result in results_under(services.table, prefix)}
         has_written = any(result.updated for result in results.values())

@@ -138,13 +138,18 @@ def step_status(proposal: Proposal, status: Status, number: int) -> StepStatus:
 
 
 def progress_of(proposal: Proposal) -> str:
-    """One sentence for a chain that has begun and has not come to its end. Otherwise nothing."""
+    """What has been done of a chain that has not come to its end. It is empty if nothing has."""
     done, length = proposal.chain_done, proposal.chain_length
-    if not 0 < done < length:
+    if done == length:
         return ""
+    sentences = []
     if done == 1:
-        return f"Step 1 of {length} was carried out, and is not undone."
-    return f"Steps 1 to {done} of {length} were carried out, and are not undone."
+        sentences.append(f"Step 1 of {length} was carried out, and is not undone.")
+    elif done:
+        sentences.append(f"Steps 1 to {done} of {length} were carried out, and are not undone.")
+    if proposal.steps_done:
+        sentences.append(f"Part of step {done + 1} was carried out.")
+    return " ".join(sentences)
 
 
 def _is_reference(value: object) -> bool:

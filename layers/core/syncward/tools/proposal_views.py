@@ -29,7 +29,7 @@ _NEXT_STEPS_OF_THE_REST: dict[Status, str] = {
     "approved": "The rest is approved. Call {apply} to go on.",
     "cancelled": "The rest was cancelled.",
     "expired": "The rest expired. Propose only that again, if it is still wanted.",
-    "failed": "The next failed. Propose only the rest again, with the ids that `steps` gives.",
+    "failed": "Then it failed. Propose only what is left, with the ids that `steps` gives.",
 }
 
 

@@ -20,8 +20,9 @@ CONTACTS_SHOWN = 5
 
 
 def add_edit_preview(
-    services: Services, connection: str, write: WriteAction, edit: ContactEdit, budget: Budget, preview: Preview
+    services: Services, connection: str, write: WriteAction, edit: ContactEdit, budget: Budget, preview: Preview, new_fields: Sequence[str]
 ) -> None:
+    """`new_fields` are those that earlier steps of a chain will add to the account."""
     targets, count = list(edit.rows), len(edit.rows)
     if edit.selection_id:
         selection = get_selection(services.table, connection, edit.selection_id)
@@ -29,13 +30,14 @@ def add_edit_preview(
         count = selection.count
         preview.facts["Chosen as"] = services.digests.unseal(selection.chosen_by)
         preview.facts["Chosen at"] = f"{iso(selection.created_at)}. Nobody who has come to match since is included."
+    preview.people = count
     preview.headline = (preview.headline or write.summary()).replace(SELECTED, counted(count, "contact"), 1)
     if edit.list_change == "join":
         preview.warnings.append("Joining can start the list's automations. Anyone who has opted out is left out.")
     if ADDRESS_FIELD in edit.fields:
         preview.warnings.append("Each contact keeps its lists under the new address. Any who opted out keeps the old.")
     try:
-        _show_some(services, connection, edit, targets[:CONTACTS_SHOWN], budget, preview)
+        _show_some(services, connection, edit, targets[:CONTACTS_SHOWN], budget, preview, new_fields)
     except Refusal as refusal:
         if refusal.code != "invalid_input":
             raise
@@ -51,12 +53,13 @@ def _show_some(
     targets: list[edits.Target],
     budget: Budget,
     preview: Preview,
+    new_fields: Sequence[str],
 ) -> None:
     # With no list, since an earlier step of a chain may be the one to make it.
     listless = replace(edit, destination={"object": edit.destination["object"]})
     sync = edits.sync_for(services.config, connection, listless, [*edit.fields, *edit.name_fields])
     opened = OpenSync(services.runtime(budget, read_only=True), sync)
-    specs = edits.specs_for(opened, edit.fields)
+    specs = edits.specs_for(opened, [field for field in edit.fields if field not in new_fields])
     contacts = opened.destination.look_up([lookup_of_edit(target) for target, _ in targets])
     names = []
     for (target, values), contact in zip(targets, contacts, strict=True):
@@ -64,8 +67,10 @@ def _show_some(
             preview.warnings.append(f"{target} is no contact now, and will fail.")
             continue
         names.append(name := _name_of(contact, edit.name_fields))
+        known = {field: value for field, value in values.items() if field in specs}
+        preview.changes += [(f"{name}: {field}", None, value) for field, value in values.items() if field not in known]
         try:
-            for field, value in edits.converted(values, specs).items():
+            for field, value in edits.converted(known, specs).items():
                 before = _in_words(contact.values.get(field), specs[field])
                 preview.changes.append((f"{name}: {field}", before, _in_words(value, specs[field])))
         except BadValue as problem:

@@ -1,6 +1,6 @@
 """A proposal in the words and figures that an approver needs. Nothing read here is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -187,11 +187,11 @@ def _about_erased(erased: ErasedPeople, address: str) -> str:
     return f"{address} was erased on request. Go ahead only if they have since asked for this.{opt_out}"
 
 
-def preview_of(services: Services, proposal: Proposal, write: WriteAction, client: Any, budget: Budget) -> Preview:
+def preview_of(services: Services, proposal: Proposal, write: WriteAction, client: Any, budget: Budget, new_fields: Sequence[str] = ()) -> Preview:
     """Every write's preview comes from here. In a chain, `client` also knows what the earlier steps will create."""
     preview = write.preview(client)
     if edit := edit_of(write):
-        add_edit_preview(services, proposal.target, write, edit, budget, preview)
+        add_edit_preview(services, proposal.target, write, edit, budget, preview, new_fields)
     return preview
 
 
@@ -208,9 +208,11 @@ def _preview_write(services: Services, review: Review, write: WriteAction, budge
 def _preview_chain(services: Services, review: Review, budget: Budget) -> None:
     client = services.client(review.proposal.target, budget, read_only=True)
     bindings = []
+    new_fields: list[str] = []
     for step in review.steps:
         try:
-            step.preview = preview_of(services, review.proposal, step.write, client, budget)
+            step.preview = preview_of(services, review.proposal, step.write, client, budget, new_fields)
+            new_fields += step.write.new_fields()
             client = step.write.foresee(client, step.preview, step.stand_in)
         except Refusal as refusal:
             step.preview.warnings.append(f"There is no preview. {refusal.message}")
@@ -220,6 +222,9 @@ def _preview_chain(services: Services, review: Review, budget: Budget) -> None:
         _warn_of_audience(services, review, step.preview)
         step.summary = chains.without_stand_ins(step.preview.headline or step.summary)
     review.preview.headline = _chain_summary(review, [step.summary for step in review.steps])
+    if warned := [str(step.number) for step in review.steps if step.warnings or step.preview.warnings]:
+        # On a phone the Approve button is in view long before the later steps are.
+        review.preview.warnings.append(f"Before you decide, read the warning in step {' and in step '.join(warned)}.")
     if review.binds_content and len(bindings) == len(review.steps):
         review.content_digest = chains.bindings_as_text(bindings)
 

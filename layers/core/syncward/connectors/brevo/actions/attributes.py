@@ -68,6 +68,9 @@ class CreateAttribute(BrevoWrite):
                 return Preview(warnings=["This will fail. The account has another attribute of that name."])
         return Preview()
 
+    def new_fields(self) -> list[str]:
+        return [self.attributeName]
+
     def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
         added = {"name": self.attributeName, "category": self.attributeCategory}
         added |= self.body("attributeName", "attributeCategory")
