@@ -137,7 +137,7 @@ def test_the_tool_list_stays_small():
 def test_the_tools_say_what_an_agent_cannot_guess(world):
     described = {tool["name"]: tool["description"] for tool in names.listing()}
     assert all(words in described["syncs_propose"] for words in ("rewind: read", "resync: compare", "is cron"))
-    shop = {"type": "shopify", "shop": "tea.myshopify.com", "access_token": "env:SHOP_TOKEN"}
+    shop = {"type": "shopify", "url": "https://tea.myshopify.com", "access_token": "env:SHOP_TOKEN"}
     world.config["connections"]["shop"] = shop
     objects = {one["object"]: one for one in world.call("connections_describe", connection="shop")["objects"]}
     assert objects["customers"]["ready_made"]["contacts"]["fields"]["FIRSTNAME"] == "firstName"

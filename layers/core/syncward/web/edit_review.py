@@ -20,7 +20,13 @@ CONTACTS_SHOWN = 5
 
 
 def add_edit_preview(
-    services: Services, connection: str, write: WriteAction, edit: ContactEdit, budget: Budget, preview: Preview, new_fields: Sequence[str]
+    services: Services,
+    connection: str,
+    write: WriteAction,
+    edit: ContactEdit,
+    budget: Budget,
+    preview: Preview,
+    new_fields: Sequence[str],
 ) -> None:
     """`new_fields` are those that earlier steps of a chain will add to the account."""
     targets, count = list(edit.rows), len(edit.rows)

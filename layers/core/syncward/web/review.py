@@ -187,7 +187,14 @@ def _about_erased(erased: ErasedPeople, address: str) -> str:
     return f"{address} was erased on request. Go ahead only if they have since asked for this.{opt_out}"
 
 
-def preview_of(services: Services, proposal: Proposal, write: WriteAction, client: Any, budget: Budget, new_fields: Sequence[str] = ()) -> Preview:
+def preview_of(
+    services: Services,
+    proposal: Proposal,
+    write: WriteAction,
+    client: Any,
+    budget: Budget,
+    new_fields: Sequence[str] = (),
+) -> Preview:
     """Every write's preview comes from here. In a chain, `client` also knows what the earlier steps will create."""
     preview = write.preview(client)
     if edit := edit_of(write):
