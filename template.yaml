@@ -684,6 +684,7 @@ Resources:
       ManagedPolicyArns:
         - !Ref WritesLog
         - !Ref ReadsRecords
+        - !Ref ReadsLedgers
         - !Ref ReadsProviderKeys
         - !If [InVpc, !Ref JoinsVpc, !Ref AWS::NoValue]
       Policies:
@@ -738,7 +739,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [pace]
+                    dynamodb:LeadingKeys: [pace, selection, selected, parked]
 
   BrevoQueryVersion:
     Type: AWS::Lambda::Version

@@ -30,7 +30,7 @@ def main() -> bool:
         platform = LocalInstallation(None, Path(folder, "state")).platform
         for task, costs in evaluate(World(replace(platform, clock=VirtualClock(), folder=Path(folder))), CONTACTS):
             cells = [_cell(costs[way]) if way in costs else "" for way in WAYS]
-            saving = costs["plain"].bytes / costs["query"].bytes if "query" in costs else 0
+            saving = costs["plain"].bytes / costs["query"].bytes if {"plain", "query"} <= costs.keys() else 0
             cells.append(f"{saving:,.0f}x" if saving else "")
             print(f"| {task.__doc__} | {' | '.join(cells)} |", flush=True)
             if task.kind == "aggregate" and (costs["query"].calls > 1 or saving < LEAST_SAVING):

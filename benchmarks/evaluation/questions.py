@@ -202,7 +202,6 @@ for p in every("products", "brand", "price"):
 class MedianSpend(Task):
     """The median of what contacts have spent"""
 
-    kind = "beyond the query language"
     script = f"""{PAGER}n = sorted(c["attributes"]["TOTAL_SPENT"] for c in every("contacts", "{SPENT}"))
 (n[len(n) // 2] + n[(len(n) - 1) // 2]) / 2"""
 
@@ -212,11 +211,13 @@ class MedianSpend(Task):
     def plain(self, agent: Agent) -> object:
         return median(found["TOTAL_SPENT"] for found in attributes(agent, SPENT))
 
+    def query(self, agent: Agent) -> object:
+        return agent.query("contacts", aggregates=[{"fn": "median", "field": SPENT}])[0][0]
+
 
 class Regulars(Task):
     """How many have ordered three times or more?"""
 
-    kind = "beyond the query language"
     script = f"""{PAGER}n = {{}}
 for o in every("orders", "contact_id"):
     n[o["contact_id"]] = n.get(o["contact_id"], 0) + 1
@@ -230,8 +231,8 @@ sum(1 for count in n.values() if count >= 3)"""
         return sum(count >= 3 for count in counts.values())
 
     def query(self, agent: Agent) -> object:
-        """Groups cannot be filtered, so the agent counts the top of a sorted list."""
-        return sum(count >= 3 for _, count in agent.query("orders", group=["contact_id"], sort=["-count"]))
+        often = [{"field": "count", "op": "gte", "value": 3}]
+        return agent.call("brevo_query", object="orders", group=["contact_id"], having=often, limit=1)["groups"]
 
 
 class InLyon(Task):

@@ -84,3 +84,13 @@ def test_a_condition_that_cannot_work_is_refused_when_it_is_written(op, value, a
 )
 def test_a_list_matches_if_any_item_does_and_a_negation_if_none_does(op, value, matches):
     assert Condition(field="listIds", op=op, value=value).compile()([2, 3]) is matches
+
+
+@pytest.mark.parametrize(("op", "met"), [("contains", [{"id": 7}]), ("eq", [{"id": 7}]), ("in", {"id": 7})])
+def test_nested_records_are_not_silently_left_out(op, met):
+    with pytest.raises(BadValue, match="not_comparable"):
+        condition(op, ["7"] if op == "in" else "7").compile()(met)
+
+
+def test_one_nested_record_can_still_be_searched_as_text():
+    assert condition("contains", "vip").compile()({"tier": "VIP"})

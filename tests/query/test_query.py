@@ -198,5 +198,5 @@ def test_text_is_not_cut_into_months_and_a_misspelt_attribute_is_not_left_to_bre
     fill(world, 4)
     months = query(world, group=["attributes.CITY:month"])
     assert (len(months["rows"]), "not of the type" in months["warnings"][0]) == (1, True)
-    misspelt = query(world, filter=[{"field": "attributes.ZIPP", "value": "69001"}])
-    assert "Did you mean 'attributes.ZIP'" in misspelt["warnings"][0]
+    misspelt = world.refusal("brevo_query", object="contacts", filter=[{"field": "attributes.ZIPP", "value": "69001"}])
+    assert (misspelt.code, "Did you mean 'attributes.ZIP'" in misspelt.message) == ("invalid_input", True)

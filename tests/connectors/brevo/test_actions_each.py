@@ -82,6 +82,7 @@ WRITE_CASES = {
     "deals.link": ({"id": DEAL, "linkContactIds": [2]}, lambda b: b.deals[DEAL]["linkedContactsIds"] == [1, 2]),
     "privacy.erase": ({"email": MIRA}, lambda b: not b.contact(MIRA)),
 }
+GATHERING = {"privacy.export"}  # It takes many requests, and has a file of its own.
 NOT_DESCRIBED = {"events.list"}  # Newer than the published file.
 
 
@@ -107,7 +108,7 @@ def world(world):
 
 
 def test_every_action_has_a_case_a_description_and_a_schema():
-    assert (READ_CASES.keys(), WRITE_CASES.keys()) == (BREVO.reads.keys(), BREVO.writes.keys())
+    assert (READ_CASES.keys() | GATHERING, WRITE_CASES.keys()) == (BREVO.reads.keys(), BREVO.writes.keys())
     for action in (BREVO.reads | BREVO.writes).values():
         assert action.__doc__ and len(description_of(action)) <= 120
         assert input_schema(action)["additionalProperties"] is False

@@ -43,6 +43,8 @@ def test_the_ready_made_mapping_can_be_turned_off(world, shopify):
     ("settings", "said"),
     [
         ({"fields": {"CITY": "cty"}}, "Did you mean 'city'"),
+        ({"filter": [{"any": [{"field": "cty", "value": "Lyon"}]}]}, "Did you mean 'city'"),
+        ({"fields": {"CITY": 'metafields.a.b") { id'}}, "no field named"),
         ({"key": "email"}, "Remove the setting"),
         ({"source": {"connection": "shop"}}, "source.object"),
         ({"source": {"connection": "shop", "object": "customers", "table": "x"}}, "'table' is not allowed here"),
@@ -95,3 +97,38 @@ def test_the_sample_shop_arrives_in_requests_that_brevo_describes_and_leaves_no_
     assert {"POST /orders/status/batch", "GET /orders", "POST /products/batch", "GET /products"} <= set(checked)
     assert not any(contact.email_blacklisted for contact in world.brevo.contacts.values())
     assert not any(value in everything_stored(world.platform) for value in (b"example.org", b"Brunel", b"Sencha"))
+
+
+def test_a_customers_last_order_tags_locale_and_metafields_can_be_kept_in_brevo(world, shopify):
+    metafields = {"custom.loyalty-tier": "Gold", "custom.points": 12}
+    customer = shopify.add_customer("person1@example.com", tags=["a", "b"], metafields=metafields)
+    for days in (9, 3):
+        shopify.add_order(None, [shopify.add_product("Tea")], customer=shopify.record(customer), age=days * 86_400)
+    fields = {"SEEN": "lastOrderAt", "LOCALE": "locale", "TIER": "metafields.custom.loyalty-tier"}
+    for name in fields:
+        world.brevo.add_attribute(name, "date" if name == "SEEN" else "text")
+    world.sync["fields"] = fields | {"TAGS": "tags", "TOTAL_ORDERS": "metafields.custom.points"}
+    assert "`lastOrderAt` is blank" in str(world.run().warnings)
+    expected = {"SEEN": "2027-01-12", "LOCALE": "fr", "TIER": "Gold", "TAGS": "a, b", "TOTAL_ORDERS": 12}
+    assert world.contact(1).attributes == expected
+
+
+def test_a_products_categories_and_variants_can_be_kept_in_brevo(world, shopify):
+    titles = [f"Shelf {number}" for number in range(7)]
+    product = shopify.add_product("Tea", ["1.00"] * 6, collections=[{"title": title} for title in titles])
+    world.config["syncs"]["products"]["fields"] = {"categories": "categories", "metaInfo": "variantSummary"}
+    world.counts("products")
+    stored = world.brevo.products[str(product)]
+    assert (stored["categories"], stored["metaInfo"]["skus"]) == (titles, ", ".join(f"tea-{n}" for n in range(1, 7)))
+
+
+def test_orders_are_filtered_by_product_ids_and_not_by_their_lines(world, shopify):
+    allow_anonymous_orders(world)
+    tea, cocoa = shopify.add_product("Tea"), shopify.add_product("Cocoa")
+    orders = [shopify.add_order(None, [product]) for product in (tea, cocoa)]
+    condition = {"field": "products", "op": "contains", "value": str(tea)}
+    world.config["syncs"]["orders"]["filter"] = [condition]
+    assert "Use 'productIds'" in world.refusal("syncs_dryRun", sync="orders").message
+    condition["field"] = "productIds"
+    world.counts("orders")
+    assert list(world.brevo.orders) == [str(orders[0])]

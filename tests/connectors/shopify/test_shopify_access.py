@@ -7,6 +7,7 @@ import httpx
 import pytest
 from graphql import NoDeprecatedCustomRule, build_client_schema, is_object_type, parse, specified_rules, validate
 
+from syncward.connectors.shopify.objects import KINDS
 from syncward.jobs.checks import run_checks
 from syncward.sandbox.shopify.schema import schema as simulated_schema
 from tests.support.shopify import DAY, add_people
@@ -162,6 +163,13 @@ def test_every_query_fits_the_published_schema_and_uses_nothing_deprecated(world
     queries = {request["query"] for request in shopify.requests}
     assert len(queries) == 11
     for query in queries:
+        assert not validate(published, parse(query), [*specified_rules, NoDeprecatedCustomRule])
+
+
+def test_the_fields_that_are_read_on_request_fit_the_published_schema_too(published):
+    for kind in KINDS.values():
+        selection = kind.selection([*kind.on_request, "metafields.custom.loyalty-tier"], 5)
+        query = f"{{ {kind.name}(first: 1) {{ nodes {{ {selection} }} }} }}"
         assert not validate(published, parse(query), [*specified_rules, NoDeprecatedCustomRule])
 
 

@@ -10,10 +10,11 @@ from syncward.core.filters import Condition
 
 class ScanRequest(NamedTuple):
     object: str
-    filter: list[Condition]  # A scan may use these to read less. The query tests every one again.
+    filter: list[Condition]  # A scan may use these to read less. The query tests these again, and others.
     paths: list[str]  # Every field that the query reads.
     position: dict[str, Any]  # An earlier scan's `position()`, or empty at the start.
     memo: dict[str, Any] | None = None  # That scan's `memo()`, unless it was too large to carry.
+    selects: bool = False  # `contact_of` will be asked.
 
 
 class Cost(NamedTuple):
@@ -25,6 +26,7 @@ class Cost(NamedTuple):
 
 class Scan(ABC):
     total: int | None = None  # About how many records there are, once that is known.
+    has_contacts: bool = False  # Its records are people's, so a query can select those people.
 
     @abstractmethod
     def records(self) -> Iterator[dict[str, Any]]: ...
@@ -44,6 +46,21 @@ class Scan(ABC):
     def cost(self) -> Cost | None:
         """As of the record last yielded. It makes no request."""
         return None
+
+    def contact_of(self, record: dict[str, Any]) -> str | None:
+        """The id of the contact behind a record, if it has one."""
+        return None
+
+    def field_names(self) -> list[str] | None:
+        """All that a record can have, if that is known. `*` stands for any text.
+
+        It is asked only when no record had a field that the filter tests, and may make a request.
+        """
+        return None
+
+    def may_have_missed(self) -> bool:
+        """Whether records were passed over because others moved during the reading."""
+        return False
 
     def warnings(self) -> list[str]:
         return []

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from syncward.core.errors import BadValue
-from syncward.core.filters import Condition, Scalar
+from syncward.core.filters import Requirement, Scalar
 from syncward.core.models import Strict
 from syncward.core.values import comparable, to_moment
 
@@ -144,7 +144,7 @@ class SyncDefinition(Strict):
     consent: ConsentRule | None = Field(None, description='Contacts only: a rule, or "assume"')
     sms_consent: ConsentRule | None = Field(None, description="Contacts only: who may be sent SMS")
     fields: dict[str, FieldRule] = Field({}, max_length=200, description="Destination field: source field, or a rule")
-    filter: list[Condition] = Field([], max_length=50)
+    filter: list[Requirement] = Field([], max_length=50)
     schedule: Cron | None = None
     time_zone: Zone = "UTC"
     start: Start = "beginning"

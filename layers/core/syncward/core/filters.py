@@ -1,12 +1,12 @@
-"""The filter language of syncs and queries: a list of conditions, all of which must hold."""
+"""The filter language of syncs and queries: a list of conditions, all of which must hold. `any` says "or"."""
 
 import operator
 import re
 from collections.abc import Callable, Sequence
 from datetime import date
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from syncward.core.errors import BadValue
 from syncward.core.models import Strict
@@ -45,10 +45,38 @@ class Condition(Strict):
             raise ValueError(f"op {self.op!r} needs a number or a real date such as 2026-03-01") from None
         return self
 
+    @property
+    def fields(self) -> list[str]:
+        return [self.field]
+
+    @property
+    def needs_a_match(self) -> bool:
+        """Whether it keeps a record only if the field's value can be compared with its own."""
+        return self.value is not None and self.op not in _OPPOSITES
+
+    def can_test_records(self, value: object) -> bool:
+        """A nested record is compared as its JSON: whole, or by `contains` if it is not in a list."""
+        if self.op == "contains" and isinstance(value, dict):
+            return True
+        choices = self.value if isinstance(self.value, list) else [self.value]
+        return any(to_text(choice).lstrip().startswith("{") for choice in choices)
+
     def compile(self) -> Test:
         """The test for one value. It raises BadValue for one that cannot be read as the condition's type."""
+        test = self._test()
+        if not self.needs_a_match:
+            return test
+
+        def checked(value: object) -> bool:
+            if holds_records(value) and not self.can_test_records(value):
+                raise BadValue("not_comparable")
+            return test(value)
+
+        return checked
+
+    def _test(self) -> Test:
         if self.op in _OPPOSITES:
-            opposite = self.model_copy(update={"op": _OPPOSITES[self.op]}).compile()
+            opposite = self.model_copy(update={"op": _OPPOSITES[self.op]})._test()
             return lambda value: not opposite(value)
         if self.op == "empty":
             return lambda value: is_blank(value) or value == "[]"
@@ -67,6 +95,54 @@ class Condition(Strict):
         read = _reader_for(*choices, ordered=False)
         accepted = set(map(read, choices))
         return _of_any_item(lambda value: read(value) in accepted)
+
+
+class AnyOf(Strict):
+    any: list[Condition] = Field(min_length=1, max_length=50)
+
+    @property
+    def fields(self) -> list[str]:
+        return [condition.field for condition in self.any]
+
+    def compile(self) -> Callable[..., bool]:
+        """The test takes a value for each of `fields`. One that cannot be read matters only if no other passes."""
+        tests = [condition.compile() for condition in self.any]
+
+        def passes(*values: object) -> bool:
+            unreadable = None
+            for condition, test, value in zip(self.any, tests, values, strict=True):
+                try:
+                    if test(value):
+                        return True
+                except BadValue as problem:
+                    unreadable = BadValue(problem.reason, condition.field)
+            if unreadable:
+                raise unreadable
+            return False
+
+        return passes
+
+
+def as_requirement(written: object) -> object:
+    """Choosing here keeps the errors of the other form out of a refusal."""
+    if isinstance(written, AnyOf) or (isinstance(written, dict) and "any" in written):
+        return AnyOf.model_validate(written)
+    return Condition.model_validate(written)
+
+
+# One entry of a filter. Either kind has `fields`, and compiles to a test that takes a value for each of them.
+Requirement = Annotated[Condition | AnyOf, BeforeValidator(as_requirement)]
+
+
+def conditions_in(requirements: Sequence[Requirement]) -> list[Condition]:
+    """Those inside `any` too."""
+    return [one for part in requirements for one in (part.any if isinstance(part, AnyOf) else [part])]
+
+
+def holds_records(value: object) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(isinstance(item, dict) for item in value)
+    return isinstance(value, dict) and bool(value)
 
 
 def _of_any_item(test: Test) -> Test:

@@ -37,6 +37,7 @@ REASONS = {
     "unknown_option": "The destination has no such option. Add it there, or translate it with `map` on the field.",
     "invalid_value": "The value does not fit the field's type. Correct it in the source.",
     "invalid_order_lines": "An order needs a list of lines, each with productId, quantity and price. Correct it.",
+    "not_comparable": "This field holds nested records, which the filter can never match. Filter on a plain field.",
     "value_too_long": "The value has over 100,000 characters. Shorten it, or leave the field out of the sync.",
     "nested_too_deeply": "The value is nested over 250 levels deep. Flatten it, or leave the field out of the sync.",
     "value_not_json": "The value is nested too deeply, or holds a number over 64 bits or broken Unicode. Correct it.",

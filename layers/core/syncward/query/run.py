@@ -1,16 +1,21 @@
 """Running a query for as long as its budget allows."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 import orjson
 
 from syncward.connectors.scans import Cost, Scan
-from syncward.core.errors import OutOfTime, ProviderError, suggest
+from syncward.core.errors import OutOfTime, ProviderError, invalid, suggest
+from syncward.core.filters import conditions_in
 from syncward.core.paths import value_at
 from syncward.query.continuation import Progress
+from syncward.query.fit import Fit, refuse_path_through_list
 from syncward.query.fold import Fold
-from syncward.query.model import Query
+from syncward.query.model import Query, path_of, value_of
+
+FIELDS_NAMED = 30
 
 
 @dataclass
@@ -18,6 +23,8 @@ class Answer:
     rows: list[dict[str, Any]]
     stopped_because: str | None = None  # None when nothing that could change the answer is left unread.
     more: bool = False  # There are, or may be, more rows than `limit`.
+    groups: int = 0  # All that pass `having`, whether or not they are among the rows.
+    contacts: set[str] = field(default_factory=set)
     total: int | None = None
     cost: Cost | None = None
     warnings: list[str] = field(default_factory=list)
@@ -39,8 +46,9 @@ class _QueryRun:
         self._scan = scan
         self._query = query
         self._progress = progress
-        self._fold = Fold(query, progress.kept)
-        self._streams = not (query.aggregates or query.sort)
+        self._fold = Fold(query, progress.kept, progress.contacts)
+        self._fit = Fit(query, progress.fits)
+        self._streams = query.streams
         self._unseen = set(query.paths) - set(progress.seen_paths)
         self._example: dict[str, Any] = {}
         self._answer = Answer([])
@@ -48,12 +56,14 @@ class _QueryRun:
     def run(self, room: int) -> Answer:
         query, progress, answer = self._query, self._progress, self._answer
         try:
-            wants_only_count = query.aggregates and query.columns == ["count"] and not progress.scanned
-            count = self._scan.count() if wants_only_count else None
+            count = self._scan.count() if self._provider_can_count() else None
             if count is not None:
                 progress.matched = count
                 return Answer([{"count": count}])
-            self._read(room)
+            if not progress.is_all_read:
+                self._read(room)
+                if not answer.stopped_because:
+                    self._refuse_what_cannot_match()
         except OutOfTime:
             self._stop("This call's time is up.")
         except ProviderError as error:
@@ -63,15 +73,33 @@ class _QueryRun:
                 raise
             self._stop(error.message)
         answer.cost = self._scan.cost()
-        answer.rows = self._fold.answer()
+        answer.rows, answer.groups, answer.contacts = self._fold.answer()
         answer.total = self._scan.total
-        if not self._streams:
-            answer.more = (self._fold.group_count if query.aggregates else progress.matched) > query.limit
+        if query.columns and not self._streams:
+            answer.more = (answer.groups if query.aggregates else progress.matched) > query.offset + query.limit
+        progress.contacts = sorted(self._fold.contacts)  # In order, they compress well.
         progress.kept = [] if self._streams else self._fold.kept
         progress.seen_paths = [path for path in query.paths if path not in self._unseen]
         progress.unreadable = sorted(self._fold.unreadable.union(progress.unreadable))
         answer.warnings = self._warnings()
         return answer
+
+    def _provider_can_count(self) -> bool:
+        query = self._query
+        wants_only_count = query.aggregates and query.columns == ["count"] and not (query.select or query.offset)
+        return bool(wants_only_count) and query.filter == query.plain_filter and not self._progress.scanned
+
+    def _refuse_what_cannot_match(self) -> None:
+        self._fit.require_all()
+        tested = [path_of(condition.field) for condition in conditions_in(self._query.filter)]
+        unseen = [path for path in tested if path in self._unseen]
+        known = self._scan.field_names() if unseen and self._progress.scanned else None
+        if known is None:
+            return
+        for path in unseen:
+            if not any(fnmatchcase(path, name) for name in known):
+                hint = suggest(path, known) or f" They have: {', '.join(known[:FIELDS_NAMED])}."
+                raise invalid(f"filter: {self._query.object} have no field {path[:60]!r}.{hint}")
 
     def _stop(self, reason: str) -> None:
         self._answer.stopped_because = reason
@@ -84,7 +112,8 @@ class _QueryRun:
             return None
         if self._estimate:
             return "You asked for an estimate."
-        may_end_early = self._streams and not self._query.filter and self._query.limit < (self._scan.total or 0)
+        is_short = self._scan.total is None or self._query.offset + self._query.limit < self._scan.total
+        may_end_early = self._streams and not self._query.filter and is_short
         if self._is_new and cost.requests > cost.allowance.spare and not may_end_early:
             return "It needs more than the rate limit can spare this hour, so it has not gone on unasked."
         return None
@@ -96,12 +125,17 @@ class _QueryRun:
             self._example = self._example or record
             if self._unseen:
                 self._unseen = {path for path in self._unseen if value_at(record, path) is None}
+                for path in self._unseen:
+                    refuse_path_through_list(record, path)
+            self._fit.see(record)
             if fold.matches(record):
-                if self._streams:
+                is_skipped = self._streams and progress.matched < self._query.offset
+                if self._streams and not is_skipped:
                     room -= _size_as_row(self._query, record)
                     if self._ends_the_stream(room):
                         return
-                fold.add(record)
+                if not is_skipped:
+                    fold.add(record, self._contact_of(record))
                 progress.matched += 1
             progress.scanned += 1
             progress.position = self._scan.position()
@@ -109,8 +143,16 @@ class _QueryRun:
                 self._stop(reason)
                 return
 
+    def _contact_of(self, record: dict[str, Any]) -> str | None:
+        if not self._query.select:
+            return None
+        contact = self._scan.contact_of(record)
+        if not contact:
+            self._progress.without_contact += 1
+        return contact
+
     def _ends_the_stream(self, room: int) -> bool:
-        if self._progress.matched >= self._query.limit:
+        if self._progress.matched >= self._query.offset + self._query.limit:
             self._answer.more = True
         elif room < 0 and self._fold.kept:
             self._answer.stopped_because = "The result is full."
@@ -126,11 +168,13 @@ class _QueryRun:
             known = _paths_in(self._example)
             for path in sorted(self._unseen):
                 warnings.append(f"No record that was read has {path!r}.{suggest(path, known)}")
+        if lacking := self._progress.without_contact:
+            warnings.append(f"{lacking:,} matching records have no contact, so they add nobody to the selection.")
         return warnings + self._scan.warnings()
 
 
 def _size_as_row(query: Query, record: dict[str, Any]) -> int:
-    return len(orjson.dumps({path: value_at(record, path) for path in query.fields})) + 1
+    return len(orjson.dumps({name: value_of(record, name) for name in query.fields})) + 1
 
 
 def _paths_in(record: dict[str, Any]) -> list[str]:

@@ -1,7 +1,9 @@
 """A selection: the ids of the contacts that a query matched, so that an agent can act on them without carrying them."""
 
+import math
 import re
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterable
 
 from syncward.core.clock import DAY, iso
@@ -40,12 +42,20 @@ class SelectionPart(Record):
         return self.created_at + KEPT_SECONDS
 
 
+def require_within_limit(count: int) -> None:
+    if count > MAX_SELECTED:
+        raise Refusal("too_large", f"A selection holds {MAX_SELECTED:,} contacts at most. Narrow the filter.")
+
+
+def _order(contact_id: str) -> tuple[int, str]:
+    return len(contact_id), contact_id
+
+
 def store_selection(
     table: Table, digests: Digests, connection: str, by: str, contact_ids: Iterable[str], chosen_by: str
 ) -> Selection:
-    ids = sorted(set(contact_ids), key=lambda text: (len(text), text))
-    if len(ids) > MAX_SELECTED:
-        raise Refusal("too_large", f"A selection holds {MAX_SELECTED:,} contacts at most. Narrow the filter.")
+    ids = sorted(set(contact_ids), key=_order)
+    require_within_limit(len(ids))
     key, now = table.platform.new_id("sel"), table.clock.now()
     for number, start in enumerate(range(0, len(ids), IDS_PER_PART)):
         packed = zlib.compress("\n".join(map(digests.seal, ids[start : start + IDS_PER_PART])).encode())
@@ -72,6 +82,13 @@ def require_usable(selection: Selection, now: float) -> None:
         raise Refusal("selection_expired", f"selection_id: it expired at {iso(expires_at)}. Make the query again.")
     if not selection.count:
         raise Refusal("invalid_input", "selection_id: its query matched nobody, so there is nothing to change.")
+
+
+def has_member(table: Table, digests: Digests, selection: Selection, contact_id: str) -> bool:
+    """The ids are in order, so few parts are read."""
+    parts = range(math.ceil(selection.count / IDS_PER_PART))
+    part = bisect_left(parts, _order(contact_id), key=lambda one: _order(ids_in(table, digests, selection, one)[-1]))
+    return part in parts and contact_id in ids_in(table, digests, selection, part)
 
 
 def ids_in(table: Table, digests: Digests, selection: Selection, part: int) -> list[str]:

@@ -74,7 +74,7 @@ class Mapping:
         self._names = list(self._rules)
         self.address_at = self._names.index(ADDRESS_FIELD) if people else None
         self.source_fields = fields_read_by(definition)
-        self._tests = [(condition.field, condition.compile()) for condition in definition.filter]
+        self._tests = [(part.fields, part.compile()) for part in definition.filter]
         self._keyed_by_address = people and is_keyed_by_address(definition)
         self.keyed_by = key_salt
         self.unknown_consents: dict[str, None] = {}  # The first few, for a person. They are never stored.
@@ -149,13 +149,13 @@ class Mapping:
         left_out: dict[int, str] = {}
         if self.address_at is not None:
             left_out = {row: "no_address" for row, address in enumerate(mapped[self.address_at]) if not address}
-        for field, test in self._tests:
-            for row, value in enumerate(columns[field]):
+        for fields, test in self._tests:
+            for row, values in enumerate(zip(*(columns[field] for field in fields), strict=True)):
                 try:
-                    if not test(value):
+                    if not test(*values):
                         left_out[row] = "filtered"
                 except BadValue as problem:
-                    problems.setdefault(row, BadValue(problem.reason, field))
+                    problems.setdefault(row, BadValue(problem.reason, problem.field or fields[0]))
         left_out |= dict.fromkeys(page.deleted, "deleted")
         for row in page.problems:  # Such a row's values prove nothing about it.
             left_out.pop(row, None)
@@ -210,7 +210,7 @@ def fields_read_by(definition: SyncDefinition) -> list[str]:
     fields = [definition.key]
     fields += (source for rule in definition.fields.values() for source in rule.sources)
     fields += (rule.field for rule in (definition.consent, definition.sms_consent) if rule and rule.field)
-    fields += (condition.field for condition in definition.filter)
+    fields += (field for part in definition.filter for field in part.fields)
     return list(dict.fromkeys(fields))
 
 

@@ -22,6 +22,16 @@ def that_fit(records: Sequence[T], room: int) -> list[T]:
     return list(records)
 
 
+def within(record: dict[str, Any], room: int) -> tuple[dict[str, Any], str]:
+    """One record that is too large loses whole fields, largest first."""
+    record, left_out = dict(record), []
+    while record and size_of(record) > room:
+        left_out.append(max(record, key=lambda name: size_of(record[name])))
+        del record[left_out[-1]]
+    advice = "Ask for its parts with `fields`, or have the operator raise `result_bytes`."
+    return record, f"Too large, and left out: {', '.join(left_out)[:300]}. {advice}" if left_out else ""
+
+
 def capped(result: dict[str, Any], cap: int, when_cut: str) -> dict[str, Any]:
     """The last resort, after a tool's own paging: shorten the largest list, or leave out the largest object."""
     cut: list[str] = []

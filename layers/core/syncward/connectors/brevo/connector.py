@@ -46,17 +46,21 @@ class BrevoConnector(ConnectorWithActions):
         "orders": ["id", "createdAt", "status", "amount"],
         "products": ["id", "name", "price"],
         "campaigns": ["id", "name", "status"],
+        "order_lines": ["productId", "name", "quantity", "revenue", "email"],
+        "campaign_recipients": ["email", "delivered", "opened", "clicked", "bounced", "unsubscribed"],
     }
     tool_hints = {
         "read": "Inputs use Brevo's own field names. To count, sum or filter many records, use brevo_query instead.",
         "query": "Such as email, listIds, emailBlacklisted, attributes.CITY, amount, statistics.globalStats.sent. "
-        "An order also has its contact's, as contact.attributes.CITY.",
+        "Orders add contact.attributes.CITY, and show email and products only if asked. A createdAt filter makes "
+        "them cheap. Filter campaign_recipients by campaignId.",
     }
 
     type: Literal["brevo"]
     api_key: SecretReference
     base_url: Url = "https://api.brevo.com/v3"
     anonymous_orders: bool = Field(False, description="Send an order whose buyer is no contact, without the buyer")
+    export_hosts: list[str] = Field([], description="Further hosts from which Brevo's exports may be fetched")
 
     @classmethod
     def actions(cls) -> Sequence[builtins.type[Action]]:
@@ -104,6 +108,15 @@ class BrevoConnector(ConnectorWithActions):
             yield "failed", f"Brevo needs each order's buyer, so none would be sent. Map `{ADDRESS_FIELD}`."
 
     def scan(self, context: Context, request: ScanRequest) -> Scan:
+        if request.object == "order_lines":
+            from syncward.connectors.brevo.order_lines import OrderLines
+
+            return OrderLines(self.client(context), request)
+        if request.object == "campaign_recipients":
+            from syncward.connectors.brevo.export_files import ExportFiles
+            from syncward.connectors.brevo.recipients import Recipients
+
+            return Recipients(self.client(context), ExportFiles(context, self.base_url, self.export_hosts), request)
         from syncward.connectors.brevo.scan import BrevoScan
 
         return BrevoScan(self.client(context), request)

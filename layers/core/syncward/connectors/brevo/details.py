@@ -131,6 +131,15 @@ class Buyers(Details):
         self._known |= {contact["id"]: self._picked(contact) for contact in contacts}
 
 
+class BuyerAddresses(Buyers):
+    """Only the buyers of orders that have no address of their own."""
+
+    path = f"{Buyers.field}.email"
+
+    def _id_for(self, record: Reply) -> int | None:
+        return None if record.get("email") else record.get("contact_id")
+
+
 class CampaignReports(Details):
     """The statistics of campaigns that are too old for the listing's to be whole."""
 

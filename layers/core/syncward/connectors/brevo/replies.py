@@ -40,6 +40,7 @@ _REQUIRED_KEYS = {
     r"GET .*": (),
     r"POST /(contacts|contacts/lists|contacts/folders|emailCampaigns|companies|crm/deals)": ("id",),
     r"POST /contacts/import": ("processId",),
+    r"POST /emailCampaigns/[^/]+/exportRecipients": ("processId",),
     r"POST /contacts/lists/[^/]+/contacts/(add|remove)": ("contacts",),
 }
 

@@ -7,11 +7,13 @@ from contextlib import suppress
 from typing import Any
 
 from syncward.connectors.brevo.client import Brevo
-from syncward.connectors.brevo.details import Buyers, CampaignReports, Details
+from syncward.connectors.brevo.details import BuyerAddresses, Buyers, CampaignReports, Details
 from syncward.connectors.brevo.pager import Pager, Position, Reply, contact_pager, timestamp
+from syncward.connectors.brevo.query_fields import field_names
 from syncward.connectors.scans import Cost, Scan, ScanRequest
 from syncward.core.clock import DAY
 from syncward.core.errors import BadValue, ProviderError, invalid
+from syncward.core.paths import value_at
 from syncward.core.values import to_moment
 
 # Path and page size. Each reply lists its records under the object's name.
@@ -25,6 +27,7 @@ _SINCE = {
     "products": {"createdAt": "createdSince", "modifiedAt": "modifiedSince"},
     "orders": {"createdAt": "createdSince"},
 }
+_CONTACT_IDS = {"contacts": "id", "orders": "contact_id"}
 _CASELESS_EQUALS = r"contacts attributes\.([A-Z0-9_]+) eq [1-9]\d+"
 _STATUS_FILTERS = ("draft", "sent", "queued", "suspended", "archive")
 
@@ -53,7 +56,12 @@ def provider_filters(query: ScanRequest) -> dict[str, Any]:
 
 
 class BrevoScan(Scan):
-    def __init__(self, brevo: Brevo, request: ScanRequest) -> None:
+    def __init__(self, brevo: Brevo, request: ScanRequest, *, fills_email: bool = False) -> None:
+        """With `fills_email`, an order that has no address of its own gets its contact's."""
+        _refuse_questions_about_lines(request)
+        self.has_contacts = request.object in _CONTACT_IDS
+        self.page: list[Reply] = []  # The one in hand.
+        self._fills_email = fills_email
         self._brevo = brevo
         self._request = request
         position = dict(request.position)
@@ -63,7 +71,7 @@ class BrevoScan(Scan):
             del self._filters["filter"]
         if request.object == "campaigns":
             self._filters |= {"statistics": "globalStats", "excludeHtmlContent": "htmlContent" not in request.paths}
-        self._details = _details_for(brevo, request, may_list=position.pop("may_list", True))
+        self._details = _details_for(brevo, request, may_list=position.pop("may_list", True), fills_email=fills_email)
         self.total = position.pop("total", None)
         self._position = Position(**position)
         self._read_up_to = self._position.offset  # The end of the page in hand.
@@ -105,6 +113,16 @@ class BrevoScan(Scan):
             self._filter_refused = True
             yield from self._records()
 
+    def contact_of(self, record: Reply) -> str | None:
+        contact_id = record.get(_CONTACT_IDS[self._request.object])
+        return str(contact_id) if contact_id else None
+
+    def field_names(self) -> list[str]:
+        return field_names(self._brevo, self._request.object)
+
+    def may_have_missed(self) -> bool:
+        return self._position.shifted
+
     def warnings(self) -> list[str]:
         if self._position.shifted:
             return ["Many contacts were deleted during the query, so some others may have been missed."]
@@ -123,6 +141,7 @@ class BrevoScan(Scan):
             details.catch_up()
         pager.position = self._position
         for page in pager.pages():
+            self.page = page
             self.total = pager.total
             self._position = pager.position
             self._read_up_to = pager.position.offset + len(page)
@@ -131,15 +150,29 @@ class BrevoScan(Scan):
             for record in page:
                 if details:
                     details.add_to(record)
+                if self._fills_email and not record.get("email"):
+                    record["email"] = value_at(record, BuyerAddresses.path)
                 self._position = self._position.after([record])
                 yield record
 
 
-def _details_for(brevo: Brevo, request: ScanRequest, *, may_list: bool) -> Details | None:
+def _refuse_questions_about_lines(request: ScanRequest) -> None:
+    compares = any(condition.field == "products" and condition.value is not None for condition in request.filter)
+    if request.object == "orders" and (compares or any(path.startswith("products.") for path in request.paths)):
+        raise invalid(
+            "An order's `products` is a list of lines, which no condition or path can look into. "
+            'Query the object order_lines instead, as with {"field": "productId", "value": "1007"}.'
+        )
+
+
+def _details_for(brevo: Brevo, request: ScanRequest, *, may_list: bool, fills_email: bool) -> Details | None:
     memo = request.memo or {}
+    if fills_email:
+        kind = Buyers if request.paths else BuyerAddresses
+        return kind(brevo, [*request.paths, BuyerAddresses.path], memo, may_list=may_list)
     if any(path.startswith(f"{Buyers.field}.") for path in request.paths):
         if request.object != "orders":
-            raise invalid("only orders have `contact.` fields.")
+            raise invalid("only orders, their lines and campaign recipients have `contact.` fields.")
         return Buyers(brevo, request.paths, memo, may_list=may_list)
     if request.object == "campaigns" and any(path.startswith(CampaignReports.field) for path in request.paths):
         return CampaignReports(brevo, request.paths, memo, request.filter)

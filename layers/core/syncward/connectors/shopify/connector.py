@@ -32,5 +32,5 @@ class ShopifyConnector(ShopSettings):
     def describe(self, context: Context, skip: int, limit: int) -> Iterator[dict[str, Any]]:
         from syncward.connectors.shopify.objects import KINDS
 
-        objects = [{"object": name, "fields": list(kind.fields)} for name, kind in KINDS.items()]
+        objects = [{"object": name, "fields": kind.field_names} for name, kind in KINDS.items()]
         return iter(objects[skip:])

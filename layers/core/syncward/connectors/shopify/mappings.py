@@ -6,6 +6,7 @@ from syncward.connectors.shopify.objects import KINDS
 from syncward.connectors.shopify.settings import ObjectSettings
 from syncward.core.definition import ConsentRule, FieldRule, SyncDefinition
 from syncward.core.errors import invalid, suggest
+from syncward.core.filters import conditions_in
 
 _CONSENT = {"field": "emailMarketingState", "subscribed": ["SUBSCRIBED"], "withdrawn": ["UNSUBSCRIBED"]}
 _SMS_CONSENT = {"field": "smsMarketingState", "subscribed": ["SUBSCRIBED"], "withdrawn": ["UNSUBSCRIBED"]}
@@ -75,13 +76,21 @@ def _ready_made_fields(pair: tuple[str, str | None], stated: dict[str, FieldRule
 
 
 def _check_names(definition: SyncDefinition, kind: str) -> None:
-    known = KINDS[kind].fields
+    known = KINDS[kind].field_names
     read = [(f"fields.{name[:64]}", source) for name, rule in definition.fields.items() for source in rule.sources]
-    read += [("filter", condition.field) for condition in definition.filter]
+    read += [("filter", condition.field) for condition in conditions_in(definition.filter)]
     for setting, consent in (("consent", definition.consent), ("sms_consent", definition.sms_consent)):
         if consent and consent.field:
             read.append((f"{setting}.field", consent.field))
     for setting, name in read:
-        if name not in known:
+        try:
+            KINDS[kind].field_named(name)
+        except KeyError:
             hint = suggest(name, known) or f" They have: {', '.join(known)}."
-            raise invalid(f"{setting}: Shopify {kind} have no field named {name[:64]!r}.{hint}")
+            raise invalid(f"{setting}: Shopify {kind} have no field named {name[:64]!r}.{hint}") from None
+    for condition in conditions_in(definition.filter):
+        if condition.needs_a_match and KINDS[kind].field_named(condition.field).is_nested:
+            instead = "productIds" if kind == "orders" else "skus"
+            raise invalid(
+                f"filter: {condition.field!r} is a list of records, so this can never match. Use {instead!r}."
+            )

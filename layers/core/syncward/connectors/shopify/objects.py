@@ -1,7 +1,8 @@
 """The fields that a sync can read from Shopify, and the GraphQL that selects them."""
 
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -13,6 +14,11 @@ Node = dict[str, Any]
 
 PERSONAL_FIELDS = ("firstName", "lastName", "email", "phone", "address1", "zip")  # Protected customer data of level 2.
 
+METAFIELDS = "metafields.NAMESPACE.KEY"
+
+_METAFIELD = re.compile(r"metafields\.([\w-]{1,255})\.([\w-]{1,64})", re.ASCII)
+_ALIAS = "metafield_"
+
 
 @dataclass(frozen=True)
 class Field:
@@ -21,6 +27,7 @@ class Field:
     paths: tuple[str, ...]
     make: Callable[..., Any] | None = None
     scope: str | None = None  # Needed beside the object's own.
+    is_nested: bool = False  # A list of records, which a filter cannot look into.
 
     def value_in(self, node: Node) -> Any:
         values = [value_at(node, path) for path in self.paths]
@@ -32,30 +39,44 @@ class Kind:
     name: str
     type: str
     fields: dict[str, Field]
-    nested: str = ""  # A connection inside each record, which has pages of its own.
-    nested_paths: tuple[str, ...] = ()
+    # Read only by a sync that names them. Were they among `fields`, a sync that sends every field would change.
+    on_request: dict[str, Field] = field(default_factory=dict)
+    # The connections inside each record, which have pages of their own, with the paths to select in each.
+    nested: dict[str, tuple[str, ...]] = field(default_factory=dict)
     filter: str = ""
     filters_by_day: bool = False
 
+    @property
+    def field_names(self) -> list[str]:
+        return [*self.fields, *self.on_request, METAFIELDS]
+
+    def field_named(self, name: str) -> Field:
+        """Raises KeyError if there is none."""
+        if found := _METAFIELD.fullmatch(name):
+            # An alias may have only letters, digits and underscores.
+            return _at(f"{_ALIAS}{found[1].encode().hex()}_{found[2].encode().hex()}.jsonValue")
+        return self.fields.get(name) or self.on_request[name]
+
     def selection(self, fields: Iterable[str], nested_first: int) -> str:
         paths = self._paths(fields)
-        plain = _braced(path for path in paths if path != self.nested)
-        return f"{plain} {self.nested_selection(f'first: {nested_first}')}" if self.nested in paths else plain
+        plain = _braced(path for path in paths if path not in self.nested)
+        nested = [self.nested_selection(name, f"first: {nested_first}") for name in self.nested if name in paths]
+        return " ".join([plain, *nested])
 
-    def nested_selection(self, arguments: str) -> str:
-        nodes = _braced(self.nested_paths)
-        return f"{self.nested}({arguments}) {{ nodes {{ {nodes} }} pageInfo {{ hasNextPage endCursor }} }}"
+    def nested_selection(self, name: str, arguments: str) -> str:
+        nodes = _braced(self.nested[name])
+        return f"{name}({arguments}) {{ nodes {{ {nodes} }} pageInfo {{ hasNextPage endCursor }} }}"
 
     def shape(self, fields: Iterable[str]) -> Shape:
         """Of a record in the reply to `selection`."""
         shape = shape_of(self._paths(fields))
-        return shape | self.nested_shape() if self.nested in shape else shape
+        return shape | {name: self.nested_shape(name) for name in self.nested if name in shape}
 
-    def nested_shape(self) -> Shape:
-        return {self.nested: connection_of(shape_of(self.nested_paths))}
+    def nested_shape(self, name: str) -> Shape:
+        return connection_of(shape_of(self.nested[name]))
 
     def _paths(self, fields: Iterable[str]) -> list[str]:
-        return ["id", "updatedAt", *(path for name in fields for path in self.fields[name].paths)]
+        return ["id", "updatedAt", *(path for name in fields for path in self.field_named(name).paths)]
 
 
 def plain_id(global_id: str | None) -> str | None:
@@ -76,7 +97,14 @@ def _braced(paths: Iterable[str]) -> str:
     for path in paths:
         name, _, rest = path.partition(".")
         children.setdefault(name, []).extend([rest] if rest else [])
-    return " ".join(f"{name} {{ {_braced(rest)} }}" if rest else name for name, rest in children.items())
+    return " ".join(f"{_asked_as(name)} {{ {_braced(rest)} }}" if rest else name for name, rest in children.items())
+
+
+def _asked_as(name: str) -> str:
+    if not name.startswith(_ALIAS):
+        return name
+    namespace, key = (bytes.fromhex(part).decode() for part in name.removeprefix(_ALIAS).split("_"))
+    return f'{name}: metafield(namespace: "{namespace}", key: "{key}")'
 
 
 def _at(path: str, make: Callable[..., Any] | None = None, scope: str | None = None) -> Field:
@@ -101,6 +129,20 @@ def _variants(variants: Node) -> list[Node]:
         }
         for found in variants["nodes"]
     ]
+
+
+def _each(name: str) -> Callable[[Node], list[str]]:
+    return lambda connection: [node[name] for node in connection["nodes"] if node[name]]
+
+
+def _variant_summary(variants: Node) -> dict[str, str]:
+    """Flat, and with few keys however many variants there are, as Brevo's `metaInfo` must be."""
+    names = {"variants": "title", "skus": "sku", "prices": "price"}
+    return {key: ", ".join(values) for key, name in names.items() if (values := _each(name)(variants))}
+
+
+def _product_ids(lines: Node) -> list[str]:
+    return [product["productId"] for product in _products(lines)]
 
 
 def _line_items(lines: Node) -> list[Node]:
@@ -150,6 +192,7 @@ _CUSTOMERS = Kind(
         **{name: _at(f"defaultAddress.{name}") for name in ("company", "address1", "city", "zip", "province")},
         "country": _at("defaultAddress.countryCodeV2"),
     },
+    on_request={"lastOrderAt": _at("lastOrder.processedAt", scope="orders")},
     filters_by_day=True,
 )
 _PRODUCTS = Kind(
@@ -161,10 +204,15 @@ _PRODUCTS = Kind(
         "imageUrl": _at("featuredMedia.preview.image.url"),
         "price": _at("priceRangeV2.minVariantPrice.amount", _number),
         "sku": _at("variants", lambda variants: next((found["sku"] for found in variants["nodes"]), None)),
-        "variants": _at("variants", _variants),
+        "variants": Field(("variants",), _variants, is_nested=True),
     },
-    nested="variants",
-    nested_paths=("id", "title", "sku", "price"),
+    on_request={
+        "category": _at("category.name"),
+        "categories": _at("collections", _each("title")),
+        "skus": _at("variants", _each("sku")),
+        "variantSummary": _at("variants", _variant_summary),
+    },
+    nested={"variants": ("id", "title", "sku", "price"), "collections": ("title",)},
     filter="status:active,archived,draft,unlisted",  # Without it, only active ones may be listed.
 )
 _ORDERS = Kind(
@@ -177,13 +225,15 @@ _ORDERS = Kind(
         "fulfillmentStatus": _at("displayFulfillmentStatus"),
         "total": _at("currentTotalPriceSet.shopMoney.amount", _number),
         "currency": _at("currentTotalPriceSet.shopMoney.currencyCode"),
-        "lineItems": _at("lineItems", _line_items, "products"),
-        "products": _at("lineItems", _products, "products"),
+        "lineItems": Field(("lineItems",), _line_items, "products", is_nested=True),
+        "products": Field(("lineItems",), _products, "products", is_nested=True),
     },
-    nested="lineItems",
-    nested_paths=(
-        *("title", "sku", "quantity", "currentQuantity", "product.id", "variant.id"),
-        "originalUnitPriceSet.shopMoney.amount",
-    ),
+    on_request={"productIds": _at("lineItems", _product_ids, "products")},
+    nested={
+        "lineItems": (
+            *("title", "sku", "quantity", "currentQuantity", "product.id", "variant.id"),
+            "originalUnitPriceSet.shopMoney.amount",
+        )
+    },
 )
 KINDS = {kind.name: kind for kind in (_CUSTOMERS, _PRODUCTS, _ORDERS)}

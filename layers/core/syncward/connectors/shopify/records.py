@@ -49,11 +49,12 @@ class Records:
         self._queries: dict[str, str] = {
             **{order: listing.replace("ORDER", arguments) for order, arguments in _ORDERS.items()},
             "ids": f"query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on {kind.type} {{ {selection} }} }} }}",
-            "nested": (
-                "query($id: ID!, $first: Int!, $after: String) { node(id: $id) { "
-                f"... on {kind.type} {{ {kind.nested_selection('first: $first, after: $after')} }} }} }}"
-            ),
         }
+        for name in kind.nested:
+            self._queries[name] = (
+                "query($id: ID!, $first: Int!, $after: String) { node(id: $id) { "
+                f"... on {kind.type} {{ {kind.nested_selection(name, 'first: $first, after: $after')} }} }} }}"
+            )
         self._most = dict.fromkeys(self._queries, MAX_PER_PAGE)
 
     def listed(self, order: Order, most: int, terms: Sequence[str] = (), after: str | None = None) -> Listing:
@@ -85,18 +86,21 @@ class Records:
 
     def complete(self, node: Node) -> None:
         """Read the rest of its nested pages. A record with only some of them counts as withheld."""
-        name = self._kind.nested
+        for name in self._kind.nested:
+            self._complete(node, name)
+
+    def _complete(self, node: Node, name: str) -> None:
         nested = node.get(name)
         while nested and nested["pageInfo"]["hasNextPage"]:
-            answer = self._nested_page(node["id"], nested["pageInfo"]["endCursor"])
+            answer = self._nested_page(name, node["id"], nested["pageInfo"]["endCursor"])
             if answer.withheld or not answer.data["node"]:
                 node.setdefault(WITHHELD, []).append(name)
                 return
             nested["nodes"] += answer.data["node"][name]["nodes"]
             nested["pageInfo"] = answer.data["node"][name]["pageInfo"]
 
-    def _nested_page(self, gid: str, after: str) -> Answer:
-        return self._ask("nested", NESTED_PAGE, lambda size: {"id": gid, "first": size, "after": after})
+    def _nested_page(self, name: str, gid: str, after: str) -> Answer:
+        return self._ask(name, NESTED_PAGE, lambda size: {"id": gid, "first": size, "after": after})
 
     def _ask(self, query: str, wanted: int, variables: Callable[[int], dict[str, object]]) -> Answer:
         """How Shopify prices a query is not published, so the size that fits is learnt from its refusals."""
@@ -116,8 +120,8 @@ class Records:
                 self._most[query] = max(1, min(size - 1, int(size * excess.share * 0.95)))
 
     def _is_whole(self, query: str, size: int, data: Any) -> bool:
-        if query == "nested":
-            return has_shape(data, {"node": self._kind.nested_shape()})
+        if query in self._kind.nested:
+            return has_shape(data, {"node": {query: self._kind.nested_shape(query)}})
         if query != "ids":
             return has_shape(data, {self._kind.name: connection_of(self._shape)})
         # Each id gets an answer, and only a null says that its record is gone.

@@ -33,7 +33,7 @@ class ShopifySource(Source):
         self._pager = Pager(self._records, self._kind, self._lag_seconds)
         self._context = context
         self._settings = settings
-        self._fields = {name: self._kind.fields[name] for name in fields}
+        self._fields = {name: self._kind.field_named(name) for name in fields}
         self._history_is_cut = False
         self._has_shown_personal_data = False
         self._newest_change: int | None = None  # As the last whole pass saw it.
@@ -54,7 +54,8 @@ class ShopifySource(Source):
         for needed in filter(None, (self._kind.name, *(field.scope for field in self._fields.values()))):
             if not granted & {f"read_{needed}", f"write_{needed}"}:
                 raise refusal(f"The app lacks the scope read_{needed}. Add it, and install the app again.")
-        self._history_is_cut = self._kind.name == "orders" and "read_all_orders" not in granted
+        reads_orders = self._kind.name == "orders" or "lastOrderAt" in self._fields
+        self._history_is_cut = reads_orders and "read_all_orders" not in granted
         if previous and not previous.done:
             return previous
         return next_pass(previous, floor, answer.at, self._settings.lookback_seconds)
@@ -106,9 +107,13 @@ class ShopifySource(Source):
     def warnings(self) -> list[str]:
         warnings = []
         if self._history_is_cut:
+            if self._kind.name == "orders":
+                effect = "They are not synced, and are not taken as deleted."
+            else:
+                effect = "`lastOrderAt` is blank for a customer who has ordered nothing since."
             warnings.append(
                 f"Shopify hides orders older than {VISIBLE_ORDER_DAYS} days, because the app lacks the scope "
-                "read_all_orders. They are not synced, and are not taken as deleted."
+                f"read_all_orders. {effect}"
             )
         if (served := self._shopify.version_served) != API_VERSION:
             warnings.append(f"Shopify has retired its API {API_VERSION}, and answered with {served}. Update Syncward.")

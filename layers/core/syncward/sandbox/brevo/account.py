@@ -70,6 +70,8 @@ class Account:
         self.idempotency_keys: dict[str, float] = {}
         self.campaigns: dict[int, Json] = {}
         self.campaigns_sent: list[int] = []
+        self.recipients: dict[int, dict[str, dict[str, float]]] = {}  # By campaign and address: what happened when.
+        self.export_origin: str | None = None  # Where exports are said to be, if not at the API's own host.
         self.campaign_tests: list[Json] = []
         self.automations_fired: list[Json] = []
 

@@ -3,6 +3,7 @@
 from .account import Account, Job
 from .contacts import in_segment
 from .emails import find_template
+from .engagement import deliver
 from .protocol import (
     Call,
     Json,
@@ -98,16 +99,17 @@ def _check_ready(campaign: Json) -> None:
 
 def _send(account: Account, campaign: Json) -> None:
     recipients = campaign["recipients"]
-    audience = sum(
-        1
+    audience = [
+        contact
         for contact in account.contacts.values()
         if contact.email
         and not contact.email_blacklisted
         and contact.list_ids.isdisjoint(recipients["exclusionLists"])
         and (contact.list_ids.intersection(recipients["lists"]) or (recipients.get("segments") and in_segment(contact)))
-    )
-    account.spend(audience)
-    campaign.update(status="sent", sentDate=timestamp(account.now()), statistics=_statistics(audience))
+    ]
+    account.spend(len(audience))
+    deliver(account, campaign["id"], audience)
+    campaign.update(status="sent", sentDate=timestamp(account.now()), statistics=_statistics(len(audience)))
     account.campaigns_sent.append(campaign["id"])
 
 

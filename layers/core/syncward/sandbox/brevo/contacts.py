@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from .account import OWNER_EMAIL, Account
 from .contact_book import Contact, identifiers
 from .contact_writes import delete_contact, duplicate, read_change, write_contact
+from .engagement import statistics_of
 from .protocol import (
     Call,
     Json,
@@ -137,7 +138,9 @@ def get_contact(account: Account, call: Call) -> Reply:
     for name, attribute in account.attributes.items():
         if attribute.labels and name in attributes:
             attributes[name] = attribute.labels.get(attributes[name], attributes[name])
-    return Reply(200, describe(account, contact) | {"attributes": attributes, "statistics": {}})
+    return Reply(
+        200, describe(account, contact) | {"attributes": attributes, "statistics": statistics_of(account, contact)}
+    )
 
 
 @routes.on("POST", "/contacts")

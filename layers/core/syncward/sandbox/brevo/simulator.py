@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, unquote
 import httpx
 import orjson
 
-from . import campaigns, catalog, contacts, crm, emails, events, imports, lists, orders, settings, sms
+from . import campaigns, catalog, contacts, crm, emails, engagement, events, imports, lists, orders, settings, sms
 from .account import Account
 from .contact_book import Contact
 from .faults import Fault
@@ -20,7 +20,7 @@ from .routes import Routes
 from .schema import TYPES, Attribute, stored_phone
 
 # Contacts come after settings and lists, because `/contacts/{}` would also match their paths.
-TOPICS = (settings, lists, imports, contacts, emails, sms, events, campaigns, catalog, orders, crm)
+TOPICS = (settings, lists, imports, contacts, emails, sms, events, campaigns, engagement, catalog, orders, crm)
 ROUTES = Routes(route for topic in TOPICS for route in topic.routes)
 
 
@@ -113,7 +113,7 @@ class BrevoSimulator(Account):
         raise Refusal(404, "not_found", "Invalid route/ method passed")
 
     def _report(self, path: str) -> Reply:
-        """Import reports are plain links outside the API, so they need no key."""
+        """Import reports and exports are plain links outside the API, so they need no key."""
         if path not in self.import_reports:
             raise not_found("No such file")
         return Reply(200, self.import_reports[path], {"content-type": "text/csv; charset=utf-8"})
@@ -175,8 +175,24 @@ class BrevoSimulator(Account):
         with self._lock:
             self.book.remove(self._existing(email))
 
-    def unsubscribe(self, email: str) -> None:
+    def open_campaign(self, campaign_id: int, email: str) -> None:
         with self._lock:
+            engagement.record_event(self, campaign_id, email, "opened")
+
+    def click(self, campaign_id: int, email: str) -> None:
+        with self._lock:
+            engagement.record_event(self, campaign_id, email, "opened")
+            engagement.record_event(self, campaign_id, email, "clicked")
+
+    def bounce(self, campaign_id: int, email: str, *, hard: bool = True) -> None:
+        """A hard bounce blocklists the contact."""
+        with self._lock:
+            engagement.record_event(self, campaign_id, email, "hardBounces" if hard else "softBounces")
+
+    def unsubscribe(self, email: str, campaign_id: int | None = None) -> None:
+        with self._lock:
+            if campaign_id:
+                engagement.record_event(self, campaign_id, email, "unsubscriptions")
             contact = self._existing(email)
             contact.email_blacklisted = True
             self.book.touch(contact, self.now())

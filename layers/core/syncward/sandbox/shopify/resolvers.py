@@ -20,7 +20,7 @@ VISIBLE_ORDER_SECONDS = 60 * 86_400
 
 _SORTED_BY = {"CREATED_AT": "createdAt", "UPDATED_AT": "updatedAt", "PROCESSED_AT": "processedAt"}
 _KINDS = {name: kind for kind, name in TYPES.items()}
-_REFERENCES = {"product": "products", "variant": "products", "customer": "customers"}
+_REFERENCES = {"product": "products", "variant": "products", "customer": "customers", "lastOrder": "orders"}
 _LEVEL_1 = {"customers", "orders"}
 _LEVEL_2 = {"firstName", "lastName", "email", "defaultEmailAddress", "defaultPhoneNumber", "address1", "zip"}
 
@@ -50,9 +50,19 @@ class QueryableShop(Shop):
             raise _denied(f"This app is not approved to use the {name} field.")
         if name in _REFERENCES:
             self._require_scope(_REFERENCES[name])
-        if name in ("variants", "lineItems"):
+        if name == "metafield":
+            value = parent.get("metafields", {}).get(f"{arguments.get('namespace')}.{arguments['key']}")
+            return None if value is None else {"jsonValue": value}
+        if name == "lastOrder":
+            return self._last_order(parent)
+        if name in ("variants", "collections", "lineItems"):
             return self._page([([place], item) for place, item in enumerate(parent[name])], arguments)
         return parent.get(name)
+
+    def _last_order(self, customer: Record) -> Record | None:
+        """Assumed: one that is too old for the app to see is a null, with no error."""
+        theirs = [order for order in self.records["orders"].values() if order.get("customer") is customer]
+        return max(filter(self._is_visible, theirs), key=itemgetter("processedAt"), default=None)
 
     def _root(self, name: str, arguments: dict[str, Any]) -> Any:
         if name == "currentAppInstallation":

@@ -7,14 +7,15 @@ from graphql import DocumentNode, GraphQLError, GraphQLSchema, build_schema, par
 _PAGING = "first: Int, after: String"
 _LISTING = f"{_PAGING}, query: String, reverse: Boolean = false"
 _RECORD = "id: ID! legacyResourceId: UnsignedInt64! createdAt: DateTime! updatedAt: DateTime! tags: [String!]!"
+_METAFIELD = "metafield(namespace: String, key: String!): Metafield"
 _CONNECTIONS = "\n".join(
     f"type {name}Connection {{ nodes: [{name}!]! pageInfo: PageInfo! }}"
-    for name in ("Customer", "Product", "ProductVariant", "Order", "LineItem")
+    for name in ("Customer", "Product", "ProductVariant", "Collection", "Order", "LineItem")
 )
 
 SDL = f"""
 schema {{ query: QueryRoot }}
-scalar DateTime scalar Decimal scalar Money scalar UnsignedInt64 scalar URL
+scalar DateTime scalar Decimal scalar JSON scalar Money scalar UnsignedInt64 scalar URL
 interface Node {{ id: ID! }}
 type PageInfo {{ hasNextPage: Boolean! endCursor: String }}
 {_CONNECTIONS}
@@ -35,6 +36,8 @@ type Shop {{ id: ID! }}
 type AppInstallation {{ accessScopes: [AccessScope!]! }}
 type AccessScope {{ handle: String! }}
 
+type Metafield {{ jsonValue: JSON! }}
+
 enum CurrencyCode {{ EUR GBP USD }}
 enum CountryCode {{ BE DE FR GB US }}
 type MoneyV2 {{ amount: Decimal! currencyCode: CurrencyCode! }}
@@ -53,9 +56,9 @@ type MailingAddress {{
   company: String address1: String city: String zip: String province: String countryCodeV2: CountryCode
 }}
 type Customer implements Node {{
-  {_RECORD}
+  {_RECORD} {_METAFIELD}
   firstName: String lastName: String locale: String! note: String
-  numberOfOrders: UnsignedInt64! amountSpent: MoneyV2!
+  numberOfOrders: UnsignedInt64! amountSpent: MoneyV2! lastOrder: Order
   defaultEmailAddress: CustomerEmailAddress defaultPhoneNumber: CustomerPhoneNumber defaultAddress: MailingAddress
 }}
 
@@ -65,12 +68,15 @@ type MediaPreviewImage {{ image: Image }}
 interface Media {{ preview: MediaPreviewImage }}
 type MediaImage implements Media {{ preview: MediaPreviewImage }}
 type ProductPriceRangeV2 {{ minVariantPrice: MoneyV2! }}
+type TaxonomyCategory {{ name: String! }}
+type Collection {{ title: String! }}
 type ProductVariant {{ id: ID! legacyResourceId: UnsignedInt64! title: String! sku: String price: Money! }}
 type Product implements Node {{
-  {_RECORD}
+  {_RECORD} {_METAFIELD}
   title: String! handle: String! description: String! vendor: String! productType: String!
   status: ProductStatus! totalInventory: Int! onlineStoreUrl: URL featuredMedia: Media
   priceRangeV2: ProductPriceRangeV2! variants({_PAGING}): ProductVariantConnection!
+  category: TaxonomyCategory collections({_PAGING}): CollectionConnection!
 }}
 
 enum OrderDisplayFinancialStatus {{ AUTHORIZED EXPIRED PAID PARTIALLY_PAID PARTIALLY_REFUNDED PENDING REFUNDED VOIDED }}
@@ -80,7 +86,7 @@ type LineItem {{
   product: Product variant: ProductVariant originalUnitPriceSet: MoneyBag!
 }}
 type Order implements Node {{
-  {_RECORD}
+  {_RECORD} {_METAFIELD}
   name: String! email: String customer: Customer processedAt: DateTime! cancelledAt: DateTime test: Boolean!
   displayFinancialStatus: OrderDisplayFinancialStatus displayFulfillmentStatus: OrderDisplayFulfillmentStatus!
   currentTotalPriceSet: MoneyBag! discountCodes: [String!]! lineItems({_PAGING}): LineItemConnection!

@@ -33,7 +33,10 @@ def _named(type_name: str, record_id: Id) -> Record:
 
 
 class Shop:
-    """Each `add_` takes further fields by their names in the schema, and `age`, in seconds."""
+    """Each `add_` takes further fields by their names in the schema, and `age`, in seconds.
+
+    `metafields` is a dictionary of values by "namespace.key".
+    """
 
     def __init__(self, now: Callable[[], float]) -> None:
         self.now = now
@@ -72,6 +75,7 @@ class Shop:
             "featuredMedia": {"__typename": "MediaImage", "preview": {"image": image}},
             "priceRangeV2": {"minVariantPrice": money(min(prices, key=Decimal))},
             "variants": variants,
+            "collections": [],
         }
         return self._add("products", usual | fields)
 

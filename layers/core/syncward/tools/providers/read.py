@@ -3,10 +3,11 @@ from typing import Any
 from pydantic import Field
 
 from syncward.connectors.actions import ReadAction
+from syncward.connectors.person import PersonExport
 from syncward.core.errors import Fault, ProviderError, Refusal
 from syncward.core.models import Strict, parse
 from syncward.core.paths import picked
-from syncward.tools.cap import ENVELOPE_BYTES, size_of, that_fit
+from syncward.tools.cap import ENVELOPE_BYTES, size_of, that_fit, within
 from syncward.tools.needs import Needs
 from syncward.tools.providers.provider import ConnectionName, Provider
 from syncward.tools.tool import Call, Id, Object, Result, Tool
@@ -29,6 +30,9 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Output:
     """Read from {title} with one request."""
     name, _ = provider.connection(call, arguments.connection)
     read = parse(provider.actions.read_named(arguments.action), arguments.input, where="input")
+    room = call.services.config.result_bytes - ENVELOPE_BYTES - size_of(arguments.input)
+    if isinstance(read, PersonExport):
+        return _person(call, name, read, arguments.input, room)
     # Paging through a listing is a query by other means. One record may be what a write waits for.
     call.budget.leaves_reserve = bool(read.records)
     try:
@@ -37,10 +41,9 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Output:
         if error.fault is Fault.RECORD and error.status == 404:
             raise Refusal("not_found", f"{provider.title} has no such record. Check the identifier.") from error
         raise
-    room = call.services.config.result_bytes - ENVELOPE_BYTES - size_of(arguments.input)
     if read.records:
         return _page(read, reply, arguments.input, room)
-    record, left_out = _within(picked(reply, read.fields), room)
+    record, left_out = within(picked(reply, read.fields), room)
     return Output(data=record, truncated=bool(left_out), next=left_out or "This is the whole record.")
 
 
@@ -52,7 +55,7 @@ def _page(read: ReadAction, reply: dict[str, Any], asked: dict[str, Any], room: 
     room -= size_of(rest)
     shown, left_out = that_fit(records, room), ""
     if records and not shown:
-        first, left_out = _within(records[0], room)
+        first, left_out = within(records[0], room)
         shown = [first]
     was_cut = len(shown) < len(records)
     following = read.next_input(reply, len(shown), was_cut)
@@ -72,14 +75,18 @@ def _page(read: ReadAction, reply: dict[str, Any], asked: dict[str, Any], room: 
     )
 
 
-def _within(record: dict[str, Any], room: int) -> tuple[dict[str, Any], str]:
-    """One record that is too large loses whole fields, largest first."""
-    record, left_out = dict(record), []
-    while record and size_of(record) > room:
-        left_out.append(max(record, key=lambda name: size_of(record[name])))
-        del record[left_out[-1]]
-    advice = "Ask for its parts with `fields`, or have the operator raise `result_bytes`."
-    return record, f"Too large, and left out: {', '.join(left_out)[:300]}. {advice}" if left_out else ""
+def _person(call: Call, connection: str, read: PersonExport, asked: dict[str, Any], room: int) -> Output:
+    from syncward.tools.providers.gather import gather  # It loads the ledger's code, which no other read needs.
+
+    call.budget.leaves_reserve = True
+    found = gather(call, connection, read, room)
+    step = "INCOMPLETE. For the rest, call again with `next_input` as `input`." if found.after else "That is all."
+    return Output(
+        data=found.data,
+        truncated=bool(found.after or found.notes),
+        next_input=asked | {"after": found.after} if found.after else None,
+        next=" ".join([step, *found.notes]),
+    )
 
 
 def tool_for(provider: Provider) -> Tool[Input, Output]:
@@ -91,5 +98,5 @@ def tool_for(provider: Provider) -> Tool[Input, Output]:
         changes="nothing",
         reaches_provider=True,
         example={"action": "contacts.list", "input": {"limit": 5}},
-        needs=Needs(writes=("pace",), provider_keys=True),
+        needs=Needs(writes=("pace",), provider_keys=True, ledgers="read"),
     )

@@ -1,4 +1,4 @@
-"""Erasing a person, from Brevo and from Syncward's own records."""
+"""A person's rights: to see what Brevo and Syncward hold on them, and to have it erased."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from syncward.connectors.brevo.action import BrevoWrite
 from syncward.connectors.brevo.actions.contact_values import delete_contact, find_contact, has_opted_out, who_is
 from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.person import LOG_DAYS, sections_on
+from syncward.connectors.person import Person, PersonExport
 from syncward.core.clock import iso
 from syncward.core.errors import Fault, ProviderError
 from syncward.core.models import Email
@@ -64,7 +66,7 @@ class Erase(BrevoWrite):
 
     def _delete_contact(self, brevo: Brevo, attempt: Attempt) -> str:
         contact = find_contact(brevo, self.email)
-        attempt.erasures.remember(self._traces(contact))
+        attempt.erasures.remember(_traces(contact))
         if not contact:
             return "gone" if attempt.in_doubt else "not_found"
         if has_opted_out(contact):
@@ -77,13 +79,28 @@ class Erase(BrevoWrite):
             raise
         return "deleted"
 
-    def _traces(self, contact: dict[str, Any] | None) -> Traces:
-        if not contact:
-            return Traces()
-        attributes = contact.get("attributes") or {}
-        phones = tuple(str(attributes[name]) for name in PHONE_ATTRIBUTES if attributes.get(name))
-        ids = dict.fromkeys(_ID_FIELDS, contact["id"]) | dict.fromkeys(("ext_id", "EXT_ID"), attributes.get("EXT_ID"))
-        return Traces(phones, ids, str(contact["id"]))
+
+class Export(PersonExport):
+    """All that Brevo and Syncward hold on one person. It reads every order, so it may take several calls."""
+
+    action = "privacy.export"
+    not_reached = (
+        f"Brevo's logs of messages and campaigns from over {LOG_DAYS} days ago, older events, and CRM notes and tasks",
+        "Your sources: syncs_explain reads a person's record in one",
+    )
+
+    def find(self, brevo: Brevo) -> Person:
+        contact = find_contact(brevo, self.email)
+        return Person(contact, _traces(contact), sections_on(brevo, self.email, contact))
 
 
-ACTIONS = (Erase,)
+def _traces(contact: dict[str, Any] | None) -> Traces:
+    if not contact:
+        return Traces()
+    attributes = contact.get("attributes") or {}
+    phones = tuple(str(attributes[name]) for name in PHONE_ATTRIBUTES if attributes.get(name))
+    ids = dict.fromkeys(_ID_FIELDS, contact["id"]) | dict.fromkeys(("ext_id", "EXT_ID"), attributes.get("EXT_ID"))
+    return Traces(phones, ids, str(contact["id"]))
+
+
+ACTIONS = (Export, Erase)
