@@ -8,7 +8,7 @@ from syncward.core.clock import DAY, HOUR, iso
 from syncward.tools.dispatch import CALL_SECONDS
 from tests.query.test_query import SPENT, fill, query, to_the_end
 from tests.support.commerce import add_sync, product
-from tests.support.world import EMAIL
+from tests.support.world import EMAIL, refusal_of
 
 REVENUE = {"object": "orders", "aggregates": [{"fn": "sum", "field": "amount"}]}
 SENT = {"object": "campaigns", "aggregates": [{"fn": "sum", "field": "statistics.globalStats.sent"}]}
@@ -76,10 +76,11 @@ def test_a_request_that_the_end_of_the_call_cuts_off_loses_nothing(world):
     assert to_the_end(world, **REVENUE)[-1]["rows"] == [{"sum(amount)": 30}]
 
 
+MISSPELT = {"filter": [{"field": "attributes.ZIPP", "value": "69001"}], "group": ["listIds"]}
 SHAPES = [
     {"group": ["attributes.ZIP"], "aggregates": [{"fn": "mean", "field": SPENT}]},
     {"sort": [f"-{SPENT}"], "limit": 5},
-    {"filter": [{"field": "attributes.ZIPP", "value": "69001"}], "group": ["listIds"]},
+    MISSPELT,
     {"object": "orders", "filter": [{"field": "id", "op": "contains", "value": "77"}]},
     REVENUE | {"group": ["createdAt:month"]},
     REVENUE | {"group": ["contact.attributes.CITY"]},
@@ -103,7 +104,10 @@ def test_a_query_cut_anywhere_gives_the_same_answer_with_at_most_twice_the_reque
 
     def answer_and_requests(shape):
         world.clock.advance(HOUR)
-        before, results = len(world.brevo.requests), to_the_end(world, **shape)
+        before = len(world.brevo.requests)
+        if shape is MISSPELT:
+            return refusal_of(to_the_end, world, **shape).message, len(world.brevo.requests) - before
+        results = to_the_end(world, **shape)
         is_plain = not shape.keys() & {"group", "aggregates", "sort"}
         rows = [row for result in results for row in result["rows"]] if is_plain else results[-1]["rows"]
         return (rows, results[-1]["matched"], results[-1]["complete"]), len(world.brevo.requests) - before

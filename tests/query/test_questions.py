@@ -187,6 +187,13 @@ def test_a_selection_that_takes_several_calls_comes_only_with_the_last(world, sh
     assert b"example.com" not in everything_stored(world.platform)
 
 
+def test_a_selection_too_large_for_the_rest_of_a_call_is_stored_by_the_next(world, monkeypatch):
+    monkeypatch.setattr("syncward.tools.providers.query.IDS_STORED_PER_SECOND", 0)
+    fill(world, 4)
+    first, last = to_the_end(world, select=True)
+    assert ("selection_id" in first, selected(world, last)[0], len(world.brevo.requests)) == (False, [1, 2, 3, 4], 1)
+
+
 def test_what_cannot_be_selected_is_refused_and_nobody_is_no_selection(world):
     fill(world, 4)
     assert "no contacts behind" in world.refusal("brevo_query", object="products", select=True).message

@@ -89,6 +89,7 @@ def test_refunds_and_cancellations_reach_the_order(world, shopify):
 
 
 def test_the_sample_shop_arrives_in_requests_that_brevo_describes_and_leaves_no_value_stored(world, shopify):
+    allow_anonymous_orders(world)
     stock_sample(shopify)
     for number in range(10):
         shopify.add_product(f"Blend {number}")

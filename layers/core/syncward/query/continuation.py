@@ -31,7 +31,7 @@ class Progress:
     fits: dict[str, str] = field(default_factory=dict)  # What `Fit` has found.
     contacts: list[str] = field(default_factory=list)  # The ids selected so far.
     without_contact: int = 0  # Matching records that have nobody to select.
-    is_all_read: bool = False  # Only storing the selection is left.
+    is_all_read: bool = False  # Only checking the filter's fields, or storing the selection, is left.
     ticket: list[Any] | None = None  # If set, all the rest is parked under it.
 
 

@@ -62,8 +62,9 @@ class _QueryRun:
                 return Answer([{"count": count}])
             if not progress.is_all_read:
                 self._read(room)
-                if not answer.stopped_because:
-                    self._refuse_what_cannot_match()
+                progress.is_all_read = not (answer.stopped_because or answer.more)
+            if not answer.stopped_because:
+                self._refuse_what_cannot_match()
         except OutOfTime:
             self._stop("This call's time is up.")
         except ProviderError as error:

@@ -89,9 +89,10 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Output:
     scan = connection.scan(services.context(name, call.budget), request)
     if query.select and not scan.has_contacts:
         raise invalid(f"select: there are no contacts behind {query.object}.")
+    has_to_read = not progress.is_all_read
     answer = run_query(scan, query, progress, room, estimate=arguments.estimate)
     if query.select:
-        _check_selection(call, scan, answer, progress)
+        _check_selection(call, scan, answer, may_put_off=has_to_read)
     if answer.stopped_because:
         token, step = _continuation(call, binding, query, answer, progress, room)
         output = _output(query, answer, progress, room, token, step)
@@ -113,14 +114,13 @@ def _query_in(call: Call, arguments: Input, usual_fields: Sequence[str]) -> Quer
     return parse(Query, arguments.model_dump(exclude={"connection", "continuation", "estimate"}))
 
 
-def _check_selection(call: Call, scan: Scan, answer: Answer, progress: Progress) -> None:
+def _check_selection(call: Call, scan: Scan, answer: Answer, *, may_put_off: bool) -> None:
     require_within_limit(len(answer.contacts))
     if scan.may_have_missed():
         raise invalid("select: so many contacts were deleted meanwhile that others may be missing. Query again.")
-    if answer.stopped_because or progress.is_all_read:
+    if answer.stopped_because or not may_put_off:
         return
     if len(answer.contacts) > call.budget.remaining() * IDS_STORED_PER_SECOND:
-        progress.is_all_read = True
         answer.stopped_because = "All is read, and storing the selection takes one more call."
 
 
