@@ -92,9 +92,10 @@ def test_the_queries_and_the_script(shop, monkeypatch):
         monkeypatch.setenv(flag, "1")
     shop.brevo.add_contact("ada@example.com", {"CITY": "Lyon"})
     shop.brevo.orders["1"] = {"id": "1", "status": "paid", "amount": 9, "createdAt": "2026-03-01", "contact_id": 1}
-    cities, revenue, script = (outcome.json for outcome in follow(shop, "docs/queries.md"))
+    cities, revenue, domains, selected, script = (outcome.json for outcome in follow(shop, "docs/queries.md"))
     assert cities["rows"] == [{"attributes.CITY": "Lyon", "count": 1}]
     assert (list(revenue["rows"][0].values()), script["value"]) == (["Lyon", "2026-03", 9], ["ok"])
+    assert (domains["groups"], selected["matched"], selected["selection_id"][:4]) == (0, 1, "sel_")
 
 
 def fail_a_record(shop):

@@ -116,7 +116,10 @@ def test_only_the_named_source_buckets_can_be_read(template):
 def test_read_only_tools_write_nothing_but_their_turn_at_a_rate_limit_and_a_dry_run_only_its_plan(template, read_only):
     assert len(read_only) > 5
     for tool in read_only:
-        assert kinds_written(template, tool) <= {"pace"}
+        if tool == "brevo_query":  # Its selection changes nothing until a proposal names it.
+            assert kinds_written(template, tool) == {"pace", "selection", "selected", "parked"}
+        else:
+            assert kinds_written(template, tool) <= {"pace"}
         changing = {action for action in actions(template, tool) if not re.search("^logs:|:(Get|List|Query)", action)}
         assert {action for action in changing if not action.startswith("ec2:")} <= {"dynamodb:PutItem"}
     assert kinds_written(template, "syncs_dryRun") == {"plan"}
