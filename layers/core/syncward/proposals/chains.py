@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from syncward.connectors.actions import StandIns, WriteAction
 from syncward.core.errors import Refusal, invalid
-from syncward.core.models import parse
+from syncward.core.models import parse_change
 from syncward.records.proposal import OPEN, Binding, CreatedId, Proposal, Status
 
 CHAIN = "steps"  # A chain's `action`, and the one field of its input.
@@ -46,7 +46,7 @@ class Chain:
     def write(self, step: Step) -> WriteAction:
         """With the ids that exist by now, and stand-ins for the others."""
         try:
-            return parse(step.action, self._resolved(step.input, step, ""), where="input")
+            return parse_change(step.action, self._resolved(step.input, step, ""), where="input")
         except Refusal as refusal:
             raise in_step(step.number, refusal) from None
 

@@ -33,5 +33,5 @@ class ShopifyConnector(ShopSettings):
         from syncward.connectors.shopify.mappings import ready_made_for
         from syncward.connectors.shopify.objects import KINDS
 
-        objects = [{"object": name, "fields": list(kind.fields)} | ready_made_for(name) for name, kind in KINDS.items()]
+        objects = [{"object": name, "fields": kind.field_names} | ready_made_for(name) for name, kind in KINDS.items()]
         return iter(objects[skip:])
