@@ -14,6 +14,7 @@ from syncward.platform.aws.clients import client
 from syncward.platform.aws.dynamodb import DynamoStore
 from syncward.records.erasures import record_erasure
 from syncward.records.monitoring import note_told
+from syncward.records.parked import park
 from syncward.web.keys import create_key
 from tests.support.chains import WIN_BACK, approved_chain
 from tests.support.stored import stored_blobs
@@ -36,6 +37,9 @@ def live_through(world):
     world.run()
     applied = world.approved("sms.send", SMS, idempotency_key="first")
     approved_chain(world, WIN_BACK)
+    found = world.call("brevo_query", object="contacts", filter=[{"field": "id", "value": 1}], select=True)
+    world.approved("contacts.updateMany", {"selection_id": found["selection_id"], "attributes": {"TAGS": "first"}})
+    park(world.table, b"a query's state")
     world.call("brevo_apply")
     pending = world.propose("sms.send", SMS | {"content": "Still to approve"}, reason="Asked for")
     world.control("define", sync="mine", definition=world.sync | {"schedule": None})

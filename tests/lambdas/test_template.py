@@ -101,7 +101,8 @@ def test_every_function_that_works_on_records_can_read_the_digest_secret(templat
 def test_no_function_can_change_the_configuration_the_keys_or_a_source(template):
     for target in ("Bucket.Arn/config/syncward.toml", "Bucket.Arn/keys/abc", "arn:aws:s3:::one/customers.csv"):
         assert not template.who_may("s3:PutObject", target) | template.who_may("s3:DeleteObject", target)
-    assert template.who_may("s3:PutObject", "Bucket.Arn/ledger/customers/abc") == {"syncs_apply", "worker"}
+    engine_runners = {"syncs_apply", "worker", "brevo_apply"}  # The last for a bulk edit.
+    assert template.who_may("s3:PutObject", "Bucket.Arn/ledger/customers/abc") == engine_runners
 
 
 def test_only_the_named_source_buckets_can_be_read(template):

@@ -70,6 +70,10 @@ WRITE_CASES = {
     ),
     "campaigns.cancel": ({"campaignId": 1}, lambda b: b.campaigns[1]["status"] == "suspended"),
     "folders.create": ({"name": "Spring"}, lambda b: len(b.folders) == 2),
+    "contacts.updateMany": (
+        {"rows": [{"email": MIRA, "attributes": {"CITY": "Brest"}}]},
+        lambda b: b.contact(MIRA).attributes.get("CITY") == "Brest",
+    ),
     "lists.addMembers": ({"listId": 3, "emails": [MIRA, NOOR]}, lambda b: b.contact(NOOR).list_ids == {3}),
     "lists.removeMembers": ({"listId": 2, "ids": [1]}, lambda b: not b.contact(MIRA).list_ids),
     "email.send": ({"to": EMAIL["to"], "templateId": 1, "params": {"name": "Mira"}}, lambda b: len(b.emails) == 2),
@@ -166,7 +170,8 @@ def test_an_actions_requests_are_as_brevo_describes_them(world, action):
     else:
         proposal_id = world.approved(action, WRITE_CASES[action][0])
         assert world.call("brevo_apply", proposal_id=proposal_id)["status"] == "applied"
-        assert world.writes == world.brevo.requests[-1:]
+        read_back = action == "contacts.updateMany"
+        assert world.writes == [world.brevo.requests[-1 - read_back]]
     assert len(world.brevo.requests) - len(checked) == (action in NOT_DESCRIBED)
 
 

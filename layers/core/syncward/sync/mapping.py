@@ -18,6 +18,7 @@ from syncward.connectors.sources import Page
 from syncward.core.definition import ConsentRule, FieldRule, SyncDefinition
 from syncward.core.digests import Digests
 from syncward.core.errors import BadValue
+from syncward.core.filters import conditions_in
 from syncward.core.values import comparable, is_blank, items_in, to_text
 from syncward.records.people import Channel
 from syncward.sync.values import NO_KEY, Consent
@@ -217,7 +218,7 @@ def fields_read_by(definition: SyncDefinition) -> list[str]:
 
 def values_named_by(definition: SyncDefinition) -> dict[str, set[str]]:
     named: defaultdict[str, list[object]] = defaultdict(list)
-    for condition in definition.filter:
+    for condition in conditions_in(definition.filter):
         named[condition.field] += condition.value if isinstance(condition.value, list) else [condition.value]
     for rule in filter(None, (definition.consent, definition.sms_consent)):
         named[rule.field] += (*rule.subscribed, *rule.withdrawn)
