@@ -75,10 +75,10 @@ MUTATIONS = {
         seed=24,
     ),
     "a half-applied plan is resumed": Mutation(
-        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=6
+        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=30
     ),
     "stalled work is reported": Mutation(
-        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=28
+        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=19
     ),
     "a failed run is reported": Mutation(
         "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=81
@@ -97,28 +97,28 @@ MUTATIONS = {
         seed=0,
     ),
     "an alert that was not carried is sent again": Mutation(
-        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=4
+        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=28
     ),
     "a lease from a wrong clock is not honoured": Mutation(
         "records/lease.py",
         "return self.token is not None and is_ahead(",
         "return False and is_ahead(",
         (Promise.RUN_FINISHED,),
-        seed=12,
+        seed=7,
     ),
     "a tick from a wrong clock does not stop the schedule": Mutation(
         "jobs/scheduler.py",
         " or is_ahead(max(control.ticked_at, control.scheduled_since or 0), now)",
         "",
         (Promise.RUN_FINISHED,),
-        seed=12,
+        seed=22,
     ),
     "a resumed search remembers what it saw": Mutation(
         "sync/seen.py",
         "for rows in (*stored, bytes(self._unstored)):",
         "for rows in ():",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=6,
+        seed=13,
     ),
     "a refused record is tried on request": Mutation(
         "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=38
