@@ -200,9 +200,16 @@ def test_a_withdrawal_in_an_older_file_passes_refused_rows_unless_a_newer_file_h
 def test_a_withdrawal_made_after_a_pass_began_passes_its_stuck_import(world, monkeypatch):
     shopify = open_shop(world, monkeypatch)
     world.sync["batch_size"] = 250
-    first, *_ = add_people(shopify, 520)
-    world.at_write(1, lambda: setattr(world.brevo, "import_seconds", 30 * HOUR))
+    ids = add_people(shopify, 520)
+
+    def stick_after_the_first_import(request, carry_out):
+        world.brevo.import_seconds = 30 * HOUR if world.brevo.contacts else 0
+        return carry_out()
+
+    world.on_request = stick_after_the_first_import
     world.run(seconds=870)
-    shopify.set_email(first, "person1@example.com", "UNSUBSCRIBED")
+    assert len(world.brevo.contacts) == 250
+    number = next(number for number in range(1, 521) if world.contact(number))
+    shopify.set_email(ids[number - 1], f"person{number}@example.com", "UNSUBSCRIBED")
     world.tick(after=15 * MINUTE, seconds=870)
-    assert world.cursor().in_flight and world.contact(1).email_blacklisted
+    assert world.cursor().in_flight and world.contact(number).email_blacklisted

@@ -158,7 +158,7 @@ def test_a_plan_that_time_cut_short_applies_although_a_record_has_left_its_windo
     ids = add_people(shopify, 400)
 
     def slowly(request, carry_out):
-        world.clock.advance(4)
+        world.clock.advance(7)
         return carry_out()
 
     world.on_request = slowly

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from syncward.core.errors import BadValue
 from syncward.core.models import Strict
@@ -125,11 +125,11 @@ class AnyOf(Strict):
         return passes
 
 
-def as_requirement(written: object) -> object:
+def as_requirement(written: object, info: ValidationInfo) -> object:
     """Choosing here keeps the errors of the other form out of a refusal."""
     if isinstance(written, AnyOf) or (isinstance(written, dict) and "any" in written):
-        return AnyOf.model_validate(written)
-    return Condition.model_validate(written)
+        return AnyOf.model_validate(written, context=info.context)
+    return Condition.model_validate(written, context=info.context)
 
 
 # One entry of a filter. Either kind has `fields`, and compiles to a test that takes a value for each of them.
