@@ -212,3 +212,21 @@ def test_a_selection_that_may_have_missed_someone_is_refused(world):
         world.brevo.remove_contact(f"p{number}@example.com")
     world.on_request = None
     assert "may be missing" in world.refusal("brevo_query", object="contacts", select=True, continuation=token).message
+
+
+def test_asking_for_few_orders_warns_that_people_with_none_are_in_no_group(world):
+    world.brevo.add_contact("a@example.com")
+    assert "is in no group" in query(world, group=["email"], having=[where("count", "lt", 2)])["warnings"][0]
+    assert "warnings" not in query(world, group=["email"], having=[where("count", "eq", 1)])
+
+
+def test_a_field_that_exists_but_is_blank_is_not_taken_for_a_misspelling(world):
+    world.brevo.add_contact("a@example.com", {"FIRSTNAME": "Mira"})
+    [warning] = query(world, fields=["attributes.LASTNAME"])["warnings"]
+    assert "exists" in warning and "Did you mean" not in warning
+
+
+def test_a_reading_that_stops_at_its_limit_says_that_matched_is_no_total(world):
+    fill(world, 5)
+    assert "not the total" in query(world, fields=["email"], limit=2)["next"]
+    assert "not the total" not in query(world, fields=["email"], sort=["email"], limit=2)["next"]

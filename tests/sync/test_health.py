@@ -100,6 +100,7 @@ def test_an_agents_sync_that_becomes_invalid_is_failed_and_raises_no_job(world):
     assert world.run(seconds=1).outcome == "unfinished"
     del world.config["connections"]["exports"]
     assert world.status()["health"] == "failed" and "cannot start" in world.status()["next"]
+    assert "failed" in [sync["health"] for sync in world.call("syncs_list")["syncs"]]
     assert (health_after_ticks(world), told(world), world.tick()) == ("failed", ["has failed"], [])
 
 

@@ -48,3 +48,13 @@ def test_deleting_a_list_warns_of_the_sync_that_fills_it_and_the_campaign_that_g
     assert "The sync customers fills this list" in page_of(world, world.propose("lists.delete", {"listId": 2}))
     other = page_of(world, world.propose("lists.delete", {"listId": 4}))
     assert "The scheduled campaign \u201cWin back\u201d goes to this list" in other and "fills" not in other
+
+
+def test_a_change_to_a_scheduled_campaigns_list_or_time_says_what_it_changes(world):
+    add_people(world)
+    approved_chain(world, WIN_BACK)
+    world.call("brevo_apply")
+    leaving = world.propose("lists.removeMembers", {"listId": 4, "emails": [MIRA]})
+    assert "The scheduled campaign \u201cWin back\u201d goes to this list" in page_of(world, leaving)
+    moving = world.propose("campaigns.schedule", {"campaignId": 1, "scheduledAt": "2031-03-01T18:00:00Z"})
+    assert "Instead of" in page_of(world, moving)

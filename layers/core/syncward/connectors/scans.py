@@ -54,7 +54,7 @@ class Scan(ABC):
     def field_names(self) -> list[str] | None:
         """All that a record can have, if that is known. `*` stands for any text.
 
-        It is asked only when no record had a field that the filter tests, and may make a request.
+        It is asked only when no record had a field that the query reads, and may make a request.
         """
         return None
 

@@ -37,6 +37,10 @@ def iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def moment_in_words(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%d %b %Y at %H:%M} UTC"
+
+
 def is_ahead(moment: float, now: float) -> bool:
     """Whether a stored time that should have passed was written by a wrong clock."""
     return moment > now + CLOCK_SKEW_SECONDS

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
-from syncward.core.errors import suggest
+from syncward.core.errors import BadValue, suggest
 from syncward.core.filters import Condition, Requirement, conditions_in
 from syncward.core.models import Strict
 from syncward.core.paths import value_at
@@ -23,6 +23,13 @@ def value_of(record: dict[str, Any], name: str) -> Any:
     if not name.endswith(DOMAIN):
         return value
     return value.rpartition("@")[2].strip().lower() if isinstance(value, str) and "@" in value else None
+
+
+def _keeps_zero(condition: Condition) -> bool:
+    try:
+        return condition.compile()(0)
+    except BadValue:
+        return False
 
 
 class Aggregate(Strict):
@@ -83,6 +90,12 @@ class Query(Strict):
     def streams(self) -> bool:
         """Whether its rows are handed over as they come, so that it can end before the records do."""
         return not (self.aggregates or self.sort or self.select)
+
+    @property
+    def asks_for_empty_groups(self) -> bool:
+        """Whether `having` would keep a count of 0, as in "fewer than two orders"."""
+        counts = [condition for condition in conditions_in(self.having) if condition.field == "count"]
+        return any(condition.op in ("eq", "lt", "lte") and _keeps_zero(condition) for condition in counts)
 
     @property
     def plain_filter(self) -> list[Condition]:

@@ -50,6 +50,7 @@ class _QueryRun:
         self._fit = Fit(query, progress.fits)
         self._streams = query.streams
         self._unseen = set(query.paths) - set(progress.seen_paths)
+        self._blank: set[str] = set()  # Those of the unseen fields that do exist.
         self._example: dict[str, Any] = {}
         self._answer = Answer([])
 
@@ -92,13 +93,12 @@ class _QueryRun:
 
     def _refuse_what_cannot_match(self) -> None:
         self._fit.require_all()
-        tested = [path_of(condition.field) for condition in conditions_in(self._query.filter)]
-        unseen = [path for path in tested if path in self._unseen]
-        known = self._scan.field_names() if unseen and self._progress.scanned else None
+        known = self._scan.field_names() if self._unseen and self._progress.scanned else None
         if known is None:
             return
-        for path in unseen:
-            if not any(fnmatchcase(path, name) for name in known):
+        self._blank = {path for path in self._unseen if any(fnmatchcase(path, name) for name in known)}
+        for path in [path_of(condition.field) for condition in conditions_in(self._query.filter)]:
+            if path in self._unseen - self._blank:
                 hint = suggest(path, known) or f" They have: {', '.join(known[:FIELDS_NAMED])}."
                 raise invalid(f"filter: {self._query.object} have no field {path[:60]!r}.{hint}")
 
@@ -168,7 +168,10 @@ class _QueryRun:
         if self._example:
             known = _paths_in(self._example)
             for path in sorted(self._unseen):
-                warnings.append(f"No record that was read has {path!r}.{suggest(path, known)}")
+                hint = " The field exists, and is blank in each." if path in self._blank else suggest(path, known)
+                warnings.append(f"No record that was read has {path!r}.{hint}")
+        if self._query.asks_for_empty_groups:
+            warnings.append(f"Groups come from {self._query.object}, so whoever has none is in no group, and not here.")
         if lacking := self._progress.without_contact:
             warnings.append(f"{lacking:,} matching records have no contact, so they add nobody to the selection.")
         return warnings + self._scan.warnings()

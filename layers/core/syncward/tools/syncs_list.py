@@ -3,8 +3,9 @@ from typing import Any
 from pydantic import Field
 
 from syncward.core.models import Strict
+from syncward.jobs.alerts import current_health
 from syncward.records.lease import Lease
-from syncward.sync.health import Health, health_of
+from syncward.sync.health import Health
 from syncward.tools.cap import ENVELOPE_BYTES, that_fit
 from syncward.tools.sync_views import optional_time
 from syncward.tools.tool import Call, Id, Result, Shown, Tool
@@ -44,7 +45,7 @@ def syncs_list(call: Call, arguments: Input) -> Output:
                     "destination": sync.shown.destination.model_dump(exclude_none=True),
                     "schedule": sync.written.schedule,
                     "defined_by": "operator" if sync.by_operator else "agent",
-                    "health": health_of(sync.written, control, lease, now),
+                    "health": current_health(sync, control, lease, now),
                     "running": bool(lease and lease.is_active(now)),
                     "last_complete_at": optional_time(lease.last_complete_at if lease else None),
                 }

@@ -6,7 +6,7 @@ from dataclasses import replace
 from syncward.connectors.actions import Preview, WriteAction
 from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found
 from syncward.connectors.edits import SELECTED, ContactEdit
-from syncward.core.clock import Budget, iso
+from syncward.core.clock import Budget, moment_in_words
 from syncward.core.errors import BadValue, Refusal
 from syncward.core.reasons import REASONS
 from syncward.core.text import counted
@@ -35,7 +35,8 @@ def add_edit_preview(
         targets = [(one, edit.values) for one in ids_in(services.table, services.digests, selection, 0)]
         count = selection.count
         preview.facts["Chosen as"] = services.digests.unseal(selection.chosen_by)
-        preview.facts["Chosen at"] = f"{iso(selection.created_at)}. Nobody who has come to match since is included."
+        chosen_at = moment_in_words(selection.created_at)
+        preview.facts["Chosen on"] = f"{chosen_at}. Nobody who has come to match since is included."
     preview.people = count
     preview.headline = (preview.headline or write.summary()).replace(SELECTED, counted(count, "contact"), 1)
     if edit.list_change == "join":
@@ -48,8 +49,8 @@ def add_edit_preview(
         if refusal.code != "invalid_input":
             raise
         preview.warnings.append(f"This will fail. {refusal.message}")
-    if count > CONTACTS_SHOWN and "Among them" in preview.facts:
-        preview.facts["Among them"] = f"{preview.facts['Among them']}; and {count - CONTACTS_SHOWN:,} more"
+    if count > CONTACTS_SHOWN and "Who" in preview.facts:
+        preview.facts["Who"] = f"{preview.facts['Who']}; and {count - CONTACTS_SHOWN:,} more"
 
 
 def _show_some(
@@ -81,7 +82,7 @@ def _show_some(
                 preview.changes.append((f"{name}: {field}", before, _in_words(value, specs[field])))
         except BadValue as problem:
             preview.warnings.append(f"{problem.field} of {name} will fail. {REASONS[problem.reason]}")
-    preview.facts["Among them"] = "; ".join(names)
+    preview.facts["Who"] = "; ".join(names)
 
 
 def _name_of(contact: Found, name_fields: Sequence[str]) -> str:

@@ -97,7 +97,7 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Output:
         token, step = _continuation(call, binding, query, answer, progress, room)
         output = _output(query, answer, progress, room, token, step)
     else:
-        output = _output(query, answer, progress, room, None, _step_when_finished(answer, progress))
+        output = _output(query, answer, progress, room, None, _step_when_finished(query, answer, progress))
         if query.select:
             _select(call, name, query, answer, output)
     return output
@@ -137,6 +137,8 @@ def _select(call: Call, connection: str, query: Query, answer: Answer, output: O
     output.complete = True  # The selection is whole, even if the rows beside it were cut.
     output.next_offset = None
     output.next = "Within a day, pass `selection_id` to an action that takes it."
+    if not query.columns:
+        output.next += " To see rows too, name `fields`."
 
 
 def _continuation(
@@ -212,10 +214,15 @@ def _allowance(cost: Cost, *, is_finished: bool) -> Allowance:
     return Allowance(needed=0 if is_finished else cost.requests, left=left, reserved=reserve, renews_at=iso(renews_at))
 
 
-def _step_when_finished(answer: Answer, progress: Progress) -> str:
+def _step_when_finished(query: Query, answer: Answer, progress: Progress) -> str:
     if progress.covers_from:
         return f"INCOMPLETE: these rows leave out the first {progress.covers_from:,} records. Narrow the query."
-    return "For more rows, raise `limit` or pass `offset`." if answer.more else "Done."
+    if not answer.more:
+        return "Done."
+    step = "For more rows, raise `limit` or pass `offset`."
+    if query.streams:
+        step += " Reading stopped there, so `matched` is not the total: ask for a count."
+    return step
 
 
 def tool_for(provider: Provider) -> Tool[Input, Output]:

@@ -44,7 +44,8 @@ def _run(provider: Provider, call: Call, arguments: Input) -> Output:
     if read.records:
         return _page(read, reply, arguments.input, room)
     record, left_out = within(picked(reply, read.fields), room)
-    return Output(data=record, truncated=bool(left_out), next=left_out or "This is the whole record.")
+    whole = "These are all the fields asked for that it has." if read.fields else "This is the whole record."
+    return Output(data=record, truncated=bool(left_out), next=left_out or whole)
 
 
 def _page(read: ReadAction, reply: dict[str, Any], asked: dict[str, Any], room: int) -> Output:

@@ -1,7 +1,7 @@
 """Email campaigns. A send only points at its campaign, so the decision binds what the campaign held."""
 
 from abc import abstractmethod
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -27,6 +27,7 @@ from syncward.connectors.brevo.actions.messages import (
     sender_warnings,
 )
 from syncward.connectors.brevo.client import Brevo, BrevoError
+from syncward.core.clock import moment_in_words
 from syncward.core.errors import Fault
 from syncward.core.models import Email, Strict
 from syncward.core.text import counted
@@ -228,7 +229,7 @@ class UpdateCampaign(BrevoWrite):
 
 
 class CancelCampaign(BrevoWrite):
-    """Stop a scheduled campaign, and cancel open proposals to send it. It waits behind no other proposal."""
+    """Stop a scheduled campaign, and cancel open proposals to send it. It skips the queue, so cannot be a step."""
 
     action = "campaigns.cancel"
     risk = "medium"
@@ -262,7 +263,7 @@ class CancelCampaign(BrevoWrite):
         elif status == "draft" or status in _STOPPED:
             preview.facts["In Brevo"] = f"It is not scheduled (it is {status}), and stays as it is"
         elif status == "queued" and (due_at := _due_at(campaign)):
-            preview.facts["Goes out"] = f"{datetime.fromtimestamp(due_at, UTC):%d %b %Y at %H:%M} UTC, unless stopped"
+            preview.facts["Goes out"] = f"{moment_in_words(due_at)}, unless stopped"
         else:
             preview.warnings.append("It may be going out already. What has been sent cannot be called back.")
         return preview
@@ -366,7 +367,7 @@ class TestCampaign(_CampaignSend):
 
 
 class ScheduleCampaign(_Launch):
-    """Have Brevo send a campaign at a given time. It is refused if the campaign changed after approval."""
+    """Have Brevo send a campaign at a given time, or move its time. Refused if it changed after approval."""
 
     action = "campaigns.schedule"
     risk = "high"
@@ -387,7 +388,12 @@ class ScheduleCampaign(_Launch):
         return preview
 
     def _sentence(self, campaign: str) -> str:
-        return f"Send {campaign} on {datetime.fromisoformat(self.scheduledAt):%d %b %Y at %H:%M} UTC"
+        return f"Send {campaign} on {moment_in_words(_due_at(self.body()))}"
+
+    def _show_recipients(self, brevo: Brevo, preview: Preview, campaign: Campaign) -> None:
+        super()._show_recipients(brevo, preview, campaign)
+        if campaign.get("status") == "queued" and (due_at := _due_at(campaign)):
+            preview.facts["Instead of"] = moment_in_words(due_at)
 
     def _can_send(self, campaign: Campaign) -> bool:
         return campaign.get("status") in ("draft", "queued")

@@ -9,6 +9,7 @@ from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Sort
 from syncward.connectors.brevo.actions.foresight import Foresight, with_changes
 from syncward.connectors.brevo.client import Brevo
+from syncward.core.errors import ProviderError
 from syncward.core.text import counted
 
 MAX_LISTS_LOOKED_UP = 20  # Each takes a request, and a person is waiting for the page.
@@ -36,6 +37,24 @@ def missing_list(list_id: int) -> str:
 def missing_list_warnings(names: Iterable[str]) -> list[str]:
     gone = [name.removesuffix(_GONE) for name in names if name.endswith(_GONE)]
     return [f"Brevo has no {name} now, so this will fail." for name in gone]
+
+
+def scheduled_campaign_warnings(brevo: Brevo, list_id: int, *, joining: bool = False) -> list[str]:
+    """Brevo reads a campaign's lists only as it sends, so a change to one changes who is mailed."""
+    try:
+        scheduled = brevo.get("/emailCampaigns", status="queued", limit=100, excludeHtmlContent=True)
+    except ProviderError:  # Campaigns have an hourly allowance, and the rest of the preview should not depend on it.
+        return ["Brevo did not say whether a scheduled campaign uses this list."]
+    outcome = "will not mail them" if joining else "may then mail them"
+    warnings = []
+    for campaign in scheduled.get("campaigns") or ():
+        recipients = campaign.get("recipients") or {}
+        name = f"\u201c{campaign.get('name')}\u201d"
+        if list_id in (recipients.get("lists") or ()):
+            warnings.append(f"The scheduled campaign {name} goes to this list.")
+        if list_id in (recipients.get("exclusionLists") or ()):
+            warnings.append(f"The scheduled campaign {name} leaves out this list, and {outcome}.")
+    return warnings
 
 
 def _folder_preview(brevo: Brevo, folder_id: int) -> Preview:
@@ -170,13 +189,7 @@ class DeleteList(BrevoWrite):
             return Preview(warnings=[f"Brevo has no list {self.listId} now, so this changes nothing."])
         preview = Preview(headline=f"Delete the list \u201c{found['name']}\u201d")
         preview.facts["On it now"] = counted(found.get("uniqueSubscribers", 0), "contact")
-        scheduled = brevo.get("/emailCampaigns", status="queued", limit=100, excludeHtmlContent=True)
-        for campaign in scheduled.get("campaigns") or ():
-            recipients, name = campaign.get("recipients") or {}, f"\u201c{campaign.get('name')}\u201d"
-            if self.listId in (recipients.get("lists") or ()):
-                preview.warnings.append(f"The scheduled campaign {name} goes to this list.")
-            if self.listId in (recipients.get("exclusionLists") or ()):
-                preview.warnings.append(f"The scheduled campaign {name} leaves out this list, and may then mail them.")
+        preview.warnings += scheduled_campaign_warnings(brevo, self.listId)
         return preview
 
     def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:

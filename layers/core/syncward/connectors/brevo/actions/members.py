@@ -10,7 +10,7 @@ from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoWrite, Id, PagedRead, Since, Sort
 from syncward.connectors.brevo.actions.contact_values import NAME_ATTRIBUTES, SelectionId, find_contact
 from syncward.connectors.brevo.actions.foresight import with_members
-from syncward.connectors.brevo.actions.lists import find_list
+from syncward.connectors.brevo.actions.lists import find_list, scheduled_campaign_warnings
 from syncward.connectors.brevo.client import Brevo, BrevoError
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, contact_pager
 from syncward.connectors.edits import SELECTED, ContactEdit, ListChange, MayEditContacts
@@ -103,8 +103,9 @@ class _Membership(BrevoWrite, MayEditContacts):
             return Preview(warnings=[f"Brevo has no list {self.listId} now, so this will fail."])
         members, size = self._members(), found.get("uniqueSubscribers", 0)
         headline = self._sentence(f"the list \u201c{found['name']}\u201d")
+        warnings = scheduled_campaign_warnings(brevo, self.listId, joining=self.joins)
         if self.selection_id:
-            return Preview(headline, facts={"On it now": counted(size, "contact")})
+            return Preview(headline, facts={"On it now": counted(size, "contact")}, warnings=warnings)
         after = f"{size + len(members):,} at most" if self.joins else f"{max(0, size - len(members)):,} at least"
         others = f" and {len(members) - 3:,} more" if len(members) > 3 else ""
         return Preview(
@@ -112,6 +113,7 @@ class _Membership(BrevoWrite, MayEditContacts):
             facts={"Who": ", ".join(map(str, members[:3])) + others},
             changes=[("Members", f"{size:,}", after)],
             people=len(members),
+            warnings=warnings,
         )
 
     def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
