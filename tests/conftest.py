@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from syncward.platform.aws.dynamodb import DynamoStore
 from syncward.platform.aws.s3 import S3Blobs
+from syncward.platform.local import sqlite
 from syncward.platform.local.folder import FolderBlobs, LocalSecrets, Outbox
 from syncward.platform.local.queue import MemoryQueue
 from syncward.platform.local.sqlite import SqliteStore
@@ -77,6 +78,13 @@ def loopback_only(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", look_up)
     yield
     assert not refused  # Also when the attempt was made in a thread, or its failure was swallowed.
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """Syncing matters only if the power fails, which no test can stage. Tests' own processes still do it."""
+    monkeypatch.setattr(sqlite, "_SETUP", sqlite._SETUP.replace("synchronous = FULL", "synchronous = OFF"))
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture

@@ -128,7 +128,7 @@ MUTATIONS = {
         "return recent + count <= min(limits.most, limits.share * (size + recent))",
         "return True",
         (Promise.REMOVALS_GUARDED,),
-        seed=30,
+        seed=28,
     ),
     "a sync deletes only what it created": Mutation(
         "sync/steps/decide.py",
@@ -138,31 +138,31 @@ MUTATIONS = {
         seed=0,
     ),
     "an erased person is skipped": Mutation(
-        "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=17
+        "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=21
     ),
     "a contact deleted in Brevo stays deleted": Mutation(
         "sync/steps/decide.py",
         "if record.history.deleted and not",
         "if False and not",
         (Promise.BREVO_EDITS_KEPT,),
-        seed=82,
+        seed=30,
     ),
     "a contact taken off the list stays off": Mutation(
-        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=49
+        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=90
     ),
     "an opt-out's address is not changed": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or record.withdrawn_channels:",
         "if False:",
         (Promise.OPT_OUT_KEPT,),
-        seed=49,
+        seed=17,
     ),
     "an opt-out is not deleted": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or is_wanted_elsewhere:",
         "if is_wanted_elsewhere:",
         (Promise.OPT_OUT_KEPT,),
-        seed=12,
+        seed=13,
     ),
     "a withdrawal is sent": Mutation(
         "connectors/brevo/contact_writer.py",
@@ -183,21 +183,21 @@ MUTATIONS = {
         "if changes and self.is_past_limit(",
         "if changes and kind != ADDRESS_CHANGES and self.is_past_limit(",
         (Promise.ADDRESS_CHANGES_GUARDED,),
-        seed=21,
+        seed=40,
     ),
     "a guard counts the whole day": Mutation(
         "sync/steps/guard.py",
         "self.in_last_day(kind) + len(changes)",
         "len(changes)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=4,
+        seed=78,
     ),
     "a rejection lets nothing through": Mutation(
         "sync/holds.py",
         'guard.set_state(held, "rejected")',
         "guard.release(kind, held)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=29,
+        seed=34,
     ),
     "someone who withdrew elsewhere is not created": Mutation(
         "sync/steps/decide.py",
@@ -218,14 +218,14 @@ MUTATIONS = {
         "    if is_about_consent:",
         "    if is_about_consent and row not in page.left_out:",
         (Promise.WITHDRAWAL_ARRIVES, Promise.WITHDRAWN_STAYS_OUT),
-        seed=3,
+        seed=23,
     ),
     "a write that was overtaken is undone": Mutation(
         "sync/delivery.py",
         "tokens = overtaken(self._sync, decisions)",
         "tokens = set()",
         (Promise.OVERTAKEN_UNDONE,),
-        seed=130,
+        seed=226,
     ),
     "people leave the list while their blocklisting waits": Mutation(
         "sync/steps/consent.py",
@@ -239,7 +239,7 @@ MUTATIONS = {
         'return record.consent == "unasked" or was_overtaken',
         "return was_overtaken",
         (Promise.LISTED_ONLY_WITH_YES,),
-        seed=7,
+        seed=3,
     ),
     "a contact that another sync holds is spared": Mutation(
         "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=25
@@ -269,7 +269,7 @@ MUTATIONS = {
         "sync.runtime.now() >= plan.expires_at",
         "False",
         (Promise.EXPIRED_PLAN_REFUSED,),
-        seed=3,
+        seed=4,
     ),
     "a write needs approval": Mutation(
         "proposals/repository.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=0
@@ -288,6 +288,6 @@ MUTATIONS = {
         "proposal.first_claim, proposal.steps_done",
         "self._clock.now()",
         (Promise.SENT_ONCE,),
-        seed=7,
+        seed=5,
     ),
 }

@@ -14,6 +14,7 @@ ACTS_PER_SPELL = 13
 BREAKS = (600, 5 * HOUR, 25 * HOUR, 25 * HOUR, 8 * DAY)
 MAX_CALM_ROUNDS = 12
 CALM_ROUND_SECONDS = HOUR + 120  # Longer than any lease or rate limit, and than the wait after a failed run.
+BRIEF_ROUND_SECONDS = 60
 ROUNDS_TO_NOTICE = 3  # Work may get nowhere for two hours before that is reported.
 WRONG_CLOCK_CHANCE = 0.1  # After each spell.
 
@@ -99,9 +100,13 @@ def _calm(sim, mends):
     sim.observer.plans.require_finished()
     # Under faults, the runs that this takes seldom all end.
     _step(sim, partial(shop_staff.drop_someone_shared, sim, _any_sync(sim)))
+    gap = CALM_ROUND_SECONDS
     if sim.chance.random() < 0.7:
+        if sim.brevo.refused_addresses:  # Asking for a retry must be enough, with no time for a wait to run out.
+            _until_quiet(sim, asks_for_runs=True)
+            gap = BRIEF_ROUND_SECONDS
         sim.shop.correct_bad_rows()
-    _until_quiet(sim, asks_for_runs=True)
+    _until_quiet(sim, asks_for_runs=True, gap=gap)
     sim.observer.proposals.require_ended()
     sim.observer.consent.require_undone()
     if require_converged(sim, may_await_full_scan=True):
@@ -115,12 +120,12 @@ def _step(sim, body, after=10):
     sim.loop.run()
 
 
-def _until_quiet(sim, asks_for_runs=False, patience=1):
+def _until_quiet(sim, asks_for_runs=False, patience=1, gap=CALM_ROUND_SECONDS):
     """Until so many rounds in a row have changed nothing."""
     quiet_rounds = 0
     for _ in range(MAX_CALM_ROUNDS):
         before = _progress(sim)
-        _step(sim, partial(_look_after_syncs, sim, asks_for_runs), after=CALM_ROUND_SECONDS)
+        _step(sim, partial(_look_after_syncs, sim, asks_for_runs), after=gap)
         for body in (sim.tick, partial(approver.review, sim, is_thorough=True), partial(_apply_all, sim)):
             _step(sim, body)
         quiet_rounds = quiet_rounds + 1 if _progress(sim) == before else 0
