@@ -1321,6 +1321,7 @@ Resources:
       ManagedPolicyArns:
         - !Ref WritesLog
         - !Ref ReadsRecords
+        - !Ref ReadsLedgers
       Policies:
         - PolicyName: own
           PolicyDocument:

@@ -163,6 +163,31 @@ def test_someone_deleted_in_brevo_stays_deleted_until_a_person_allows_them(world
     assert world.counts(name) == {"insert": 1, "unchanged": 1}
 
 
+def test_allowing_someone_again_does_not_end_a_withdrawal_that_came_after_the_question(world):
+    second_sync(world, [customer(1)])
+    run_with(world, customer(1, **NO))
+    asked = world.call("syncs_propose", sync="customers", action="allow_again", input={"email": "person1@example.com"})
+    world.decide(asked["proposal_id"])
+    world.export([customer(1, **NO)], "other.csv")
+    world.run("other")
+    result = world.call("syncs_apply", proposal_id=asked["proposal_id"])
+    assert result["status"] == "failed" and "said no again" in result["next"]
+    assert run_with(world, customer(1)).skipped_because == {"withdrawn_elsewhere": 1}
+
+
+@pytest.mark.parametrize("first_left", [1, 2], ids=["the row stays", "the row goes"])
+def test_someone_erased_while_their_import_was_queued_is_deleted_when_it_ends(world, first_left):
+    world.brevo.import_seconds = 3000
+    world.export(customers(300))
+    world.run(seconds=870)
+    world.approved("privacy.erase", {"email": "person1@example.com"})
+    world.call("brevo_apply")
+    world.clock.advance(3000)
+    world.brevo.import_seconds = 0
+    run_with(world, *customers(300)[first_left - 1 :])
+    assert (world.contact(1), len(world.brevo.contacts)) == (None, 299)
+
+
 def test_an_erasure_never_ends_and_is_not_called_a_deletion(world):
     run_with(world, customer(1))
     world.approved("privacy.erase", {"email": "person1@example.com"})

@@ -50,6 +50,8 @@ class RunChecks:
             or (sync.ever_filtered and row.segment != "retail")
             or row.person in sim.shop.duplicated | sim.shop.in_two_files
             or sim.observer.people.may_be_gone(row.person)
+            # A key that had an erased address stays erased under the one that a swap gives it.
+            or any(map(sim.observer.people.is_erased, sim.shop.swapped.get(row.person, ())))
             or sim.observer.people.looks_deleted(sync, row.person)
             or row.person in sim.observer.consent.ever_withdrawn
             or sim.observer.guards.was_refused(sync, "readdress", row.email)

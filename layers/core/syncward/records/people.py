@@ -144,6 +144,9 @@ class People:
                     rows.put(row[:-1], 0)
         self._indexed_version = -1
 
+    def count_withdrawals(self, address: bytes) -> int:
+        return sum(row[-1] != Withdrawal.OVERRULED for row in self._withdrawals.starting_with(address))
+
     def allow_again(self, address: bytes) -> None:
         self.forget_contact(address)
         for row in self._withdrawals.starting_with(address):

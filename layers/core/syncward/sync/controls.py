@@ -15,9 +15,10 @@ from syncward.core.errors import BadValue, Refusal, invalid
 from syncward.core.models import Strict
 from syncward.core.values import to_email, to_moment
 from syncward.records.control import update_control
-from syncward.records.cursor import ScopeState
+from syncward.records.cursor import Cursor, ScopeState
 from syncward.records.entries import Transition
 from syncward.records.lease import OwnedLease, break_lease
+from syncward.records.people import People
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync, Syncs, draft_sync
 from syncward.sync.deletion import delete_sync
@@ -233,6 +234,15 @@ class AllowAgain(SyncAction):
     )
 
     email: Annotated[str, AfterValidator(_checked_address)]
+    withdrawals: int | None = Field(None, description="Filled in: how many are remembered when it is proposed")
+
+    def count_withdrawals(self, runtime: Runtime, name: str) -> None:
+        """The approval is for these, and must not end one that comes later."""
+        cursor = runtime.table.get(Cursor, name)
+        self.withdrawals = None
+        if cursor and cursor.destination:  # Until its first run, a sync does not know its account.
+            people = People(runtime.table, cursor.destination, bytes.fromhex(cursor.source_tag))
+            self.withdrawals = people.count_withdrawals(runtime.digests.address(self.email))
 
     def summary(self, name: str) -> str:
         return f"Let the sync {name} add {self.email} again"
@@ -246,6 +256,8 @@ class AllowAgain(SyncAction):
             if address in sync.erased:
                 raise invalid("allow_again: this person was erased on request, and that never ends.")
             sync.align(target.runtime.now())
+            if self.withdrawals is not None and sync.people.count_withdrawals(address) > self.withdrawals:
+                raise invalid("allow_again: this person has said no again since it was proposed, so nothing changed.")
             sync.people.allow_again(address)
             sync.start_scan("full")
 

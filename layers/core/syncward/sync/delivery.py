@@ -10,6 +10,7 @@ from operator import attrgetter
 from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import HOUR, SHORTEST_CALL_SECONDS
 from syncward.core.errors import BadValue, Fault, OutOfTime, ProviderError
+from syncward.records.entries import State
 from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.steps.breaker import AllRefused, Breaker
@@ -51,8 +52,25 @@ class Delivery:
             job = self._sync.runtime.digests.unseal(cursor.job) if cursor.job else None
             cursor.in_flight_since = cursor.in_flight_since or self._sync.runtime.now()
             self._wait_for(job, self._sync.runtime.now() - cursor.in_flight_since)
+            self._undo_erased_creations()
             cursor.in_flight = 0
             cursor.in_flight_since = cursor.job = None
+
+    def _undo_erased_creations(self) -> None:
+        """An erasure finds no contact while its import is queued, and its row may never be read again."""
+        sync = self._sync
+        if not sync.takes_people:
+            return
+        owners = filter(None, map(sync.ledger.owner_of_address, sorted(sync.refresh_erased())))
+        records = [
+            Candidate(entry.key, entry.values, None, entry.scope, entry, {}, erased=entry.address)
+            for entry in owners
+            if entry.state is State.CREATING
+        ]
+        if records and (deletes := self._decide(records)):
+            self._leased.stop_if_paused()
+            self._leased.checkpoint()
+            self._write(deletes, WRITE_ATTEMPTS)
 
     def _wait_for(self, job: str | None, waited: float) -> None:
         """The wait is counted from when the batch was sent, however many slices have passed."""

@@ -8,7 +8,7 @@ from syncward.proposals.precedence import open_definitions
 from syncward.proposals.repository import Draft
 from syncward.records.lease import Lease
 from syncward.sync.catalog import draft_sync
-from syncward.sync.controls import SYNC_ACTIONS, Define, Delete, ReleaseLease, Resume, require_deletable
+from syncward.sync.controls import SYNC_ACTIONS, AllowAgain, Define, Delete, ReleaseLease, Resume, require_deletable
 from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Proposed, propose
 from syncward.tools.tool import Call, Object, Reason, Tool
@@ -55,6 +55,8 @@ def syncs_propose(call: Call, arguments: Input) -> Proposed:
         if isinstance(action, ReleaseLease) and action.generation is None:
             # The approval is for this holder, and must not end a later one's lease.
             action.generation = lease.generation if (lease := services.table.get(Lease, arguments.sync)) else 0
+        if isinstance(action, AllowAgain):
+            action.count_withdrawals(services.runtime(call.budget, read_only=True), arguments.sync)
         content = action.model_dump(mode="json", exclude_defaults=True)
     draft = Draft(
         kind="sync",
@@ -78,5 +80,5 @@ TOOL = Tool(
     changes="records",
     idempotent=False,
     example={"sync": "customers", "action": "pause"},
-    needs=Needs(writes=("proposal", "input", "queue"), queues=("mail",)),
+    needs=Needs(writes=("proposal", "input", "queue"), queues=("mail",), ledgers="read"),
 )
