@@ -36,6 +36,7 @@ class Turn:
     plan_id: str | None = None
     released: bool = False
     people_read: set = field(default_factory=set)
+    blocklisted_since_read: set = field(default_factory=set)  # People, by another sync.
     last_contact_read: int | None = None
     contacts_changed: set = field(default_factory=set)
 
@@ -109,6 +110,7 @@ class Observer:
             response = brevo.handle(request)
             if turn:
                 turn.people_read |= brevo_traffic.people_read(response)
+                turn.blocklisted_since_read -= brevo_traffic.people_read(response)
             return response
         if marker_in(request.content):
             self.proposals.before_write(request)

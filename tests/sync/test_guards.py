@@ -1,9 +1,11 @@
 """No bad file can blocklist a shop's customers, or give their contacts to strangers."""
 
+import re
+
 import pytest
 
 from syncward.core.clock import DAY
-from tests.support.world import customer, customers
+from tests.support.world import Crash, customer, customers
 
 
 def withdrawing(rows, count):
@@ -59,6 +61,24 @@ def test_the_question_is_withdrawn_when_the_source_recovers_and_everyone_joins_a
     shop.run()
     assert (shop.proposal(proposal)["status"], shop.status()["health"]) == ("cancelled", "ok")
     assert (blocklisted(shop), listed(shop)) == (3, 197)
+
+
+def test_a_waiting_withdrawal_is_not_lost_if_the_source_recovers_only_for_a_run_that_crashes(shop):
+    def crash_at_the_lookup(request, carry_out):
+        if re.search(r"/contacts(/\d+)?$", request.url.path):
+            raise Crash
+        return carry_out()
+
+    hold_withdrawals(shop)
+    shop.export(customers(200))
+    shop.on_request = crash_at_the_lookup
+    with pytest.raises(Crash):
+        shop.run()
+    shop.on_request = None
+    shop.clock.advance(3600)
+    shop.decide(hold_withdrawals(shop))
+    shop.work()
+    assert blocklisted(shop) == 200
 
 
 def test_after_a_rejection_they_stay_off_the_list_and_nobody_is_asked_again(shop):

@@ -221,3 +221,18 @@ def test_a_newest_file_that_takes_everyone_off_the_list_is_not_excused_by_older_
     world.export([row | {"Consent": "SUBSCRIBED"} for row in customers(30)], "in/c.csv")
     world.run()
     assert "No record says yes" in world.status()["next"]
+
+
+def test_a_crash_just_after_an_alert_does_not_leave_it_as_the_last_word(world, monkeypatch):
+    def crash(*args, **kwargs):
+        raise Crash
+
+    world.export([])
+    world.run()
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr("syncward.jobs.alerts.Alerts.told_health", crash)
+        health_after_ticks(world)
+    world.clock.advance(5 * MINUTE)
+    world.export(customers(1))
+    world.run()
+    assert (health_after_ticks(world), told(world)) == ("ok", ["is held", "has recovered"])

@@ -188,6 +188,17 @@ def test_someone_erased_while_their_import_was_queued_is_deleted_when_it_ends(wo
     assert (world.contact(1), len(world.brevo.contacts)) == (None, 299)
 
 
+@pytest.mark.parametrize("consent", ["yes", "withdrawn"])
+def test_someone_erased_under_an_address_that_was_never_sent_is_not_mailed_at_the_old_one(world, consent):
+    run_with(world, *customers(2))
+    world.approved("privacy.erase", {"email": "new@example.com"})
+    world.call("brevo_apply")
+    run_with(world, customer(1, Email="new@example.com", Consent=consent), customer(2))
+    contact = world.contact(1)
+    assert contact.email_blacklisted if consent == "withdrawn" else not contact.list_ids
+    assert world.brevo.contact("new@example.com") is None
+
+
 def test_an_erasure_never_ends_and_is_not_called_a_deletion(world):
     run_with(world, customer(1))
     world.approved("privacy.erase", {"email": "person1@example.com"})

@@ -26,7 +26,9 @@ def delete_contact(sim, sync):
 
 
 def take_off_the_list(sim, sync):
-    if contact := _settled_contact(sim, sync):
+    contact = _settled_contact(sim, sync)
+    # A sync that has begun to take them off, or to put them back, cannot tell this edit from its own lost write.
+    if contact and (sync, contact.person) not in sim.observer.consent.ever_without_yes:
         sim.observer.people.unlisted.add((sync, contact.person))
         stored = sim.brevo.contact(contact.email)
         stored.list_ids.remove(sync.list_id)

@@ -28,6 +28,7 @@ class ConsentChecks:
         self._allowed_again = set()  # Addresses, from the approval on.
         self.overtaken = []  # Each (sync, contact) that a write already under way made mailable.
         self.ever_withdrawn = set()  # People.
+        self.ever_without_yes = set()  # Each (sync, person).
 
     def may_be_withdrawn(self, person):
         return any(person_at(withdrawal.address) == person for withdrawal in self._may_stand)
@@ -40,6 +41,8 @@ class ConsentChecks:
 
     def on_published(self, sync):
         for row in sync.rows():
+            if row.consent != "yes":
+                self.ever_without_yes.add((sync, row.person))
             if row.consent == "withdrawn":
                 self._may_stand.add(Withdrawal(sync, row.key, row.email))
                 self.ever_withdrawn.update(map(person_at, sync.addresses_of[row.key]))

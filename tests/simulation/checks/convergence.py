@@ -40,7 +40,7 @@ def shortfalls(sim, sync):
             if not _is_delivered_or_excused(sim, sync, rows, found):
                 detail = f"{sync.name} has {rows}, and Brevo {found}"
                 yield Shortfall(person, Promise.CONVERGES, detail, _was_withdrawn_elsewhere(sim, sync, person))
-        elif listed and sync.on_missing != "keep" and person not in sim.observer.removals.refused[sync]:
+        elif listed and sync.on_missing != "keep" and not _may_stay_listed(sim, sync, person):
             yield Shortfall(person, Promise.MISSING_REMOVED, f"{sync.name} still lists {listed}")
 
 
@@ -59,6 +59,12 @@ def _contacts_by_person(sim):
     for contact in contacts_in(sim.brevo).values():
         contacts[contact.person].append(contact)
     return contacts
+
+
+def _may_stay_listed(sim, sync, person):
+    """A row that repeats a key fails, whatever the filter says, and a record that fails has not left the source."""
+    keys = [[row.key for row in export.rows if row.person == person] for export in sync.exports]
+    return person in sim.observer.removals.refused[sync] or any(len(set(own)) < len(own) for own in keys)
 
 
 def _is_invalid(sync, row):

@@ -62,8 +62,12 @@ class PeopleChecks:
 
     def on_effect(self, turn, effect):
         sync, before, after = turn.sync, effect.before, effect.after
-        if before and before.blocklisted:
+        if before and before.blocklisted and not (after is None and self._may_delete_opt_out(turn, before.person)):
             require(after and after.blocklisted, Promise.OPT_OUT_KEPT, f"{before} became {after}")
+        if after and after.blocklisted and not (before and before.blocklisted):
+            for other in self._sim.observer.live_turns():
+                if other is not turn and after.person in other.people_read:
+                    other.blocklisted_since_read.add(after.person)
         if not after:
             self.deleted_by_sync[before.person].add(sync)
             return
@@ -72,6 +76,10 @@ class PeopleChecks:
         if effect.joins(sync.list_id) and (sync, after.person) in self.unlisted:
             require(self._is_new_to(sync, after.person), Promise.BREVO_EDITS_KEPT, f"{after} was listed again")
             self.unlisted.remove((sync, after.person))
+
+    def _may_delete_opt_out(self, turn, person):
+        """Brevo has no conditional delete, so one that comes just after the last look cannot be seen."""
+        return self.is_erased(person) or person in turn.blocklisted_since_read
 
     def _check_not_created_again(self, sync, contact):
         sim, person = self._sim, contact.person

@@ -62,6 +62,8 @@ class PlanChecks:
             require(turn.began_at < own.stale_at, Promise.STALE_PLAN_REFUSED, "it changed a contact")
         if effect.after and effect.after.blocklisted:
             return  # A withdrawal may be sent without a checkpoint before it.
+        if not (effect.after or effect.before.lists):
+            return  # So may the clean-up after an import that brought a deleted contact back.
         for plan_id, plan in self._plans.items():
             if plan.sync is turn.sync and plan_id != turn.plan_id and plan.made_at < turn.began_at:
                 plan.stale_at = plan.stale_at or self._sim.loop.time

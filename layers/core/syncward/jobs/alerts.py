@@ -1,11 +1,13 @@
 """What the operators have yet to hear. Each channel keeps its own account, so a failure of one spares the other."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from syncward.core.errors import Refusal
 from syncward.records.control import Control, update_control
 from syncward.records.lease import Lease
-from syncward.records.monitoring import Alert, Channel, forget_told, note_told
+from syncward.records.monitoring import Alert, Channel, forget_told, note_doubt, note_told
 from syncward.services import Services
 from syncward.sync.catalog import Sync
 from syncward.sync.health import Health, health_of
@@ -35,7 +37,16 @@ class Alerts:
             self._channels.append("webhook")
 
     def untold_health(self, control: Control, health: Health) -> list[Channel]:
+        if control.key in self._stored and self._stored[control.key].in_doubt:
+            return self._channels
         return [channel for channel in self._channels if self._health_told(control, channel) != health]
+
+    @contextmanager
+    def telling_health(self, name: str) -> Iterator[None]:
+        """After a crash in here, the operators may believe either state, so they are told whichever comes next."""
+        note_doubt(self._table, name, True)
+        yield
+        note_doubt(self._table, name, False)
 
     def told_health(self, name: str, channel: Channel, health: Health) -> None:
         if channel == "mail":  # It has been kept in the control since format 1.
@@ -73,8 +84,8 @@ class Alerts:
         return control.reported_health if channel == "mail" else self._told(control.key, channel)
 
     def _told(self, about: str, channel: Channel) -> str:
-        return self._stored.get(about, {}).get(channel, "ok")
+        return self._stored[about].told.get(channel, "ok") if about in self._stored else "ok"
 
     @cached_property
-    def _stored(self) -> dict[str, dict[Channel, str]]:
-        return {alert.key: alert.told for alert in self._table.all(Alert)}
+    def _stored(self) -> dict[str, Alert]:
+        return {alert.key: alert for alert in self._table.all(Alert)}

@@ -140,7 +140,8 @@ def _report_syncs(services: Services) -> None:
             health = current_health(sync, control, lease, services.clock.now())
             if channels := alerts.untold_health(control, health):
                 letter = _health_letter(services, sync, control, lease, health)
-                messenger.tell(channels, letter, partial(alerts.told_health, sync.name, health=health))
+                with alerts.telling_health(sync.name):
+                    messenger.tell(channels, letter, partial(alerts.told_health, sync.name, health=health))
             if control.notice and alerts.has_notice(control):
                 _pass_on_notice(messenger, alerts, sync.name, control.notice)
 

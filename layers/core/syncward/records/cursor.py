@@ -81,7 +81,7 @@ class Cursor(Record):
 
     scopes: dict[str, ScopeState] = {}
     scan: Scan | None = None  # The kind of full scan that is under way.
-    rereads_values: bool = False  # That scan also sends the records that the first release read wrongly.
+    rereads_values: bool = False  # That scan is the first after format 1, and corrects what that read wrongly.
     scanned_at: float = 0
     removals_due: bool = False  # The source is to be read whole, to find the records that have left it.
     search: Search | None = None

@@ -23,6 +23,7 @@ class Alert(Record):
     partition = "alert"
 
     told: dict[Channel, str] = {}  # The last thing that each channel carried.
+    in_doubt: bool = False  # Something else may have been carried since, by a job that then crashed.
 
 
 def beat(table: Table) -> None:
@@ -43,6 +44,15 @@ def note_told(table: Table, about: str, channel: Channel, state: str) -> None:
     def attempt() -> None:
         alert = table.get(Alert, about) or Alert(key=about)
         alert.told = alert.told | {channel: state}
+        table.save(alert)
+
+    table.retrying(attempt)
+
+
+def note_doubt(table: Table, about: str, in_doubt: bool) -> None:
+    def attempt() -> None:
+        alert = table.get(Alert, about) or Alert(key=about)
+        alert.in_doubt = in_doubt
         table.save(alert)
 
     table.retrying(attempt)

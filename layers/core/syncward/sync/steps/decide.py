@@ -24,6 +24,8 @@ def decide(record: Candidate, found: Found | None, rules: Rules) -> Decision:
     if record.erased or (record.history.withdrawn and record.consent == "subscribed"):
         if found and _is_our_unconfirmed_creation(record, found, rules):
             return _skip_forbidden(record).replace(write=Write(record.token, {}, found, delete=True))
+        if found and record.erased and (leaving := _stop_mailing_old_address(record, found, rules)):
+            return leaving
         if record.erased or not found:
             return _skip_forbidden(record)
     if not found:
@@ -94,7 +96,19 @@ def _op_by_ledger(record: Candidate, known: Entry, rules: Rules) -> Op:
 
 def _is_our_unconfirmed_creation(record: Candidate, contact: Found, rules: Rules) -> bool:
     was_creating = record.known is not None and record.known.state is State.CREATING
-    return was_creating and not contact.opted_out and set(contact.lists) == set(filter(None, [rules.list_id]))
+    is_only_ours = set(contact.lists) == set(filter(None, [rules.list_id]))
+    # Deleting would lose an opt-out, but an erased address is kept out for good anyway.
+    return was_creating and is_only_ours and (bool(record.erased) or not contact.opted_out)
+
+
+def _stop_mailing_old_address(record: Candidate, contact: Found, rules: Rules) -> Decision | None:
+    """An erasure under an address that was never sent has not found the contact, which still has the old one."""
+    known = entry_for(record, contact)
+    if not (known and known.destination_id):
+        return None
+    record = record.replace(consent="withdrawn" if record.consent == "withdrawn" else "unasked")
+    write = consent_write(record, contact, rules)
+    return None if write.is_empty else _only_consent(record, known, write, rules).replace(contact=contact)
 
 
 def _skip_forbidden(record: Candidate) -> Decision:

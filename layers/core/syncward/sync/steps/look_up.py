@@ -206,8 +206,10 @@ def _lookup(record: Candidate) -> Lookup:
 
 
 def _is_worth_asking(record: Candidate) -> bool:
-    if record.erased:  # If we may have just created them, that must be undone.
-        return record.known is not None and record.known.state is State.CREATING
+    if record.erased:  # We may have just created them, or the erasure may have missed them under an older address.
+        known = record.known
+        has_old_address = known and known.destination_id and known.address != record.erased
+        return known is not None and (known.state is State.CREATING or bool(has_old_address))
     is_duplicate = record.problem is not None and record.problem.reason == "duplicate_address"
     has_contact = record.known is not None and record.known.destination_id is not None
     return not is_duplicate or bool(record.withdrawn_channels) or (has_contact and record.lacks_some_consent)

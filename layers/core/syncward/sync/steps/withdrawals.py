@@ -47,7 +47,7 @@ def remember_consent(sync: OpenSync, page: MappedPage, row: int, known: Entry | 
     earlier = known.address if known and known.may_have_contact else address  # Which its contact still has.
     for channel, consent in consents.items():
         if consent == "withdrawn":
-            state = people.withdrawal(address, key, channel) or _first_state(page, row, known, channel, sends)
+            state = people.withdrawal(address, key, channel) or _first_state(sync, page, row, known, channel, sends)
             people.set_withdrawal(address, key, channel, state)
             is_due |= state is Withdrawal.PENDING
             is_due |= state is Withdrawal.NO_CONTACT and sends and sync.rules.suppress and row not in page.left_out
@@ -58,10 +58,15 @@ def remember_consent(sync: OpenSync, page: MappedPage, row: int, known: Entry | 
     return is_due
 
 
-def _first_state(page: MappedPage, row: int, known: Entry | None, channel: Channel, sends: bool) -> Withdrawal:
+def _first_state(
+    sync: OpenSync, page: MappedPage, row: int, known: Entry | None, channel: Channel, sends: bool
+) -> Withdrawal:
     if not sends:
         return Withdrawal.NO_CONTACT
-    # Format 1 remembered no withdrawal, but its ledger shows which ones it had delivered.
+    if not sync.cursor.rereads_values:
+        return Withdrawal.PENDING
+    # Format 1 remembered no withdrawal, but its ledger shows which ones it had delivered. That holds only in the first
+    # scan after it: now a row's values can be delivered while its blocklisting waits.
     was_delivered = (
         known and known.state is State.DELIVERED and known.values in (page.digests[row], _FORMAT_1_WITHDRAWAL)
     )
