@@ -55,6 +55,8 @@ class RemovalChecks:
     def _undoes_own_write(self, sync, effect):
         """A withdrawal or an erasure may have come while the sync was creating or listing them."""
         observer, contact = self._sim.observer, effect.contact
+        if effect.after and any(map(observer.people.is_erased, self._sim.shop.swapped.get(contact.person, ()))):
+            return effect.leaves(sync.list_id)  # To the sync, a key that takes an erased address is that person.
         if not (contact.person in observer.consent.ever_withdrawn or observer.people.is_erased(contact.person)):
             return False
         if effect.after:
