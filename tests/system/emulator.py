@@ -94,7 +94,7 @@ class Emulator:
         log = self.folder / "emulator.log"
         with log.open("wb") as output:
             process = subprocess.Popen(
-                [TOOLS / "ministack/bin/python", "-m", "ministack"],
+                [TOOLS / "ministack/bin/python", "-P", Path(__file__).with_name("start_emulator.py")],
                 cwd=self.folder,
                 env=variables,
                 stdout=output,
