@@ -41,12 +41,12 @@ MUTATIONS = {
             self._leased.checkpoint()""",
         "earlier = 0, None, None; self._leased.checkpoint(); mark_in_doubt(self._sync, guarded.allowed)",
         (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
-        seed=0,
+        seed=3,
     ),
     "each batch is stored before the next": Mutation(
         "sync/delivery.py",
-        "self._leased.checkpoint()\n            self._write(",
-        "self._write(",
+        "self._leased.checkpoint()\n            self._write(guarded",
+        "self._write(guarded",
         (Promise.ONE_BATCH_RESENT,),
         seed=231,
     ),
@@ -65,26 +65,26 @@ MUTATIONS = {
         seed=1,
     ),
     "a pause stops the next batch": Mutation(
-        "sync/delivery.py", "self._leased.stop_if_paused()", "pass", (Promise.PAUSE_STOPS,), seed=3
+        "sync/delivery.py", "self._leased.stop_if_paused()\n        if", "if", (Promise.PAUSE_STOPS,), seed=46
     ),
     "an unfinished run is resumed": Mutation(
         "jobs/worker.py",
         "if not is_plan(work):",
         "if not (is_plan(work) or owed.started):",
         (Promise.RUN_FINISHED,),
-        seed=24,
+        seed=2,
     ),
     "a half-applied plan is resumed": Mutation(
-        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=30
+        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=151
     ),
     "stalled work is reported": Mutation(
-        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=19
+        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=127
     ),
     "a failed run is reported": Mutation(
         "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=81
     ),
     "a failed record is reported": Mutation(
-        "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=0
+        "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=2
     ),
     "a source with nothing usable is reported": Mutation(
         "sync/run.py", "offers.concern_about(sync)", "None", (Promise.DELIVERED_OR_TOLD,), seed=12
@@ -97,14 +97,14 @@ MUTATIONS = {
         seed=0,
     ),
     "an alert that was not carried is sent again": Mutation(
-        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=28
+        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=19
     ),
     "a lease from a wrong clock is not honoured": Mutation(
         "records/lease.py",
         "return self.token is not None and is_ahead(",
         "return False and is_ahead(",
         (Promise.RUN_FINISHED,),
-        seed=7,
+        seed=14,
     ),
     "a tick from a wrong clock does not stop the schedule": Mutation(
         "jobs/scheduler.py",
@@ -121,90 +121,90 @@ MUTATIONS = {
         seed=13,
     ),
     "a refused record is tried on request": Mutation(
-        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=38
+        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=1
     ),
     "large removals wait for a person": Mutation(
         "sync/removals.py",
         "return recent + count <= min(limits.most, limits.share * (size + recent))",
         "return True",
         (Promise.REMOVALS_GUARDED,),
-        seed=28,
+        seed=42,
     ),
     "a sync deletes only what it created": Mutation(
         "sync/steps/decide.py",
         "rules.delete_missing and known.created",
         "rules.delete_missing",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=0,
+        seed=67,
     ),
     "an erased person is skipped": Mutation(
-        "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=21
+        "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=6
     ),
     "a contact deleted in Brevo stays deleted": Mutation(
         "sync/steps/decide.py",
         "if record.history.deleted and not",
         "if False and not",
         (Promise.BREVO_EDITS_KEPT,),
-        seed=30,
+        seed=1,
     ),
     "a contact taken off the list stays off": Mutation(
-        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=90
+        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=63
     ),
     "an opt-out's address is not changed": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or record.withdrawn_channels:",
         "if False:",
         (Promise.OPT_OUT_KEPT,),
-        seed=17,
+        seed=2,
     ),
     "an opt-out is not deleted": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or is_wanted_elsewhere:",
         "if is_wanted_elsewhere:",
         (Promise.OPT_OUT_KEPT,),
-        seed=13,
+        seed=42,
     ),
     "a withdrawal is sent": Mutation(
         "connectors/brevo/contact_writer.py",
         '"emailBlacklisted": write.blocklist,',
         "",
         (Promise.WITHDRAWAL_ARRIVES,),
-        seed=0,
+        seed=2,
     ),
     "many blocklistings wait for a person": Mutation(
         "sync/steps/guard.py",
         "if changes and self.is_past_limit(",
         "if changes and kind != BLOCKLISTINGS and self.is_past_limit(",
         (Promise.BLOCKLISTINGS_GUARDED,),
-        seed=4,
+        seed=3,
     ),
     "many new addresses wait for a person": Mutation(
         "sync/steps/guard.py",
         "if changes and self.is_past_limit(",
         "if changes and kind != ADDRESS_CHANGES and self.is_past_limit(",
         (Promise.ADDRESS_CHANGES_GUARDED,),
-        seed=40,
+        seed=39,
     ),
     "a guard counts the whole day": Mutation(
         "sync/steps/guard.py",
         "self.in_last_day(kind) + len(changes)",
         "len(changes)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=78,
+        seed=3,
     ),
     "a rejection lets nothing through": Mutation(
         "sync/holds.py",
         'guard.set_state(held, "rejected")',
         "guard.release(kind, held)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=34,
+        seed=22,
     ),
     "someone who withdrew elsewhere is not created": Mutation(
         "sync/steps/decide.py",
         "if record.erased or not found:",
         "if record.erased:",
         (Promise.WITHDRAWN_STAYS_OUT,),
-        seed=10,
+        seed=2,
     ),
     "someone who withdrew elsewhere is not listed": Mutation(
         "sync/steps/decide.py",
@@ -218,14 +218,14 @@ MUTATIONS = {
         "    if is_about_consent:",
         "    if is_about_consent and row not in page.left_out:",
         (Promise.WITHDRAWAL_ARRIVES, Promise.WITHDRAWN_STAYS_OUT),
-        seed=23,
+        seed=79,
     ),
     "a write that was overtaken is undone": Mutation(
         "sync/delivery.py",
         "tokens = overtaken(self._sync, decisions)",
         "tokens = set()",
         (Promise.OVERTAKEN_UNDONE,),
-        seed=226,
+        seed=27,
     ),
     "people leave the list while their blocklisting waits": Mutation(
         "sync/steps/consent.py",
@@ -239,7 +239,7 @@ MUTATIONS = {
         'return record.consent == "unasked" or was_overtaken',
         "return was_overtaken",
         (Promise.LISTED_ONLY_WITH_YES,),
-        seed=3,
+        seed=2,
     ),
     "a contact that another sync holds is spared": Mutation(
         "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=25
@@ -252,10 +252,10 @@ MUTATIONS = {
         seed=9,
     ),
     "a plan is written once": Mutation(
-        "sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()", (Promise.PLAN_WRITTEN_ONCE,), seed=1
+        "sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()", (Promise.PLAN_WRITTEN_ONCE,), seed=2
     ),
     "an apply writes only what was planned": Mutation(
-        "sync/apply.py", "planned.digest == digests[record.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=2
+        "sync/apply.py", "planned.digest == digests[record.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=8
     ),
     "a plan is refused once its cursor has moved": Mutation(
         "sync/apply.py",
@@ -269,19 +269,19 @@ MUTATIONS = {
         "sync.runtime.now() >= plan.expires_at",
         "False",
         (Promise.EXPIRED_PLAN_REFUSED,),
-        seed=4,
+        seed=2,
     ),
     "a write needs approval": Mutation(
         "proposals/repository.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=0
     ),
     "the approved digest is checked again": Mutation(
-        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=0
+        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=36
     ),
     "only the queue's head is sent": Mutation(
         "proposals/queues.py", "header.entries[0]", "header.entries[-1]", (Promise.WRITES_IN_ORDER,), seed=0
     ),
     "a send in doubt is not repeated": Mutation(
-        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=36
+        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=16
     ),
     "a repeated email keeps its key": Mutation(
         "proposals/applier.py",
