@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
@@ -60,17 +61,19 @@ class Database:
         self._context = context
         self._settings = connection
         self._connection: psycopg.Connection[tuple[Any, ...]] | None = None
+        self._in_use = threading.RLock()  # A long read asks for its next rows from another thread.
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """One short transaction. Its rows can be fetched after it ends, so none is open while a batch is sent."""
         try:
-            connection = self._begin()
-            try:
-                yield
-            finally:
-                with suppress(psycopg.OperationalError):
-                    connection.rollback()
+            with self._in_use:
+                connection = self._begin()
+                try:
+                    yield
+                finally:
+                    with suppress(psycopg.OperationalError):
+                        connection.rollback()
         except psycopg.Error as error:
             raise self._translated(error) from None
 
@@ -104,9 +107,10 @@ class Database:
                 return repr((reached.host, reached.port, reached.dbname))
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        with self._in_use:
+            if self._connection:
+                self._connection.close()
+                self._connection = None
 
     def _begin(self) -> psycopg.Connection[tuple[Any, ...]]:
         timeout = self._context.budget.check()

@@ -11,6 +11,7 @@ from syncward.connectors.batches import chunks
 from syncward.connectors.context import Context
 from syncward.connectors.postgres.database import TOO_DEEP, Database, Rows
 from syncward.connectors.postgres.queries import Choice, measured, narrow
+from syncward.connectors.postgres.read_ahead import read_ahead
 from syncward.connectors.postgres.relation import Relation, as_address, inspect, quoted_table
 from syncward.connectors.postgres.row_security import require_rows_not_hidden
 from syncward.connectors.postgres.settings import DatabaseSettings, TableSettings
@@ -31,6 +32,12 @@ class _Phase(NamedTuple):
     condition: str = "true"
     by_cursor: bool = False
     baseline: bool = False
+
+
+class _Result(NamedTuple):
+    rows: Rows
+    shared_keys: set[Any]
+    is_measured: bool  # Each row ends with the bytes up to it.
 
 
 class PostgresSource(Source):
@@ -148,6 +155,13 @@ class PostgresSource(Source):
 
     def _pages(self, phase: _Phase, after: list[str], page_size: int) -> Iterator[tuple[Page, list[str]]]:
         """Each page, and its last row's place in the order."""
+        for result, shared, is_measured in read_ahead(self._results(phase, after, page_size)):
+            while rows := result.fetchmany(page_size):
+                yield self._page(rows, shared), _place(phase, rows[-1], is_measured)
+            result.close()
+
+    def _results(self, phase: _Phase, after: list[str], page_size: int) -> Iterator[_Result]:
+        """One for each query. The queries grow as long as the rows are narrow."""
         relation, limit = self._relation, page_size
         order = f"{relation.cursor}, {relation.key}" if phase.by_cursor else relation.key
         placeholders = "$1, $2" if phase.by_cursor else "$1"
@@ -163,13 +177,11 @@ class PostgresSource(Source):
                 expects_narrow = may_be_narrow = False
                 continue
             size = 0
-            while rows := result.fetchmany(page_size):
-                last = rows[-1]
-                if not expects_narrow:
-                    last, size = last[:-1], last[-1]
-                after = [last[-1], str(last[0])] if phase.by_cursor else [str(last[0])]
-                yield self._page(rows, shared), after
-            result.close()  # Before the next one is held in memory.
+            if count:
+                last = _last_row(result)
+                after = _place(phase, last, is_measured=not expects_narrow)
+                size = 0 if expects_narrow else last[-1]
+                yield _Result(result, shared, is_measured=not expects_narrow)
             if size >= PAGE_BYTES:
                 limit = min(limit, count * 2)  # The server measures every row up to the limit.
             elif count < limit:
@@ -253,14 +265,15 @@ class PostgresSource(Source):
 
     def _find_shared_addresses(self) -> set[str]:
         """Each spelling of an address that several rows have. No ordinary index helps, so it is asked only once."""
-        if self._shared_addresses is None:
+        shared = self._shared_addresses
+        if shared is None:
             relation, address = self._relation, as_address(self._relation.key)
             spellings = self._database.select(
                 f"SELECT DISTINCT {relation.key_value} FROM {relation.source} WHERE {address} IN "
                 f"(SELECT {address} FROM {relation.source} WHERE {address} <> '' GROUP BY 1 HAVING count(*) > 1)"
             )
-            self._shared_addresses = {key for (key,) in spellings}
-        return self._shared_addresses
+            shared = self._shared_addresses = {key for (key,) in spellings}
+        return shared
 
     def _page(self, rows: list[Any], shared: set[Any]) -> Page:
         width = len(self._fields)
@@ -277,3 +290,17 @@ class PostgresSource(Source):
                 page.rows[index] = [None if value is TOO_DEEP else value for value in page.rows[index]]
                 page.problems.setdefault(index, BadValue("nested_too_deeply", self._fields[column]))
         return page
+
+
+def _last_row(result: Rows) -> Any:
+    result.scroll(result.rowcount - 1, "absolute")
+    last = result.fetchone()
+    result.scroll(0, "absolute")
+    return last
+
+
+def _place(phase: _Phase, row: tuple[Any, ...], is_measured: bool) -> list[str]:
+    """Where the row stands in the phase's order."""
+    if not phase.by_cursor:
+        return [str(row[0])]
+    return [row[-2] if is_measured else row[-1], str(row[0])]
