@@ -10,6 +10,7 @@ def start() -> None:
     try:
         from syncward.cli.main import main
 
+        gc.freeze()  # What the imports made lasts, so no collection needs to walk through it.
         main()
     except KeyboardInterrupt:  # During the imports, before a command can take it.
         raise SystemExit(130) from None

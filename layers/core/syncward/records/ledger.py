@@ -263,7 +263,10 @@ class Ledger:
         rows = PackedRows(ROW.size)
         rows.make_room(sum(content.weight for content in self._contents))
         for content in self._contents:
-            rows.put_all(rows_of(content.rows or b"", ROW.size))
+            if content is self._contents[0]:  # It is always a snapshot, which has each key once.
+                rows.put_distinct(content.rows or b"")
+            else:
+                rows.put_all(rows_of(content.rows or b"", ROW.size))
             if len(content.rows or b"") > LARGEST_KEPT_SEGMENT:
                 content.rows = None
         self._may_have_tombstones |= len(self._contents) > 1

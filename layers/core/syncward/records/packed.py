@@ -33,8 +33,13 @@ class PackedRows:
             return
         earlier, self._buckets, self._shift = self._buckets, defaultdict(bytearray), shift
         while earlier:
-            for row in rows_of(earlier.popitem()[1], self._width):
-                self._buckets[(row[0] << 16 | row[1] << 8 | row[2]) >> shift] += row
+            self._append(earlier.popitem()[1])
+
+    def put_distinct(self, packed: Bytes) -> None:
+        """Quicker than `put_all`, for rows whose keys are all new and differ from each other."""
+        self._count += len(packed) // self._width
+        self.make_room(self._count)
+        self._append(packed)
 
     def get(self, key: bytes) -> bytes | None:
         bucket = self._buckets[(key[0] << 16 | key[1] << 8 | key[2]) >> self._shift]
@@ -92,6 +97,11 @@ class PackedRows:
 
     def __iter__(self) -> Iterator[bytes]:
         return rows_of(self.packed(), self._width)
+
+    def _append(self, packed: Bytes) -> None:
+        buckets, shift = self._buckets, self._shift
+        for row in rows_of(packed, self._width):
+            buckets[(row[0] << 16 | row[1] << 8 | row[2]) >> shift] += row
 
 
 def rows_of(packed: Bytes, width: int) -> Iterator[bytes]:
