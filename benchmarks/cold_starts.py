@@ -38,6 +38,8 @@ def empty_aws(request: httpx.Request) -> httpx.Response:
         )
     if "/keys/" in path:
         return httpx.Response(200, json={"format": 1, "caller": CALLER, "created_at": ""})
+    if path.endswith("/v3/contacts"):
+        return httpx.Response(200, json={"contacts": [], "count": 0})
     answers = {"GetSecretValue": {"SecretString": "secret"}, "Query": {"Items": []}}
     return httpx.Response(
         200, json={"result": {}} if "invocations" in path else answers.get(target.partition(".")[2], {})
