@@ -3,7 +3,8 @@
 import re
 from enum import Enum
 
-CUSTOMER_VALUE = re.compile(rb"example\.com|Person\d|Town\d|msg-\d|\+?3363998|sandbox-key")
+# After a point, the phone numbers' digits are the fraction of a time.
+CUSTOMER_VALUE = re.compile(rb"example\.com|Person\d|Town\d|msg-\d|(?<!\.)3363998|sandbox-key")
 
 
 class Promise(Enum):
