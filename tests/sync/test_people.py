@@ -338,3 +338,30 @@ def test_a_withdrawal_covers_a_new_contact_at_its_address_after_the_first_was_re
     world.brevo.add_contact("person1@example.com", list_ids=[2])
     run_with(world, customer(1, **NO))
     assert [contact.email_blacklisted for contact in world.brevo.contacts.values()] == [True, True]
+
+
+def overrule_before_it_is_sent(world, withdrawal):
+    world.export([withdrawal])
+    world.crash_at_write(1, after=False)
+    crashing(world.run)
+    world.clock.advance(DAY)
+    world.control("allow_again", email="person1@example.com")
+
+
+@pytest.mark.parametrize("changes", [{}, {"City": "Nice"}], ids=["the row stays as it was", "the row changes"])
+def test_someone_allowed_again_before_being_blocklisted_still_leaves_the_list_that_they_refused(world, changes):
+    second_sync(world, [customer(1)])
+    run_with(world, customer(1))
+    overrule_before_it_is_sent(world, customer(1, **NO))
+    world.run("other")
+    run_with(world, customer(1, **NO, **changes))
+    assert (world.contact(1).list_ids, world.contact(1).email_blacklisted) == ({3}, False)
+
+
+def test_someone_allowed_again_before_being_blocklisted_still_loses_the_number_that_they_withdrew(world, sms):
+    world.brevo.clears_sms = True
+    run_with(world, sms(1, "yes"))
+    overrule_before_it_is_sent(world, sms(1, "stop"))
+    world.run()
+    contact = world.contact(1)
+    assert ("SMS" in contact.attributes, contact.sms_blacklisted, contact.list_ids) == (False, False, {2})

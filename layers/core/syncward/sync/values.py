@@ -55,6 +55,7 @@ class History(Immutable, frozen=True):
     listed_by_a_sync: bool = False
     listed_by_this_source: bool = False
     sent: frozenset[Channel] = frozenset()  # This record's withdrawals that are not to be sent again.
+    overruled: frozenset[Channel] = frozenset()  # Those of them that a person has ended. They are still no yes.
 
 
 class Candidate(Immutable, frozen=True):

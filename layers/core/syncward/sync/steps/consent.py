@@ -18,7 +18,8 @@ def entry_for(record: Candidate, contact: Found) -> Entry | None:
 def consent_write(record: Candidate, contact: Found, rules: Rules) -> Write:
     """The part of a write that only takes away. It is sent whatever else is wrong with the record."""
     due = [channel for channel in record.withdrawn_channels if channel not in record.history.sent]
-    clears_number = record.sms_consent == "unasked" and has_our_number(record, contact, rules)
+    lacks_sms_yes = record.sms_consent == "unasked" or Channel.SMS in record.history.overruled
+    clears_number = lacks_sms_yes and has_our_number(record, contact, rules)
     return Write(
         record.token,
         {rules.sms_field: None} if rules.sms_field and clears_number else {},
@@ -106,4 +107,4 @@ def _leaves_list(record: Candidate, contact: Found, rules: Rules) -> bool:
         return record.consent == "unasked" and record.history.listed_by_this_source and not record.problem
     # Another record's withdrawal may have come while we were putting them there.
     was_overtaken = record.consent == "subscribed" and record.history.withdrawn and known.state in IN_DOUBT
-    return record.consent == "unasked" or was_overtaken
+    return record.consent == "unasked" or Channel.EMAIL in record.history.overruled or was_overtaken

@@ -159,11 +159,9 @@ def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> Histo
     if known and not (found or record.replaces):
         addresses.add(known.address)
     addresses.discard(NO_ADDRESS)
-    sent = (
-        channel
-        for channel in record.withdrawn_channels
-        if people.withdrawal(address, record.withdrawal_key, channel) >= Withdrawal.DELIVERED
-    )
+    states = {
+        channel: people.withdrawal(address, record.withdrawal_key, channel) for channel in record.withdrawn_channels
+    }
     is_on_list = found is not None and sync.rules.list_id in found.lists
     membership = sync.membership_of(found.id) if found and is_on_list and not (known and known.added) else None
     return History(
@@ -173,7 +171,8 @@ def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> Histo
         deleted=not found and any(people.was_deleted(one, record.key) for one in addresses),
         withdrawn=any(people.withdrawn_by(one, Channel.EMAIL) for one in addresses),
         sms_withdrawn=any(people.withdrawn_by(one, Channel.SMS) for one in addresses),
-        sent=frozenset(sent),
+        sent=frozenset(channel for channel, state in states.items() if state >= Withdrawal.DELIVERED),
+        overruled=frozenset(channel for channel, state in states.items() if state is Withdrawal.OVERRULED),
     )
 
 

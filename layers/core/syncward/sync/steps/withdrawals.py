@@ -50,6 +50,7 @@ def remember_consent(sync: OpenSync, page: MappedPage, row: int, known: Entry | 
             state = people.withdrawal(address, key, channel) or _first_state(sync, page, row, known, channel, sends)
             people.set_withdrawal(address, key, channel, state)
             is_due |= state is Withdrawal.PENDING
+            is_due |= state is Withdrawal.OVERRULED and is_sound and _has_made_reachable(known, channel)
             is_due |= state is Withdrawal.NO_CONTACT and sends and sync.rules.suppress and row not in page.left_out
             is_due |= earlier != address and people.withdrawal(earlier, key, channel) < Withdrawal.DELIVERED
         elif consent == "subscribed" and is_sound and page.states_consent(channel):
@@ -74,6 +75,13 @@ def _first_state(
 
 
 def _has_more_than_consent_allows(page: MappedPage, row: int, known: Entry) -> bool:
-    is_listed = known.added and page.consent_of(row) == "unasked"
-    has_number = known.number != NO_NUMBER and page.sms_consent_of(row) == "unasked"
-    return known.may_have_contact and (is_listed or has_number)
+    is_listed = page.consent_of(row) == "unasked" and _has_made_reachable(known, Channel.EMAIL)
+    has_number = page.sms_consent_of(row) == "unasked" and _has_made_reachable(known, Channel.SMS)
+    return is_listed or has_number
+
+
+def _has_made_reachable(known: Entry | None, channel: Channel) -> bool:
+    """Whether this sync has put the contact on its list, or given it a number."""
+    if not (known and known.may_have_contact):
+        return False
+    return known.added if channel is Channel.EMAIL else known.number != NO_NUMBER
