@@ -236,8 +236,8 @@ MUTATIONS = {
     ),
     "someone who no longer says yes leaves the list": Mutation(
         "sync/steps/consent.py",
-        'return record.consent == "unasked" or was_overtaken',
-        "return was_overtaken",
+        'return record.consent == "unasked" or Channel.EMAIL',
+        "return Channel.EMAIL",
         (Promise.LISTED_ONLY_WITH_YES,),
         seed=2,
     ),
