@@ -264,6 +264,20 @@ Resources:
       RouteKey: ANY /approvals/{proposal_id}
       Target: !Sub integrations/${ApprovalsIntegration}
 
+  ActivityRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /activity
+      Target: !Sub integrations/${ApprovalsIntegration}
+
+  SyncsRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /syncs
+      Target: !Sub integrations/${ApprovalsIntegration}
+
   HealthRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties:
@@ -324,7 +338,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringEquals:
-                dynamodb:LeadingKeys: [proposal, input, queue, expiry]
+                dynamodb:LeadingKeys: [proposal, input, queue, expiry, activity, failures]
               ForAnyValue:StringEquals:
                 dynamodb:LeadingKeys: [input, queue]
           - Effect: Allow
@@ -332,7 +346,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringEquals:
-                dynamodb:LeadingKeys: [proposal, input, queue, expiry]
+                dynamodb:LeadingKeys: [proposal, input, queue, expiry, activity, failures]
               ForAnyValue:StringEquals:
                 dynamodb:LeadingKeys: [proposal]
 
@@ -458,6 +472,7 @@ Resources:
                 Action: lambda:InvokeFunction
                 Resource:
                   # BEGIN make generate: every tool
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-activity_*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-admin_*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-brevo_*
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-connections_*
@@ -500,7 +515,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, link_request, pace]
+                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, activity, link_request, pace, control]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt WorkQueue.Arn, !GetAtt MailQueue.Arn]
@@ -540,7 +555,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [control, proposal, queue, expiry, heartbeat]
+                    dynamodb:LeadingKeys: [control, proposal, queue, expiry, activity, failures, heartbeat]
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -597,7 +612,7 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
                       [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry, erasure, people,
-                       edited]
+                       edited, activity, failures]
               - Effect: Allow  # To finish deleting a sync.
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -648,7 +663,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [link, link_request, queue, lease, control, alert]
+                    dynamodb:LeadingKeys: [link, link_request, queue, lease, control, alert, failures]
               - Effect: Allow
                 Action: ses:SendRawEmail
                 Resource: "*"  # The sender is in the configuration, and the SES sandbox checks each recipient too.
@@ -825,7 +840,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, input, queue, idempotency]
+                    dynamodb:LeadingKeys: [proposal, input, queue, idempotency, activity]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt MailQueue.Arn
@@ -873,7 +888,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace, lease, cursor, edited]
+                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace, lease, cursor, edited, activity, failures]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*
@@ -985,7 +1000,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, queue, expiry]
+                    dynamodb:LeadingKeys: [proposal, queue, expiry, activity, failures]
 
   ProposalsCancelVersion:
     Type: AWS::Lambda::Version
@@ -1228,7 +1243,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [lease, cursor, people, control, plan, pace, proposal, input, queue, idempotency, expiry]
+                    dynamodb:LeadingKeys: [lease, cursor, people, control, plan, pace, proposal, input, queue, idempotency, expiry, activity, failures]
               - Effect: Allow  # To delete a sync.
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -1332,7 +1347,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, input, queue]
+                    dynamodb:LeadingKeys: [proposal, input, queue, activity]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt MailQueue.Arn
@@ -1373,6 +1388,34 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref PlansGet, FunctionVersion: !GetAtt PlansGetVersion.Version}
+
+  ActivityList:
+    Type: AWS::Serverless::Function
+    Metadata: {SkipBuild: true}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-activity_list
+      CodeUri: functions/activity_list
+      Role: !GetAtt ActivityListRole.Arn
+      SnapStart: {ApplyOn: !If [UsesSnapStart, PublishedVersions, None]}
+
+  ActivityListRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns:
+        - !Ref WritesLog
+        - !Ref ReadsRecords
+
+  ActivityListVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref ActivityList, Description: !Ref Layer}
+  ActivityListAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref ActivityList, FunctionVersion: !GetAtt ActivityListVersion.Version}
 
   # END make generate
 
@@ -1417,6 +1460,7 @@ Resources:
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_status
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-syncs_explain
                   - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-plans_get
+                  - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:${AWS::StackName}-activity_list
                   # END make generate
 
   # ---- Snapshots. A new description makes a new version, so each follows the layer, which follows everything else.

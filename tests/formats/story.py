@@ -40,6 +40,7 @@ def live_through(world):
     found = world.call("brevo_query", object="contacts", filter=[{"field": "id", "value": 1}], select=True)
     world.approved("contacts.updateMany", {"selection_id": found["selection_id"], "attributes": {"TAGS": "first"}})
     park(world.table, b"a query's state", world.clock.now() + 3600)
+    world.approved("lists.create", {"name": "In no folder", "folderId": 99})
     world.call("brevo_apply")
     pending = world.propose("sms.send", SMS | {"content": "Still to approve"}, reason="Asked for")
     world.control("define", sync="mine", definition=world.sync | {"schedule": None})

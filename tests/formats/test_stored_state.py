@@ -12,7 +12,7 @@ from syncward.records.table import FORMAT, Record
 from syncward.web.keys import find_key
 from tests.formats import story
 from tests.support.stored import everything_stored, stored_rows
-from tests.support.world import SMS, customer, refusal_of
+from tests.support.world import APPROVER, SMS, customer, refusal_of
 
 
 def fixture_file(request, version):
@@ -56,6 +56,19 @@ def test_proposals_links_and_keys_open(each_world, remembered):
     world.browser.post(link, data=world.form(link) | {"confirm": "yes", "decision": "approve"})
     world.call("brevo_apply")
     assert [sms["content"] for sms in world.brevo.sms] == ["Still to approve"]
+
+
+def test_earlier_proposals_and_runs_are_in_the_activity_log_once(each_world, remembered):
+    world = each_world
+    before = world.call("activity_list")["entries"]
+    [sms] = [entry for entry in before if entry["kind"] == "write" and entry["action"] == "sms.send"]
+    assert (sms["proposal_id"], sms["approved_by"]) == (remembered["applied"], APPROVER)
+    assert [entry["action"] for entry in before if entry["kind"] == "run"][-2:] == ["run", "plan"]
+    world.clock.advance(1)
+    world.run()
+    world.call("proposals_cancel", proposal_id=remembered["pending"])
+    after = world.call("activity_list")["entries"]
+    assert after[-len(before) :] == before and len(after) == len(before) + 2
 
 
 def test_a_newer_format_is_refused_clearly_and_left_as_it_is(each_world, remembered):

@@ -52,11 +52,11 @@ def test_a_write_that_the_worker_owes_is_sent(each_world):
 def test_approvers_are_mailed_and_can_ask_for_a_link(each_world):
     world = each_world
     with running_ahead(world.clock, DAY):
-        for number in range(4):
+        for number in range(3):
             world.propose(content={"email": f"p{number}@example.com"})
             world.work()
         assert request_fresh_link(world.services().proposals, None)
         world.work()
     world.propose()
     world.work()
-    assert (len(world.mails()), request_fresh_link(world.services().proposals, None)) == (6, True)
+    assert (len(world.mails()), request_fresh_link(world.services().proposals, None)) == (5, True)

@@ -143,7 +143,7 @@ def test_with_its_reply_lost_an_sms_is_sent_once_ends_unknown_and_holds_the_queu
         assert world.call("brevo_apply")["stopped"]["status"] == "unknown"
         world.tick(after=HOUR)
     assert (len(world.brevo.sms), world.proposal(later)["status"]) == (1, "approved")
-    assert [mail["Subject"] for mail in world.mails()][2:] == ["Was sms.send on brevo sent?"]
+    assert [mail["Subject"] for mail in world.mails()][2:] == ["Did it go out? Syncward tried to send an SMS in Brevo"]
     world.decide(proposal_id, "was_sent")
     assert applied_ids(world.call("brevo_apply")) == [later]
     assert len(world.brevo.sms) == 1

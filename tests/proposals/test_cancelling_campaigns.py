@@ -3,7 +3,8 @@
 import pytest
 
 from syncward.core.clock import DAY, iso
-from tests.support.chains import DRAFT, approved_chain, page_of, step
+from tests.support.chains import DRAFT, approved_chain, step
+from tests.support.pages import page_of
 from tests.support.world import crashing
 
 

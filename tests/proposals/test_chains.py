@@ -14,10 +14,10 @@ from tests.support.chains import (
     add_people,
     approved_chain,
     made_by,
-    page_of,
     proposed_chain,
     step,
 )
+from tests.support.pages import page_of
 from tests.support.stored import everything_stored
 from tests.support.world import EMAIL, crashing
 
@@ -64,7 +64,7 @@ def test_a_selection_is_counted_in_the_audience_and_may_fill_an_attribute_that_t
     proposal_id = proposed_chain(world, steps)
     shown = page_of(world, proposal_id)
     assert "Drawn from Lapsed (5)" in shown and "WOOED (empty) March" in shown and "will fail" not in shown
-    assert "read the warning in step 2." in shown
+    assert "Read the warning in step 2." in shown
     world.decide(proposal_id)
     world.call("brevo_apply")
     world.tick()
@@ -75,9 +75,10 @@ def test_a_selection_is_counted_in_the_audience_and_may_fill_an_attribute_that_t
 
 def test_the_page_shows_each_step_by_name_with_the_highest_risk(world):
     shown = page_of(world, proposed_chain(world))
-    assert shown.startswith("Pending High risk Send the campaign \u201cWin back\u201d on 01 Mar 2030")
+    assert shown.startswith("Needs a decision High risk Send the campaign \u201cWin back\u201d on 1 Mar 2030")
     assert "Step 2 of 4 Medium risk Add 10 contacts to the list \u201cLapsed\u201d" in shown
-    assert "Up to 10 contacts Drawn from Lapsed (10) Limit This step fails if the audience is over 11" in shown
+    assert "Up to 10 contacts" in shown and "Drawn from Lapsed (10)" in shown
+    assert "Limit It fails if the audience is over 11" in shown
     assert "will fail" not in shown and "9000000" not in shown and not world.writes
 
 

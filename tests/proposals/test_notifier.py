@@ -1,3 +1,8 @@
+import pytest
+
+from syncward.connectors.actions import WriteAction
+from syncward.connectors.brevo.actions import ACTIONS
+from syncward.core.clock import DAY
 from syncward.platform.ports import MailError
 from tests.support.world import APPROVER, EMAIL
 
@@ -24,13 +29,65 @@ def test_each_approver_is_told_once_with_a_link_of_their_own(each_world):
     assert len({mail.get_body(("plain",)).get_content() for mail in mails}) == 2
 
 
-def test_thirty_proposals_in_a_minute_make_a_few_mails(world):
-    for number in range(30):
+@pytest.mark.parametrize("seconds_apart", [0.5, 5])
+def test_sixty_proposals_in_five_minutes_make_five_mails_at_most_which_cover_them_all(world, seconds_apart):
+    for number in range(60):
         world.propose(content={"email": f"p{number}@example.com"})
-        world.clock.advance(1.9)
+        world.clock.advance(seconds_apart)
         world.work()
-    world.tick()
-    assert [mail["Subject"] for mail in world.mails()][4:] == ["26 writes need your decision"]
+    for _ in range(6):
+        world.tick()
+    subjects = [mail["Subject"] for mail in world.mails()]
+    assert subjects[:3] == ["May agent add or update a contact in Brevo?"] * 3 and len(subjects) <= 5
+    assert sum(int(subject.split()[0]) for subject in subjects[3:]) == 57
+
+
+def test_a_request_to_stop_a_campaign_is_not_kept_back_for_company(world):
+    for number in range(4):
+        world.propose(content={"email": f"p{number}@example.com"})
+        world.work()
+    world.propose("campaigns.cancel", {"campaignId": 1})
+    world.work()
+    assert [mail["Subject"] for mail in world.mails()][3:] == ["May agent stop a campaign in Brevo?"]
+
+
+def test_every_write_has_plain_words_for_a_subject():
+    assert [action.action for action in ACTIONS if issubclass(action, WriteAction) and not action.gist] == []
+
+
+def test_approvers_and_operators_hear_once_of_an_approved_write_that_failed_or_expired(each_world):
+    world = each_world
+    world.config["operators"] = ["it@shop.example"]
+    failed = world.approved("lists.create", {"name": "For Mira", "folderId": 99})
+    world.call("brevo_apply")
+    world.tick(), world.tick()
+    mails = world.mails()[1:]
+    assert [(mail["To"], mail["Subject"]) for mail in mails] == [
+        (person, "Not done: create a list in Brevo") for person in (APPROVER, "it@shop.example")
+    ]
+    text = mails[0].get_body(("plain",)).get_content()
+    assert failed in text and f"approved by {APPROVER}" in text and "Mira" not in text
+    world.approved("email.send", EMAIL)
+    world.tick(after=8 * DAY), world.tick()
+    assert "expired before it was applied" in world.mails()[-1].get_body(("plain",)).get_content()
+
+
+def test_many_failures_are_gathered(world):
+    world.config["connections"]["brevo"]["auto_approve"] = ["lists.create"]
+    for number in range(14):
+        world.propose("lists.create", {"name": f"List {number}", "folderId": 99})
+        world.call("brevo_apply")
+        world.work()
+    world.tick(after=300)
+    assert [mail["Subject"] for mail in world.mails()][1:] == ["13 approved requests were not carried out"]
+
+
+def test_people_hear_at_once_who_paused_a_sync(world):
+    world.control("pause")
+    world.work()
+    [mail] = world.mails()
+    assert mail["Subject"] == "The sync customers is paused"
+    assert "agent paused it" in mail.get_body(("plain",)).get_content()
 
 
 def test_mail_that_failed_to_go_out_is_sent_later_to_those_who_missed_it(each_world, monkeypatch):

@@ -101,7 +101,7 @@ def test_mail_dependents_and_expiry_reach_every_page(each_world):
     submit(world, "dependent", approved=False, depends_on=ids[:1])
     world.work()
     assert world.tick() == []
-    assert [mail["Subject"] for mail in world.mails()] == ["6 writes need your decision"]
+    assert [mail["Subject"] for mail in world.mails()] == ["6 requests need your decision"]
     world.call("proposals_cancel", proposal_id=ids[0])
     assert queued(world) == ids[1:]
     world.tick(after=7 * DAY)

@@ -1,8 +1,5 @@
 """Chains of writes, and their pages as a person reads them."""
 
-import re
-from html import unescape
-
 from tests.support.world import EMAIL
 
 PEOPLE = [f"p{number}@example.com" for number in range(10)]
@@ -39,8 +36,3 @@ def approved_chain(world, steps=WIN_BACK):
     proposal_id = proposed_chain(world, steps)
     world.decide(proposal_id)
     return proposal_id
-
-
-def page_of(world, proposal_id):
-    page = world.browser.get(world.link(proposal_id)).text.partition("<main>")[2]
-    return " ".join(unescape(re.sub(r"<(?!iframe)[^>]*>", " ", page)).split())

@@ -228,12 +228,16 @@ class World:
 
         def on_request(request, carry_out):
             nonlocal writes
-            writes += request.method != "GET"
-            if request.method == "GET" or writes != number:
+            if request.method == "GET":
                 return carry_out()
-            self.on_request = None
-            response = carry_out() if after else None
-            happen()
+            is_the_one = writes + 1 == number
+            response = carry_out() if after or not is_the_one else None
+            if response and response.status_code == 429:  # It had no effect, and comes again.
+                return response
+            writes += 1
+            if is_the_one:
+                self.on_request = None
+                happen()
             return response or carry_out()
 
         self.on_request = on_request

@@ -37,7 +37,7 @@ def test_an_agent_builds_a_sync_from_nothing(each_world):
     assert world.call("syncs_apply", proposal_id=proposal_id)["status"] == "pending"
     assert world.refusal("syncs_run", sync="mine").code == "not_found"
     page = world.browser.get(world.link(proposal_id)).text
-    assert all(shown in page for shown in ("FIRSTNAME", "customers.csv", "3 insert", "person1@example.com"))
+    assert all(shown in page for shown in ("FIRSTNAME", "customers.csv", "3 added", "person1@example.com"))
     world.decide(proposal_id)
     assert world.call("syncs_apply", proposal_id=proposal_id)["status"] == "applied"
     assert world.call("syncs_apply", plan_id=world.plan("mine")["plan_id"])["counts"]["insert"] == 3

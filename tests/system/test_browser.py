@@ -3,6 +3,7 @@
 import email
 import email.policy
 import os
+import re
 import shutil
 import time
 from dataclasses import dataclass
@@ -39,10 +40,21 @@ OFFLINE = [
 ]
 CONFIG = """
 approvers = ["ops@shop.example"]
+time_zone = "Europe/Paris"
 [connections.brevo]
 type = "brevo"
 api_key = "env:BREVO_API_KEY"
 base_url = "{url}/v3"
+[connections.exports]
+type = "files"
+url = "."
+[syncs.customers]
+source = {{ connection = "exports", path = "customers.csv" }}
+destination = {{ connection = "brevo", object = "contacts", list_id = 2 }}
+key = "id"
+consent = {{ field = "Consent", subscribed = ["yes"], withdrawn = ["no"] }}
+fields = {{ email = "Email", FIRSTNAME = "Name" }}
+on_missing = "delete"
 """
 NEWSLETTER = """<div style="padding:14px;border-radius:6px;background:#fbf3e6;color:#4a2c12;text-align:center">
 <h2 style="margin:0;font-family:Georgia,serif">The first flush is here</h2>
@@ -96,6 +108,26 @@ class Site:
             time.sleep(0.1)
         raise AssertionError("No such mail came.")
 
+    def export(self, count, *more_lines):
+        lines = [f"{number},customer.number{number}@example.com,Name{number},yes" for number in range(count)]
+        (self.server.folder / "customers.csv").write_text("\n".join(["id,Email,Name,Consent", *lines, *more_lines, ""]))
+
+    def sync(self, count, *more_lines):
+        """Export so many customers, run the sync, and give its status."""
+        self.export(count, *more_lines)
+        runs = len(self.call("syncs_status", sync="customers")["runs"])
+        self.call("syncs_run", sync="customers")
+        for _ in range(600):
+            if len((status := self.call("syncs_status", sync="customers"))["runs"]) > runs:
+                return status
+            time.sleep(0.1)
+        raise AssertionError("The run did not end.")
+
+    def link(self, page):
+        """With the token of the first mail."""
+        token = re.search(r"token=(\w+)", self.mail_with("token="))[1]
+        return self.server.url.replace("/mcp", f"/{page}?token={token}")
+
     def draft_campaign(self, html=NEWSLETTER):
         draft = {"name": "Spring teas", "subject": "The first flush is here", "htmlContent": html}
         draft |= {"sender": EMAIL["sender"], "recipients": {"listIds": [3]}}
@@ -137,17 +169,18 @@ def site(tmp_path):
 def look(page, request):
     """Hold the page that is open to what every page must meet."""
 
-    def check(name):
+    def check(name, *, buttons_in_view=True):
         if folder := os.environ.get("SYNCWARD_SCREENSHOTS"):
             screen = getattr(request.node, "callspec", None)
-            page.screenshot(path=Path(folder) / f"{name}-{screen.id if screen else 'phone'}.png")
+            page.screenshot(path=Path(folder) / f"{name}-{screen.id if screen else 'phone'}.png", full_page=True)
         assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
         assert page.evaluate(LOWEST_CONTRAST) >= 4.5
         expect(page.get_by_role("heading", level=1)).to_have_count(1)
-        for control in page.locator("input[type=checkbox], textarea").all():
+        for control in page.locator("input:not([type=hidden]), select, textarea").all():
             assert control.evaluate("control => control.labels[0].textContent.trim()")
         for button in page.get_by_role("button").all():
-            expect(button).to_be_in_viewport(ratio=1)
+            if buttons_in_view:
+                expect(button).to_be_in_viewport(ratio=1)
             assert button.bounding_box()["height"] >= 44
 
     return check
@@ -192,14 +225,14 @@ def test_the_inbox_decides_several_and_a_rejections_comment_reaches_the_agent(pa
     second, third = site.propose("sms.send", SMS), site.propose("lists.create", {"name": "Regulars", "folderId": 1})
     erasure = site.propose("privacy.erase", {"email": "noor@example.com"})
     follow_mail(page, site, first)
-    expect(page.get_by_role("row", name="CITY")).to_have_text("CITYLyonNice")
+    expect(page.locator("tr", has_text="CITY")).to_have_text("CITYLyonNice")
     look("contact")
     page.get_by_role("link", name="Inbox").click()
     expect(page.get_by_role("article").first).to_contain_text("Blocks 3 later writes")
     page.get_by_role("link", name="Tick all 3").click()
     page.get_by_role("checkbox", name="Text +33").uncheck()
     look("inbox")
-    press(page, "Approve ticked")
+    press(page, "Approve")
     expect(page.get_by_role("status")).to_have_text("2 approved.")
     page.get_by_role("link", name="Open it", exact=True).click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("Text +33")
@@ -226,9 +259,10 @@ def test_an_unknown_write_is_settled_from_its_mail(page, site, look):
     page.set_content(site.mail_with("Its answer was lost"))
     page.get_by_role("link", name="Review").click()
     expect(page.get_by_text("Did this go out?")).to_be_in_viewport()
+    expect(page.get_by_text("An SMS to +33639980001: delivered")).to_be_visible()
     look("unknown")
     press(page, "It went out")
-    expect(page.get_by_role("status")).to_have_text("It was carried out.")
+    expect(page.get_by_role("status")).to_contain_text("Settled as having gone out by you")
     assert (site.proposal(proposal_id)["status"], len(site.brevo.sms)) == ("applied", 1)
 
 
@@ -251,6 +285,8 @@ def test_previewed_html_runs_nothing_and_loads_nothing(page, site):
         page.frame_locator("iframe").get_by_text("Press").click()
         page.wait_for_load_state("networkidle")
         expect(page.get_by_text(f"{url}/background").first).to_be_visible()
+        page.goto(page.get_by_role("link", name="full size").evaluate("link => link.href"), wait_until="networkidle")
+        expect(page.locator("#said")).to_have_text("Untouched")
         assert (hits, len(page.context.pages)) == ([], 1)
 
 
@@ -280,3 +316,147 @@ def test_a_links_token_reaches_no_log(page, site, look):
     look("locked")
     log = (site.server.folder / "server.log").read_text()
     assert proposal_id in log and token not in log
+
+
+def upserts(site, count):
+    return [site.propose("contacts.upsert", {"email": f"p{number}@example.com"}) for number in range(count)]
+
+
+def statuses(site, ids):
+    return [site.proposal(one)["status"] for one in ids]
+
+
+def names_of(page, role):
+    """With what a style sheet counts, which only the accessibility tree gives."""
+    nodes = page.context.new_cdp_session(page).send("Accessibility.getFullAXTree")["nodes"]
+    return [node["name"]["value"] for node in nodes if node.get("role", {}).get("value") == role]
+
+
+def test_ticking_all_approves_only_what_was_on_the_page_and_the_button_counts(page, site):
+    ids = upserts(site, 3)
+    page.goto(site.link("approvals"))
+    site.sync(30)
+    late = [site.sync(4)["held_removals"]["proposal_id"], site.propose("sms.send", SMS)]
+    page.get_by_role("link", name="Tick all 3").click()
+    assert "Approve 3 ticked" in names_of(page, "button")
+    press(page, "Approve")
+    expect(page.get_by_role("status")).to_have_text("3 approved.")
+    assert statuses(site, ids + late) == ["approved"] * 3 + ["pending"] * 2
+    page.reload()
+    expect(page.get_by_role("status")).to_have_text("3 already approved by you.")
+
+
+@pytest.mark.parametrize("tick_all", [False, True])
+def test_after_back_nothing_is_ticked(page, site, tick_all):
+    upserts(site, 4)
+    page.goto(site.link("approvals"))
+    if tick_all:
+        page.get_by_role("link", name="Tick all").click()
+    for number in range(4):
+        page.get_by_role("checkbox", name=f"p{number}@").set_checked(number < 2)
+    press(page, "Approve")
+    expect(page.get_by_role("status")).to_have_text("2 approved.")
+    page.go_back()
+    expect(page.get_by_role("article")).to_have_count(2)
+    expect(page.locator(":checked")).to_have_count(0)
+
+
+def test_opening_a_row_keeps_the_ticks_and_paging_warns_of_them(page, site):
+    upserts(site, 51)
+    page.goto(site.link("approvals"))
+    expect(page.get_by_text("Ticks count on this page only")).to_be_hidden()
+    page.get_by_role("checkbox", name="p0@").check()
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Open it").nth(1).click()
+    expect(opened.value.get_by_role("heading", level=1)).to_contain_text("p1@")
+    expect(page.get_by_role("checkbox", name="p0@")).to_be_checked()
+    expect(page.get_by_text("Ticks count on this page only")).to_be_visible()
+
+
+def test_enter_decides_nothing_and_the_keyboard_can_decide_without_javascript(browser, site):
+    [proposal_id] = upserts(site, 1)
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        for address in ("approvals", f"approvals/{proposal_id}"):
+            page.goto(site.link(address))
+            page.get_by_label("Comment").fill("No, wrong person")
+            for box in page.get_by_role("checkbox").all():
+                box.press("Space")
+                box.press("Enter")
+            page.wait_for_timeout(300)
+            assert statuses(site, [proposal_id]) == ["pending"]
+        for key in ("Tab", "Tab", "Enter"):
+            page.keyboard.press(key)
+        expect(page.get_by_role("status")).to_contain_text("Rejected by you")
+
+
+@each_screen
+def test_a_wide_newsletter_fits_and_shows_what_only_phones_get(page, site, look):
+    html = f"""<style>@media (max-width: 480px) {{ .phone {{ display: block !important }} }}</style>
+    <table width="600" style="width:600px"><tr><td>{NEWSLETTER}
+    <p class="phone" style="display:none">Text WIN to 555</p></td></tr></table>"""
+    follow_mail(page, site, site.propose("campaigns.send", site.draft_campaign(html)))
+    frame = page.frame_locator("iframe")
+    expect(frame.get_by_text("Text WIN")).to_be_visible()
+    assert frame.locator("html").evaluate("root => root.scrollWidth <= root.clientWidth")
+    page.get_by_text("As plain text").click()
+    look("newsletter")
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="full size").click()
+    expect(opened.value.get_by_text("Text WIN")).to_be_visible(visible=page.viewport_size == PHONE)
+
+
+def test_persian_reads_from_the_right(page, site, look):
+    greeting = (
+        "\u0633\u0644\u0627\u0645 Shop \u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645! \U0001f468\u200d\U0001f467"
+    )
+    follow_mail(page, site, site.propose("sms.send", SMS | {"content": greeting}))
+    expect(page.locator(".message")).to_have_text(greeting)
+    expect(page.locator(".message")).to_have_css("direction", "rtl")
+    look("persian")
+
+
+@each_screen
+def test_a_new_sync_a_guard_the_syncs_and_the_activity(page, site, look):
+    site.sync(10)
+    site.sync(30)
+    question = site.sync(6, "99,broken,Noor,yes")["held_removals"]["proposal_id"]
+    definition = site.call("syncs_status", sync="customers")["definition"] | {"schedule": "0 3 * * *"}
+    definition["fields"]["CITY"] = {"value": "Saint-Germain-en-Laye"}
+    definition["filter"] = [{"field": "id", "op": "gte", "value": 2}]
+    new = site.call("syncs_propose", sync="regulars", action="define", input={"definition": definition})
+    page.goto(site.link(f"approvals/{new['proposal_id']}"))
+    expect(page.get_by_text("Records where id is at least 2")).to_be_visible()
+    look("new-sync")
+    page.goto(site.link(f"approvals/{question}"))
+    look("guard")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download all 24").click()
+    assert len(download.value.path().read_text().splitlines()) == 25
+    page.get_by_role("link", name="Syncs").click()
+    look("syncs", buttons_in_view=False)
+    page.get_by_role("button", name="Pause").click()
+    expect(page.get_by_role("status")).to_contain_text("customers is paused")
+    page.get_by_role("link", name="Activity", exact=True).click()
+    page.get_by_text("Filter").click()
+    look("activity", buttons_in_view=False)
+    page.get_by_label("Kind").select_option("Pauses")
+    page.get_by_role("button", name="Show").click()
+    expect(page.get_by_role("listitem")).to_have_text([re.compile("Done: pause the sync customers")])
+
+
+@each_screen
+def test_a_failure_is_mailed_and_its_page_says_why(page, site, look):
+    steps = [{"action": "folders.create", "input": {"name": "Spring"}}]
+    steps.append({"action": "lists.create", "input": {"name": "Regulars", "folderId": 99}})
+    follow_mail(page, site, site.call("brevo_propose", steps=steps)["proposal_id"])
+    look("chain")
+    press(page, "Approve")
+    expect(page.get_by_role("status")).to_contain_text("it will fail")
+    site.call("brevo_apply")
+    page.goto("about:blank")
+    page.set_content(site.mail_with("Not done"))
+    look("failure-mail")
+    page.get_by_role("link", name="Review").click()
+    expect(page.get_by_role("status")).to_contain_text("Brevo no longer has something that it names")
+    look("failed")

@@ -8,7 +8,8 @@ from syncward.tools import names
 from tests.support.stored import everything_stored
 from tests.support.world import SMS, customers
 
-LISTS = ("brevo_actions", "proposals_list", "syncs_list")  # They name no record, and show only what the key reaches.
+# They name no record, and show only what the key reaches.
+LISTS = ("brevo_actions", "proposals_list", "syncs_list", "activity_list")
 
 
 @pytest.fixture
@@ -33,6 +34,7 @@ def calls(world):
         ("proposals_cancel", "propose", {"proposal_id": world.propose(connection="brevo")}),
         ("connections_describe", "read", {"connection": "exports"}),
         ("syncs_list", "read", {}),
+        ("activity_list", "read", {}),
         ("syncs_status", "read", sync),
         ("syncs_explain", "read", sync | {"key": "1"}),
         ("syncs_dryRun", "read", sync),

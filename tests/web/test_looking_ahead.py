@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.chains import DRAFT, WIN_BACK, add_people, approved_chain, page_of
+from tests.support.chains import DRAFT, WIN_BACK, add_people, approved_chain
+from tests.support.pages import page_of
 
 MIRA, NOOR = "mira@example.com", "noor@example.com"
 

@@ -24,8 +24,8 @@ def test_the_question_about_blocklistings_says_who_can_still_be_reached_and_what
         "Let the sync customers blocklist 20",
         "can still be mailed through any other list",
         "A no to SMS takes nobody off a list",
-        "If you reject, none of them is blocklisted",
-        "syncward preview customers --csv FILE",
+        "None of them is blocklisted",
+        "Download all 20 as CSV",
     ):
         assert words in page
     text = mail.get_body(("plain",)).get_content()
@@ -44,7 +44,7 @@ def test_the_other_questions_name_the_sync_the_people_and_what_rejecting_does(wo
     world.sync["on_missing"] = "unlink"
     page, mail = question_about(world, change)
     assert f"Let the sync customers {summary}" in page
-    assert "If you reject" in page and "syncward preview customers --csv FILE" in page
+    assert "If you reject" in page and "Name1 (person1@example.com)" in page
     assert mail["Subject"] == f"Approve {subject} by the sync customers?"
 
 

@@ -2,13 +2,14 @@
 
 import re
 import tomllib
+from hashlib import sha256
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
 
 from syncward.connectors.connector import Connector
 from syncward.connectors.registry import connector_types, find_connector
-from syncward.core.definition import SyncDefinition
+from syncward.core.definition import SyncDefinition, Zone
 from syncward.core.errors import Refusal, suggest
 from syncward.core.mail_settings import MailSettings
 from syncward.core.models import Email, Name, SecretReference, Strict, Url, parse
@@ -61,11 +62,27 @@ class Config(Strict):
     alert_webhook: SecretReference | None = Field(None, description="Names a Slack-style address that hears it too")
     public_url: Url | None = Field(None, description="Where agents and approvers reach Syncward")
     allowed_origins: list[Origin] = Field([], description="Beside the server's own, claude.ai and chatgpt.com")
+    time_zone: Zone | None = Field(None, description="For the pages. If unset, that of the syncs where they agree")
     result_bytes: int = Field(24_000, ge=8_000, le=1_000_000, description="The cap on a tool's result")
     mail: MailSettings = Field(default_factory=MailSettings)
     oauth: OAuthSettings | None = None
     connections: dict[Name, Connection] = {}
     syncs: dict[Name, SyncDefinition] = {}
+
+    @property
+    def zone(self) -> str:
+        zones = {self.time_zone} if self.time_zone else {sync.time_zone for sync in self.syncs.values()} - {"UTC"}
+        return zones.pop() if len(zones) == 1 else "UTC"
+
+    @property
+    def digest(self) -> str:
+        """Of the settings, so that neither a comment in the file nor a new default changes it."""
+        return sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
+
+    @property
+    def people(self) -> list[str]:
+        """All for whom the pages open."""
+        return list(dict.fromkeys([*self.approvers, *self.operators]))
 
 
 def parse_config(content: bytes, origin: str) -> Config:

@@ -53,4 +53,5 @@ class Runtime:
             label=self.digests.of("label", sync)[:8],
             folder=self.platform.folder,
             answers=None if self.answers is None else self.answers.setdefault(name, {}),
+            time_zone=self.platform.time_zone,
         )

@@ -28,6 +28,8 @@ class Services:
     def __init__(self, platform: Platform, config: Config) -> None:
         if config.public_url:
             platform = replace(platform, url=config.public_url.rstrip("/"))
+        if config.zone != platform.time_zone:
+            platform = replace(platform, time_zone=config.zone)
         if config.mail.smtp_host:
             from syncward.platform.smtp import SmtpMailer
 
@@ -35,7 +37,7 @@ class Services:
         self.platform = platform
         self.config = config
         self.clock = platform.clock
-        self.table = Table(platform)
+        self.table = Table(platform, lambda: config.digest)
 
     @cached_property
     def digests(self) -> Digests:
@@ -55,6 +57,12 @@ class Services:
         from syncward.runtime import Runtime
 
         return Runtime(self.platform, self.table, self.digests, budget, read_only)
+
+    def client_for_page(self, connection: str, budget: Budget) -> Any:
+        """It leaves no trace, and asks the provider each thing once."""
+        connector = self.connection_with_actions(connection)
+        runtime = replace(self.runtime(budget, read_only=True), answers={})
+        return connector.client(runtime.context_for(connection, connector))
 
     def context(self, connection: str, budget: Budget, *, read_only: bool = False) -> Context:
         """What that connection's connector is handed."""

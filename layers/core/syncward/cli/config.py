@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from syncward.cli.console import say, warn
-from syncward.cli.options import ConfigFile, open_stack
+from syncward.cli.options import ConfigFile, open_stack, operator
 from syncward.cli.paths import DEFAULT_CONFIG
 from syncward.core.errors import Refusal
 
@@ -31,6 +31,7 @@ def push(stack: RequiredStack, config: ConfigFile = DEFAULT_CONFIG) -> None:
 
 
 def push_checked(stack: "Stack", content: bytes, config: "Config") -> None:
+    from syncward.records.monitoring import log_config
     from syncward.wiring import deployment
     from syncward.wiring.aws import CONFIG_BLOB, PUSHED_BLOB
 
@@ -39,6 +40,7 @@ def push_checked(stack: "Stack", content: bytes, config: "Config") -> None:
     unreadable = sorted(set(deployment.source_buckets(config)) - set(deployment.readable_buckets(stack)))
     stack.platform.blobs.put(CONFIG_BLOB, content)
     stack.platform.blobs.put(PUSHED_BLOB, content)
+    log_config(stack.services().table, operator().owner)
     for name in missing:
         warn(f"The secret {name} does not exist. `syncward deploy` stores it, or use Secrets Manager.")
     for bucket in unreadable:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from syncward.cli.console import print_json, say, warn
-from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation
+from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation, operator
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.core.callers import AGENT_PERMISSIONS, PERMISSIONS, Caller
 from syncward.core.errors import invalid, suggest
@@ -41,7 +41,7 @@ def create(
     caller = Caller(owner, permissions, connection or [], sync or [])
     if (connection or sync) and (stack or config.exists()):
         _warn_of_unknown_names(open_installation(config, state, stack).services(), caller)
-    key = keys.create_key(open_installation(None, state, stack).platform, caller)
+    key = keys.create_key(open_installation(None, state, stack).platform, caller, operator().owner)
     key_id = keys.fingerprint(key)[: keys.ID_LENGTH]
     if as_json:
         return print_json({"id": key_id, "key": key} | caller.to_json())
@@ -89,5 +89,5 @@ def revoke(
     """End a key at once."""
     from syncward.web import keys
 
-    keys.revoke_key(open_installation(None, state, stack).platform, key_id)
+    keys.revoke_key(open_installation(None, state, stack).platform, key_id, operator().owner)
     say(f"Key {key_id} is revoked.")

@@ -9,6 +9,7 @@ import typer
 
 from syncward import VERSION
 from syncward.cli import config, keys
+from syncward.cli.activity import activity
 from syncward.cli.call import call
 from syncward.cli.check import check
 from syncward.cli.console import Exit, log_to_standard_error, print_json, say
@@ -42,7 +43,7 @@ def demo() -> None:
     tell_story()
 
 
-for command in (init, check, selftest, preview, run, status, serve, call, deploy):
+for command in (init, check, selftest, preview, run, status, activity, serve, call, deploy):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 app.add_typer(config.app, name="config")

@@ -22,8 +22,8 @@ from syncward.cli.options import (
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.cli.reports import print_problems, print_sample, progress, tally_line
 from syncward.cli.run import HOLDS
-from syncward.cli.spreadsheets import row_writer
 from syncward.core.errors import Refusal, invalid
+from syncward.core.spreadsheets import row_writer
 
 if TYPE_CHECKING:
     from syncward.services import Services

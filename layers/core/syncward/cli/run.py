@@ -60,6 +60,7 @@ def _run_here(
 ) -> tuple[dict[str, Any], bool]:
     from syncward.cli.work import finish_queued_work, stopping_gently
     from syncward.core.clock import Budget, iso
+    from syncward.records.monitoring import log_config
     from syncward.sync.offers import consent_values_line
     from syncward.sync.run import RunOptions, run_sync
 
@@ -68,6 +69,7 @@ def _run_here(
     budget.on_throttled = lambda until: _say_waiting(iso(until))
     if reconcile and not sync.destination.takes_people:
         raise invalid("--reconcile: only a sync to contacts can be reconciled.")
+    log_config(services.table, caller.owner)
     with stopping_gently(budget) as stopped:
         with progress(name) as show:
             options = RunOptions(reconcile, limit, resumable=False, on_progress=show, retry=retry)

@@ -10,8 +10,8 @@ from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, ope
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.cli.reports import next_step_of, print_problems, print_unconfirmed, run_line
 from syncward.cli.run import status_of
-from syncward.cli.spreadsheets import row_writer
 from syncward.core.errors import invalid
+from syncward.core.spreadsheets import row_writer
 
 if TYPE_CHECKING:
     from syncward.services import Services

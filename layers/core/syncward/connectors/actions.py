@@ -1,7 +1,7 @@
 """The reads and writes that an agent may ask of a connection. Each is an input model with a few methods."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -56,6 +56,19 @@ class Preview:
     content: object = None  # What the input points at. The decision binds its digest.
     people: int | None = None  # How many it mails or puts on a list, at most.
 
+    @property
+    def will_fail(self) -> bool:
+        """A warning of a write that cannot work as things stand uses these words."""
+        return any("will fail" in warning for warning in self.warnings)
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A write in a few lines, with names in place of ids. It is true before the write and after it."""
+
+    title: str
+    lines: Sequence[str] | None = None  # What tells it from others of its kind. With None, its input is shown.
+
 
 @dataclass(frozen=True)
 class Traces:
@@ -98,6 +111,8 @@ class Attempt:
 
 class WriteAction(Action):
     risk: ClassVar[Literal["low", "medium", "high"]]
+    gist: ClassVar[str | None] = None  # For a mail's subject, such as "send an SMS". It names nobody.
+    where_to_look: ClassVar[str | None] = None  # Where a person can see whether it arrived.
     # After a lost reply: repeat it, repeat it under the same idempotency key, or ask a person.
     # "repeat_with_key" needs a provider that honours a key for ten minutes, since repeats go on for that long.
     when_in_doubt: ClassVar[WhenInDoubt]
@@ -105,7 +120,9 @@ class WriteAction(Action):
     # Its fields that list people. An erasure takes one person out of these, and the write goes on for the others.
     people_lists: ClassVar[tuple[str, ...]] = ()
     warning: ClassVar[str | None] = None
-    binds_audience: ClassVar[bool] = False  # In a chain, `audience` may not grow far past the preview's `people`.
+    binds_audience: ClassVar[bool] = False  # `audience` may not grow far past the preview's `people`.
+    # It changes who is on a list. The page of a later send then calls `foresee`, with only a selection's `people`.
+    changes_audiences: ClassVar[bool] = False
     stands_alone: ClassVar[bool] = False  # It cannot be a step of a chain.
     # If it creates something, the fields of a chain's later steps that may take the id: "name", or "action.name".
     id_goes_in: ClassVar[tuple[str, ...]] = ()
@@ -122,6 +139,22 @@ class WriteAction(Action):
     def preview(self, client: Any) -> Preview:
         return Preview()
 
+    def show_message(self, client: Any) -> Preview:
+        """Only the message that it sends or stores, for the page of a write that has ended."""
+        return Preview()
+
+    def counts_in(self, response: Any) -> Mapping[str, int]:
+        """What one step did, such as {"added": 0, "not_found": 2}. `response` is None if it was already done."""
+        return {}
+
+    def sightings(self, client: Any, since: float) -> list[str] | None:
+        """After a lost reply, a line for each thing at the provider that may be this write. None if it cannot look."""
+        return None
+
+    def who_gets_it(self) -> list[str]:
+        """Who would get it twice if it were repeated, spelt one way."""
+        return self.addresses()
+
     def addresses(self) -> list[str]:
         """Those that this write would put into the provider. For an erased one, policy is not enough."""
         return []
@@ -132,6 +165,10 @@ class WriteAction(Action):
         return False
 
     def bound_content(self, client: Any) -> object:
+        return None
+
+    def audience(self, client: Any) -> int | None:
+        """How many it would mail now. It is asked only with `binds_audience`."""
         return None
 
     def steps(self) -> int:
@@ -170,7 +207,3 @@ class WriteAction(Action):
     def comparable(self, content: object, stand_ins: StandIns) -> object:
         """Bound content in a form that is the same whether it was foreseen or read from the provider."""
         return content
-
-    def audience(self, client: Any) -> int | None:
-        """How many it would mail now. It is asked only with `binds_audience`."""
-        return None

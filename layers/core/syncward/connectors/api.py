@@ -1,6 +1,6 @@
 """All that a connector package may import, beside `syncward.connectors.testing`. See docs/adding-a-connector.md."""
 
-from syncward.connectors.actions import Action, Attempt, Preview, ReadAction, WriteAction
+from syncward.connectors.actions import Action, Attempt, Brief, Preview, ReadAction, WriteAction
 from syncward.connectors.batches import send_in_halves
 from syncward.connectors.connector import (
     CheckResult,
@@ -25,6 +25,7 @@ __all__ = [
     "Attempt",
     "BadValue",
     "Bookmark",
+    "Brief",
     "CheckResult",
     "Connector",
     "ConnectorWithActions",

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from syncward.connectors.actions import Action
+from syncward.connectors.actions import Action, Brief, WriteAction
 from syncward.connectors.context import Context
 from syncward.connectors.destinations import Destination
 from syncward.connectors.scans import Scan, ScanRequest
@@ -50,6 +50,11 @@ class DestinationSettings(Strict):
     def sms_field(self) -> str | None:
         """The field whose number gets marketing SMS. A destination that names one must carry out `blocklist_sms`."""
         return None
+
+    @property
+    def name_fields(self) -> Sequence[str]:
+        """Those that may hold a record's name, for an approver."""
+        return ()
 
 
 class Connector(Strict):
@@ -126,6 +131,14 @@ class ConnectorWithActions(Connector):
     @abstractmethod
     def client(self, context: Context) -> Any:
         """What the actions are handed. It must not repeat a write that is in doubt."""
+
+    def briefs(self, client: Any, writes: Sequence[WriteAction]) -> list[Brief]:
+        """One for each write. A whole inbox is asked for at once, so that a few requests can serve it."""
+        return [Brief(write.summary()) for write in writes]
+
+    def failure_in_words(self, reason: str) -> str | None:
+        """For the approver: why a write failed, given its ProviderError's `reason`."""
+        return None
 
     def scan(self, context: Context, request: ScanRequest) -> Scan:
         raise invalid(f"object: a {self.type} connection cannot be queried.")

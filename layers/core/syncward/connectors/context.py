@@ -42,8 +42,10 @@ class Context:
     label: str
     # Where relative paths start. A stack has no such folder.
     folder: Path | None
-    # Set while `syncward check` runs: a place for the provider's answers, so that many syncs ask each thing once.
+    # Set for `syncward check` and for a page: a place for the provider's answers, so that each thing is asked once.
     answers: dict[str, Any] | None = None
+    # In which approvers are shown times.
+    time_zone: str = "UTC"
 
     def now(self) -> float:
         return self.budget.clock.now()

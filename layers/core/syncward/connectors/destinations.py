@@ -23,6 +23,14 @@ class FieldSpec:
     clash_reason: str | None = None
     # Puts a converted value into the spelling that the destination gives back. It may raise BadValue.
     normalise: Callable[[Any], Any] | None = None
+    labels: dict[object, str] | None = None  # By the value that is sent: what a person calls it.
+
+    def in_words(self, value: object) -> object:
+        if isinstance(value, bool):
+            return "Yes" if value else "No"
+        if not self.labels or not isinstance(value, str | int | float):
+            return value
+        return self.labels.get((self.options or {}).get(str(value).casefold(), value), value)
 
 
 class Lookup(NamedTuple):
@@ -99,6 +107,10 @@ class Destination(ABC):
     def create_field(self, name: str, kind: str) -> None:
         """Only if it `creates_fields`, and only when the operator asks. The kind is text, number, boolean or date."""
         raise invalid("destination: its connector cannot create fields.")
+
+    def list_name(self) -> str | None:
+        """What people call its `mailing_list`."""
+        return None
 
     def credential(self) -> str:
         """Changes whenever `account` might have. It makes no request, and is stored only as a digest."""

@@ -20,7 +20,6 @@ class ContactEdit:
     values: Mapping[str, Any] = field(default_factory=dict)
     rows: Sequence[tuple[str, Mapping[str, Any]]] = ()
     list_change: ListChange | None = None
-    name_fields: Sequence[str] = ()  # Those that may hold a contact's name, for the approver.
 
     @property
     def fields(self) -> list[str]:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Protocol
 
 from syncward.core.errors import OutOfTime
@@ -37,8 +37,11 @@ def iso(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def moment_in_words(moment: float) -> str:
-    return f"{datetime.fromtimestamp(moment, UTC):%d %b %Y at %H:%M} UTC"
+def moment_in_words(moment: float, zone: str | tzinfo = UTC) -> str:
+    from zoneinfo import ZoneInfo
+
+    local = datetime.fromtimestamp(moment, ZoneInfo(zone) if isinstance(zone, str) else zone)
+    return f"{local.day} {local:%b %Y at %H:%M %Z}"
 
 
 def is_ahead(moment: float, now: float) -> bool:

@@ -1,7 +1,8 @@
 """A bulk edit as a proposal's work. Each batch is a step, so a crash repeats none that has ended."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil
 from typing import Any, Literal
@@ -25,6 +26,7 @@ class BulkEditWork:
     proposal: Proposal
     edit: ContactEdit
     when_in_doubt: Literal["repeat"] = "repeat"
+    _counts_of_step: Counter[str] = field(default_factory=Counter)
 
     def steps(self) -> int:
         return ceil(self._selection.count / IDS_PER_PART) if self._selection else 1
@@ -57,7 +59,11 @@ class BulkEditWork:
             raise invalid(f"attributes.{problem.field}: {REASONS[problem.reason]}") from None
         finally:
             services.table.save(result)
+        self._counts_of_step = result.tally()
         return outcome_of(services, list(results.values()))
+
+    def counts_in(self, response: Any) -> Mapping[str, int]:
+        return self._counts_of_step
 
     def combined(self, responses: list[Any]) -> Any:
         return responses[-1]  # Each has the totals so far.
@@ -84,9 +90,9 @@ def outcome_of(services: Services, results: list[EditResult], skip: int = 0) -> 
         "failed": len(failures),
         "failures": [],
     }
-    for result, (where, field, reason) in failures[skip : skip + FAILURES_SHOWN]:
+    for result, (where, name, reason) in failures[skip : skip + FAILURES_SHOWN]:
         place = {"row": int(where)} if result.is_of_rows else {"contact_id": services.digests.unseal(where)}
-        outcome["failures"].append(place | ({"field": field} if field else {}) | {"reason": reason})
+        outcome["failures"].append(place | ({"field": name} if name else {}) | {"reason": reason})
     if outcome["failures"]:
         outcome["advice"] = {one["reason"]: REASONS.get(one["reason"], "") for one in outcome["failures"]}
     if skip + FAILURES_SHOWN < len(failures):

@@ -1,5 +1,6 @@
 """Carrying out one step of a chain. Each step is claimed, sent and stored by itself, as a lone write is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -7,7 +8,7 @@ from syncward.connectors.actions import WhenInDoubt, WriteAction
 from syncward.core.errors import Fault, ProviderError
 from syncward.proposals.amendment import PERSON_ERASED
 from syncward.proposals.applier import Created, Work
-from syncward.proposals.chains import Chain, largest_audience
+from syncward.proposals.chains import Chain
 from syncward.proposals.repository import is_marked_for_erasure
 from syncward.records.proposal import Proposal
 
@@ -27,7 +28,6 @@ class StepWork:
     chain: Chain
     write: WriteAction
     work: WriteWork
-    client: Any
     responses: list[Any] = field(default_factory=list)
 
     @property
@@ -45,11 +45,13 @@ class StepWork:
         self._check_ids()
         if not (step or in_doubt):
             self._check_erasure()
-        self._check_audience()
         response = self.work.send(step, idempotency_key, in_doubt)
         self.responses.append(response)
         created = self.write.created_id(response) if self.write.id_goes_in else None
         return response if created is None else Created(created)
+
+    def counts_in(self, response: Any) -> Mapping[str, int]:
+        return self.work.counts_in(response)
 
     def outcome(self) -> dict[str, Any]:
         """What this call did of the step."""
@@ -66,12 +68,3 @@ class StepWork:
         if is_marked_for_erasure(self.proposal) and not self.write.only_withdraws:
             message = "It names someone who has since been erased. Propose the rest without them."
             raise ProviderError(Fault.RECORD, message, reason=PERSON_ERASED)
-
-    def _check_audience(self) -> None:
-        shown = self.proposal.binding.audience
-        if shown is None:
-            return
-        audience = self.write.audience(self.client)
-        if audience is None or audience > largest_audience(shown):
-            message = f"Its audience has grown well past the {shown:,} that the approver saw, so it was not sent."
-            raise ProviderError(Fault.RECORD, message, reason="audience_grew")

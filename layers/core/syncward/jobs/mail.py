@@ -151,9 +151,13 @@ def _health_letter(
 ) -> mail.Letter:
     # A run may be queued or under way just now. The mail is read later, so its advice leaves that out.
     step = standing_of(services.proposals, sync, control, lease).next_step_at_rest()
+    paragraphs = ["It needs no more attention." if health == "ok" else for_a_person(step, sync.name)]
+    if health == "paused" and control.paused_by:
+        paragraphs.insert(0, f"{control.paused_by} paused it. Nothing is synced meanwhile, not even an unsubscribe.")
     return mail.Letter(
         f"The sync {sync.name} {_HEADLINES[health]}",
-        ["It needs no more attention." if health == "ok" else for_a_person(step, sync.name)],
+        paragraphs,
+        link=("See the syncs", f"{services.platform.url}/syncs"),
         footer="You hear again when this changes. `syncward status` shows every sync.",
     )
 

@@ -1,18 +1,15 @@
 """A write that stops something, such as a campaign, also ends the open proposals that would start it."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from syncward.connectors.action_catalog import actions_of
 from syncward.connectors.actions import WhenInDoubt, WriteAction
-from syncward.core.errors import Refusal
-from syncward.core.models import parse
 from syncward.jobs.chain_steps import WriteWork
-from syncward.proposals.chains import Chain
+from syncward.jobs.stored_writes import writes_left
 from syncward.proposals.precedence import open_in
 from syncward.proposals.repository import SYSTEM, connection_queue
-from syncward.records.proposal import OPEN, Input, Proposal
+from syncward.records.proposal import OPEN, Proposal
 from syncward.services import Services
 
 STOPPED = "stopped_by_cancel"
@@ -34,6 +31,9 @@ class StopWork:
 
     def content(self) -> object:
         return self.work.content()
+
+    def counts_in(self, response: Any) -> Mapping[str, int]:
+        return self.work.counts_in(response)
 
     def combined(self, responses: list[Any]) -> Any:
         return responses[-1]
@@ -58,18 +58,11 @@ class StopWork:
 
 def open_starters(services: Services, connection: str, subject: str) -> list[Proposal]:
     waiting = open_in(services.proposals, connection_queue(connection))
-    return [one for one in waiting if any(write.starts() == subject for write in _writes_left(services, one))]
+    return [one for one in waiting if any(write.starts() == subject for write in _possible_starters(services, one))]
 
 
-def _writes_left(services: Services, proposal: Proposal) -> list[WriteAction]:
+def _possible_starters(services: Services, proposal: Proposal) -> list[WriteAction]:
     action = services.write_action(proposal)
     if action and action.starts is WriteAction.starts:
         return []  # Most writes start nothing, and their inputs need not be read.
-    if stored := services.table.get(Input, proposal.key):
-        with suppress(Refusal):  # What cannot be read cannot be sent either.
-            if action:
-                return [parse(action, stored.input)]
-            actions = actions_of(services.connection_with_actions(proposal.target))
-            chain = Chain(stored.input, actions.write_named, stored.created) if proposal.is_chain else None
-            return [chain.write(step) for step in chain.steps[proposal.chain_done :]] if chain else []
-    return []
+    return writes_left(services, proposal)

@@ -9,6 +9,7 @@ from syncward.records.control import Control, Owed, get_control, is_plan, owed_w
 from syncward.records.lease import Lease, OwnedLease, RunSummary
 from syncward.services import Services
 from syncward.sync.apply import apply_plan
+from syncward.sync.catalog import Sync
 from syncward.sync.run import RunOptions, run_sync
 
 WORKER = "worker"
@@ -38,7 +39,7 @@ def _work_on_sync(services: Services, name: str, budget: Budget) -> None:
     try:
         sync.check()
     except Refusal as refusal:
-        _fail_to_start(services, name, refusal)
+        _fail_to_start(services, sync, refusal)
         return
     for plan_id in filter(is_plan, _due_work(services, name)):
         try:
@@ -60,17 +61,19 @@ def _due_work(services: Services, name: str) -> dict[str, Owed]:
     return {work: owed[work] for work in sorted(due, key=lambda work: owed[work].started)}
 
 
-def _fail_to_start(services: Services, name: str, refusal: Refusal) -> None:
+def _fail_to_start(services: Services, sync: Sync, refusal: Refusal) -> None:
     """It goes on record as a failed run. Until someone mends the definition, trying again is no use."""
+    name = sync.name
     if not _due_work(services, name):
         return
     now = services.clock.now()
     lease = OwnedLease(services.table, name, WORKER, MINUTE)
     lease.record.attention = "failed"
-    failure = RunSummary(by=WORKER, started_at=now, ended_at=now, outcome="error")
+    failure = RunSummary(run_id=lease.new_run_id(), by=WORKER, started_at=now, ended_at=now, outcome="error")
     failure.error_code = refusal.code
     failure.error = f"It cannot start: {refusal.message}"
-    lease.release(failure)
+    entry = failure.as_activity(name, sync.connections, services.config.digest)
+    lease.release(failure, lambda _: [entry])
     update_control(services.table, name, _stop_all)
 
 

@@ -1,5 +1,6 @@
 """Carrying out approved proposals: the executor that a queue is handed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from syncward.jobs.bulk_edits import BulkEditWork
 from syncward.jobs.chain_steps import StepWork, WriteWork
 from syncward.jobs.stops import StopWork
 from syncward.proposals.applier import Applier, Report, Work
-from syncward.proposals.chains import CHAIN, Chain
+from syncward.proposals.chains import CHAIN, Chain, largest_audience
 from syncward.proposals.erasure import ProposalErasures
 from syncward.proposals.precedence import make_way, open_in
 from syncward.proposals.repository import POLICY, STOP_QUEUES
@@ -53,10 +54,23 @@ class _ProviderWork:
         if by_policy and self.erasures.among(self.write.addresses()):
             message = "It names someone who was erased. Propose it again, and a person will decide."
             raise ProviderError(Fault.RECORD, message, reason="erased")
+        self._check_audience()
         return self.write.send(self.client, Attempt(step, idempotency_key, in_doubt, self.erasures))
+
+    def counts_in(self, response: Any) -> Mapping[str, int]:
+        return self.write.counts_in(response)
 
     def combined(self, responses: list[Any]) -> Any:
         return self.write.combined(responses)
+
+    def _check_audience(self) -> None:
+        shown = self.proposal.binding.audience
+        if shown is None:
+            return
+        audience = self.write.audience(self.client)
+        if audience is None or audience > largest_audience(shown):
+            message = f"Its audience has grown well past the {shown:,} that the approver saw, so it was not sent."
+            raise ProviderError(Fault.RECORD, message, reason="audience_grew")
 
 
 @dataclass
@@ -73,6 +87,9 @@ class _SyncWork:
 
     def content(self) -> object:
         return None
+
+    def counts_in(self, response: Any) -> Mapping[str, int]:
+        return response or {}
 
     def send(self, step: int, idempotency_key: str, in_doubt: bool) -> Any:
         from syncward.sync.controls import SYNC_ACTIONS, Target
@@ -139,7 +156,7 @@ def _apply(services: Services, queue: str, budget: Budget, by: str, up_to: int |
             stored = services.table.get(Input, proposal.key)
             chain = Chain(content, actions.write_named, stored.created if stored else None)
             write = chain.write(chain.steps[proposal.chain_done])
-            step = StepWork(proposal, chain, write, work_for(services, proposal, write, client, budget), client)
+            step = StepWork(proposal, chain, write, work_for(services, proposal, write, client, budget))
             steps.setdefault(proposal.key, []).append(step)
             return step
         write = parse(actions.write_named(proposal.action), content)

@@ -72,6 +72,7 @@ class Platform:
     secrets: Secrets
     url: str
     folder: Path | None = None  # Where relative `files` connections start. There is none on AWS.
+    time_zone: str = "UTC"  # In which people are shown times.
     clock: Clock = field(default_factory=SystemClock)
     random_hex: Callable[[int], str] = token_hex
     http: Callable[[], "httpx.Client"] = shared_http_client

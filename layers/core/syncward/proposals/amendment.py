@@ -29,7 +29,7 @@ class Amendment:
         self._action_of = action_of
 
     def is_due(self, stored: Input) -> bool:
-        if self._mentions.by_address_or_phone([stored.input, stored.reason, stored.comment]):
+        if self._mentions.by_address_or_phone(stored.texts):
             return True
         return self._mentions.by_id(stored.input) and self._proposals.get(stored.key).queue == self._queue
 
@@ -78,8 +78,7 @@ class Amendment:
             self._carry_approval_over(proposal, self._proposals.digest_of(proposal, rest))
         if self._mentions.by_address_or_phone(stored.reason):
             stored.reason = None
-        if self._mentions.by_address_or_phone(stored.comment):
-            stored.comment = None
+        stored.comments = [one for one in stored.comments if not self._mentions.by_address_or_phone(one.text)]
         proposal.record(self._proposals.event(SYSTEM, TAKEN_OUT).model_copy(update={"digest": proposal.digest}))
         return True
 

@@ -1,7 +1,8 @@
 """Running a queue's approved writes in order, each at most once."""
 
 import uuid
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -30,6 +31,9 @@ class Work(Protocol):
 
     def send(self, step: int, idempotency_key: str, in_doubt: bool) -> Any:
         """Any Refusal but a ProviderError that is in doubt means that this call wrote nothing."""
+
+    def counts_in(self, response: Any) -> Mapping[str, int]:
+        """What the step that gave this response did."""
 
 
 @dataclass(frozen=True)
@@ -223,6 +227,7 @@ class Applier:
             if proposal.claim != self._claim:
                 raise ClaimLost
             proposal.steps_done = sent.steps_done + 1
+            proposal.counts = proposal.counts + Counter(work.counts_in(response))
             if proposal.steps_done >= work.steps():
                 proposal.finish_write(self._proposals.event(self._by, "applied"))
             if isinstance(response, Created) and (stored := self._proposals.table.get(Input, proposal.key)):

@@ -126,7 +126,7 @@ def step_status(proposal: Proposal, status: Status, number: int) -> StepStatus:
     if number <= proposal.chain_done:
         return "done"
     if number == proposal.chain_done + 1:
-        if status == "unknown" or any(event.what == "given_up" for event in proposal.history):
+        if status == "unknown" or proposal.was_given_up:
             return "unknown"
         if status == "applying":
             return "under_way"

@@ -13,25 +13,29 @@ def page_url(base_url: str, proposal_id: str | None = None) -> str:
     return f"{base_url}/approvals/{proposal_id}" if proposal_id else f"{base_url}/approvals"
 
 
-def issue_link(proposals: Proposals, approver: str) -> str:
+def issue_link(proposals: Proposals, person: str) -> str:
     token = proposals.table.platform.random_hex(32)
     expires_at = proposals.table.clock.now() + LINK_SECONDS
-    proposals.table.save(
-        ApprovalLink(key=proposals.digests.of("link", token), approver=approver, expires_at=expires_at)
-    )
+    proposals.table.save(ApprovalLink(key=proposals.digests.of("link", token), approver=person, expires_at=expires_at))
     return token
 
 
 def approver_with(proposals: Proposals, config: Config, token: str) -> str | None:
+    person = person_with(proposals, config, token)
+    return person if person in config.approvers else None
+
+
+def person_with(proposals: Proposals, config: Config, token: str) -> str | None:
+    """An approver, or an operator who may only look and pause."""
     if not token:
         return None
     link = proposals.table.get(ApprovalLink, proposals.digests.of("link", token))
     if not link or proposals.table.clock.now() >= link.expires_at:
         return None
-    return link.approver if link.approver in config.approvers else None
+    return link.approver if link.approver in config.people else None
 
 
-def request_fresh_link(proposals: Proposals, proposal_id: str | None) -> bool:
+def request_fresh_link(proposals: Proposals, proposal_id: str | None, page: str = "approvals") -> bool:
     """Ask for a new link to be mailed. Return False if one was asked for too recently.
 
     Anyone with a page's address may ask, so the whole installation shares one limit.
@@ -43,6 +47,7 @@ def request_fresh_link(proposals: Proposals, proposal_id: str | None) -> bool:
         if abs(table.clock.now() - request.requested_at) < FRESH_LINK_EVERY_SECONDS:
             return False
         request.proposal_id = proposal_id
+        request.page = page
         request.requested_at = table.clock.now()
         request.mailed = False
         table.save(request)

@@ -1,6 +1,9 @@
-"""Telling approvers what waits for them. The queues record who was told, so mail that fails is sent later."""
+"""Telling people what waits for them, and what failed. What was told is on record, so mail that fails goes later."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from operator import methodcaller
+from typing import TYPE_CHECKING
 
 from syncward.config import Config
 from syncward.core.clock import HOUR, MINUTE, is_ahead
@@ -8,37 +11,21 @@ from syncward.core.errors import Refusal
 from syncward.core.logs import log
 from syncward.platform.ports import MailError
 from syncward.platform.store import Conflict
-from syncward.proposals.links import LINK_SECONDS, issue_link, page_url
-from syncward.proposals.repository import Proposals
+from syncward.proposals.links import issue_link
+from syncward.proposals.repository import STOP_QUEUES, Proposals
 from syncward.records.lease import OwnedLease
+from syncward.records.monitoring import FailedWrites, failed_writes
 from syncward.records.proposal import NEEDS_A_PERSON, LinkRequest, Proposal, QueueEntry
 
-MAX_MAILS_A_MINUTE = 4
+if TYPE_CHECKING:
+    from syncward.proposals.letters import Letters
+    from syncward.proposals.mail import Letter
+
+# Before the next mail, by how many of the last hour's are unanswered. Five minutes of proposals make five at most.
+GAPS_SECONDS = (0, 0, 0, 2 * MINUTE, 5 * MINUTE)
 MAX_ITEMS = 10
 _LEASE = "~approval-mail"
 _LEASE_SECONDS = 2 * MINUTE
-
-_GUARD_QUESTIONS = {
-    "remove": ("removals", "More records left its source than is usual."),
-    "blocklist": (
-        "blocklistings",
-        "More people said no in its source than is usual. Until they are blocklisted, campaigns may still reach them.",
-    ),
-    "readdress": ("new email addresses", "More email addresses changed in its source than is usual."),
-}
-# Each is followed by "the sync NAME".
-_SYNC_CHANGES = {
-    "define": "defining",
-    "delete": "deleting",
-    "pause": "pausing",
-    "resume": "resuming",
-    "rewind": "reading the source again for",
-    "resync": "checking every record of",
-    "set_aside": "setting aside failed records of",
-    "allow_again": "adding back someone who said no, or was deleted, through",
-    "release_lease": "ending the lease on",
-}
-_WHAT_WAITS = "Syncward needs a decision on what is below. The wait pauses no sync, and no campaign that is scheduled."
 
 EntriesByQueue = dict[str, list[QueueEntry]]
 
@@ -50,7 +37,7 @@ class Notifier:
         self._config = config
 
     def has_mail(self, queues: EntriesByQueue) -> bool:
-        return bool(self._link_request() or self._untold(queues))
+        return bool(self._link_request() or self._untold(queues) or self._due_failures())
 
     def send_mail(self) -> None:
         # A job that finds the lease taken gives up, so the holder looks again after releasing it.
@@ -63,8 +50,9 @@ class Notifier:
                 raise
             all_told = self._tell_approvers(lease)
             link_sent = self._send_requested_link()
+            failures_told = self._tell_of_failures()
             lease.release()
-            if not (all_told and link_sent):
+            if not (all_told and link_sent and failures_told):
                 return
 
     def _link_request(self) -> LinkRequest | None:
@@ -73,8 +61,8 @@ class Notifier:
 
     def _untold(self, queues: EntriesByQueue) -> dict[str, EntriesByQueue]:
         """For each approver, what waits for a person and was not yet mailed to them."""
-        if self._recent_rounds(queues) >= MAX_MAILS_A_MINUTE:
-            return {}
+        if self._is_gathering(queues):  # A request to stop something cannot wait.
+            queues = {name: entries for name, entries in queues.items() if name.startswith(STOP_QUEUES)}
         untold: dict[str, EntriesByQueue] = {}
         for name, entries in queues.items():
             waiting = [entry for entry in entries if entry.status in NEEDS_A_PERSON]
@@ -86,9 +74,12 @@ class Notifier:
                     untold.setdefault(approver, {})[name] = news
         return untold
 
-    def _recent_rounds(self, queues: EntriesByQueue) -> int:
-        a_minute_ago = self._table.clock.now() - MINUTE
-        return sum(1 for mailed_at in self._mailing_times(queues) if mailed_at > a_minute_ago)
+    def _is_gathering(self, queues: EntriesByQueue) -> bool:
+        """The more mails still wait for an answer, the longer the next one waits for company."""
+        now = self._table.clock.now()
+        rounds = [mailed_at for mailed_at in self._mailing_times(queues) if mailed_at > now - HOUR]
+        gap = GAPS_SECONDS[min(len(rounds), len(GAPS_SECONDS) - 1)]
+        return gap > 0 and now < max(rounds) + gap
 
     def _tell_approvers(self, lease: OwnedLease) -> bool:
         """Send one round of mail, and return whether all of it went out."""
@@ -102,7 +93,7 @@ class Notifier:
             ids = [entry.proposal_id for entries in untold.values() for entry in entries]
             named = self._still_waiting(ids[:MAX_ITEMS])  # Another approver may have decided since this round began.
             count = len(named) + len(ids[MAX_ITEMS:])
-            if count and not self._send(approver, named, count):
+            if count and not self._send(approver, methodcaller("questions", named, count)):
                 all_sent = False
                 continue
             for name, entries in untold.items():
@@ -125,8 +116,10 @@ class Notifier:
         request = self._link_request()
         if not request:
             return True
-        named = self._still_waiting([request.proposal_id] if request.proposal_id else [])
-        sent = [self._send(approver, named, len(named)) for approver in self._config.approvers]
+        if named := self._still_waiting([request.proposal_id] if request.proposal_id else []):
+            sent = [self._send(approver, lambda mail: mail.questions(named, 1)) for approver in self._config.approvers]
+        else:
+            sent = [self._send(person, lambda mail: mail.new_link(request.page)) for person in self._config.people]
         if sent and not any(sent):
             return False
         request.mailed = True
@@ -134,29 +127,38 @@ class Notifier:
             self._table.save(request)
         return True
 
-    def _send(self, approver: str, proposals: list[Proposal], count: int) -> bool:
-        from syncward.proposals import mail  # Imported late: the scheduler uses this class, and needs no Jinja.
+    def _due_failures(self) -> FailedWrites | None:
+        untold = failed_writes(self._table)
+        has_waited = abs(self._table.clock.now() - untold.mailed_at) >= GAPS_SECONDS[-1]
+        return untold if untold.count and has_waited and self._config.people else None
 
-        base_url = self._table.platform.url
-        query = f"?token={issue_link(self._proposals, approver)}"
-        items = [mail.Item(*_describe(proposal), page_url(base_url, proposal.key) + query) for proposal in proposals]
-        if count == 0:
-            subject = "Your new link"
-        elif count == 1:
-            subject = items[0].title
-        else:
-            subject = f"{count} writes need your decision"
-        more = f" The first {len(items)} are below." if count > len(items) else ""
-        letter = mail.Letter(
-            subject,
-            [_WHAT_WAITS + more if count else "It opens whatever needs your decision."],
-            items,
-            link=None if count == 1 else ("See all that waits", page_url(base_url) + query),
-            footer=f"The links work for {LINK_SECONDS // HOUR} hours. Whoever has one can approve in your name, "
-            "so do not forward this mail or give it to an agent.",
-        )
+    def _tell_of_failures(self) -> bool:
+        """Return False if the news reached nobody."""
+        if not (told := self._due_failures()):
+            return True
+        failed = list(map(self._proposals.get, told.proposal_ids))
+        sent = [self._send(person, lambda mail: mail.failures(failed, told.count)) for person in self._config.people]
+        if not any(sent):
+            return False
+
+        def mark() -> None:
+            untold = failed_writes(self._table)
+            untold.count = max(0, untold.count - told.count)
+            untold.proposal_ids = [one for one in untold.proposal_ids if one not in told.proposal_ids]
+            untold.mailed_at = self._table.clock.now()
+            self._table.save(untold)
+
+        self._table.retrying(mark)
+        return True
+
+    def _send(self, person: str, compose: Callable[["Letters"], "Letter"]) -> bool:
+        # Imported late: the scheduler uses this class, and needs no Jinja.
+        from syncward.proposals import mail
+        from syncward.proposals.letters import Letters
+
+        letters = Letters(self._config, self._table.platform.url, person, issue_link(self._proposals, person))
         try:
-            mail.send(self._table.platform, self._config, approver, letter)
+            mail.send(self._table.platform, self._config, person, compose(letters))
         except MailError as error:
             log("mail_failed", cause=str(error))
             return False
@@ -174,14 +176,3 @@ class Notifier:
 
     def _tag(self, approver: str) -> str:
         return self._proposals.digests.of("approver", approver)[:8]
-
-
-def _describe(proposal: Proposal) -> tuple[str, str]:
-    if proposal.status == "unknown":
-        return f"Was {proposal.action} on {proposal.target} sent?", "Its answer was lost. Later writes wait for you."
-    if proposal.is_from_guard:
-        changes, cause = _GUARD_QUESTIONS[proposal.action]
-        return f"Approve {changes} by the sync {proposal.target}?", cause
-    if proposal.kind == "sync" and (change := _SYNC_CHANGES.get(proposal.action)):
-        return f"Approve {change} the sync {proposal.target}?", f"Asked for by {proposal.by}."
-    return f"Approve {proposal.action} on {proposal.target}?", f"Asked for by {proposal.by}."

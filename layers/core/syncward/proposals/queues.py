@@ -17,6 +17,7 @@ from syncward.records.table import Record, Table
 
 # Larger rows make each change dearer. Smaller ones make the scheduler's read of every queue dearer.
 ENTRIES_PER_ROW = 16
+GIVEN_UP_REMEMBERED = 20
 
 _PASSING_STOPS = ("out_of_time", "lease_held")
 
@@ -97,6 +98,8 @@ class Queues:
         if index is None:
             raise Conflict  # Someone else ended the proposal after it was read.
         if proposal.status not in OPEN:
+            if proposal.was_given_up:
+                header.given_up = [*header.given_up, proposal.key][-GIVEN_UP_REMEMBERED:]
             return _remove(header, row, index)
         earlier, entry = row.entries[index], _entry_for(proposal)
         if entry.status == earlier.status:

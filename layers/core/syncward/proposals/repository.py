@@ -1,7 +1,7 @@
 """Storing and changing proposals. A proposal and its entry in the queue are only ever written together."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from typing import Any, Literal
 from syncward.core.clock import DAY, iso
 from syncward.core.digests import Digests, canonical
 from syncward.core.errors import Refusal, invalid
+from syncward.proposals.activity import records_for_new_events
 from syncward.proposals.queues import Queues, Writes
 from syncward.records.proposal import (
     NEEDS_A_PERSON,
@@ -131,11 +132,11 @@ class Proposals:
             before = proposal.model_copy()
             others = edit(proposal) or ()
             if others or proposal != before:
-                self._save(proposal, others, was_open=before.status in OPEN)
+                self._save(proposal, before, others)
             return proposal, before.status
 
         proposal, earlier = self.table.retrying(attempt)
-        if proposal.status != earlier and proposal.status in NEEDS_A_PERSON:
+        if proposal.status != earlier and proposal.status in (*NEEDS_A_PERSON, "failed"):
             self.table.platform.queue.send({"kind": "mail", "name": "approvals"})
         if proposal.status != earlier and proposal.status not in (*OPEN, "applied"):
             self._cancel_dependents(proposal)
@@ -159,6 +160,15 @@ class Proposals:
                 proposal.record(self.event(SYSTEM, "expired"), "expired")
 
         return self.change(proposal_id, edit)
+
+    def record_outcome(self, proposal_id: str, counts: Mapping[str, int]) -> None:
+        """For a guard's question, which a run carries out after the proposal itself has ended."""
+
+        def edit(proposal: Proposal) -> None:
+            if not proposal.last_event("carried_out"):
+                proposal.record(self.event(SYSTEM, "carried_out").model_copy(update={"counts": dict(counts)}))
+
+        self.change(proposal_id, edit)
 
     def erase_old_inputs(self, limit: int = 100) -> None:
         for expiry in self.table.page(InputExpiry, limit=limit):
@@ -193,7 +203,7 @@ class Proposals:
         writes.save.append(Input(key=proposal.key, input=draft.input, reason=draft.reason))
         if key:
             writes.save.append(IdempotencyKey(key=key, proposal_id=proposal.key))
-        self.table.save(proposal, *writes.save)
+        self.table.save(proposal, *writes.save, *records_for_new_events(self.table, proposal, 0))
         return proposal, True
 
     def _open_tail(self, header: QueueRow) -> Proposal | None:
@@ -242,9 +252,11 @@ class Proposals:
             proposal.record(self.event(POLICY, "approved"), "approved")
         return proposal
 
-    def _save(self, proposal: Proposal, others: Sequence[Record] = (), *, was_open: bool = True) -> None:
+    def _save(self, proposal: Proposal, before: Proposal, others: Sequence[Record] = ()) -> None:
+        was_open = before.status in OPEN
         writes = self.queues.update(proposal) if was_open else Writes()
         writes.save += others
+        writes.save += records_for_new_events(self.table, proposal, len(before.history))
         has_ended = proposal.status not in OPEN
         if has_ended and was_open:
             due_at = self.table.clock.now() + INPUT_KEPT_SECONDS
@@ -267,5 +279,6 @@ class Proposals:
     def _cancel_dependent(self, proposal_id: str) -> None:
         proposal = self.get(proposal_id)
         if proposal.status in ("pending", "approved"):
+            before = proposal.model_copy()
             proposal.record(self.event(SYSTEM, "cancelled", code="dependency_not_applied"), "cancelled")
-            self._save(proposal)
+            self._save(proposal, before)

@@ -36,6 +36,7 @@ class Control(Record):
 
     definition: dict[str, Any] | None = None  # Only for a sync that an agent defined.
     paused: bool = False
+    paused_by: str | None = None
     owed: dict[str, Owed] = {}
     owed_since: float | None = None  # Since when it has had work to do, without a break and without a pause.
     ticked_at: float | None = None

@@ -1,5 +1,6 @@
 """The cursor: how far a sync has got, and which ledger segments say what it has delivered."""
 
+from collections import Counter
 from typing import Any, Literal
 
 from syncward.core.bookmarks import Bookmark
@@ -30,6 +31,13 @@ class Hold(Part):
 
     proposal_id: str
     count: int
+
+
+class Answer(Part):
+    """A guard's question that a person approved, and what has been done of it."""
+
+    effects: list[str]  # Those that count.
+    done: Counter[str] = Counter()
 
 
 class Progress(Part):
@@ -105,6 +113,7 @@ class Cursor(Record):
     # The same two for blocklistings and new addresses, by kind.
     day_counts: dict[str, list[tuple[float, int]]] = {}
     holds: dict[str, Hold] = {}
+    answers: dict[str, Answer] = {}  # By proposal, until a complete run has told it what came of it.
     rejected_blocklistings: int = 0  # How many there were when a person said no.
     guarded: int = 0  # Records with a change that the guard has counted and that is not sent.
     size: int = 0  # Records with a contact, after the last complete pass. A guard's share is a share of this.

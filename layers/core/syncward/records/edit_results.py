@@ -29,6 +29,10 @@ class EditResult(Record):
     skipped: Counter[str] = Counter()
     failures: list[FailedRow] = []
 
+    def tally(self) -> Counter[str]:
+        skipped, failed = self.skipped.total(), len(self.failures)
+        return Counter(updated=self.updated, unchanged=self.unchanged, skipped=skipped, failed=failed)
+
     def discard_after(self) -> float:
         return self.at + KEPT_SECONDS
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from hashlib import sha256
 from typing import Any, Literal
 
 from pydantic import Field
@@ -9,6 +10,7 @@ from pydantic import Field
 from syncward.core.clock import is_ahead, iso
 from syncward.core.errors import Refusal
 from syncward.platform.store import Conflict
+from syncward.records.activity import Activity, activity_id
 from syncward.records.table import Part, Record, Table
 
 RUNS_REMEMBERED = 10
@@ -35,6 +37,7 @@ class Finding(Part):
 
 
 class RunSummary(Part):
+    run_id: str = ""
     kind: Literal["run", "plan"] = "run"
     by: str = ""
     started_at: float = 0
@@ -54,6 +57,25 @@ class RunSummary(Part):
     error_code: str | None = None
     error: str | None = None
 
+    def tally(self) -> Counter[str]:
+        return Counter(self.counts.model_dump()) + self.effects
+
+    def as_activity(self, sync: str, connections: list[str], config: str) -> Activity:
+        return Activity(
+            key=activity_id(self.ended_at, self.run_id),
+            at=self.ended_at,
+            by=self.by,
+            kind="run",
+            what=self.outcome,
+            sync=sync,
+            connections=connections,
+            action=self.kind,
+            subject=self.run_id,
+            counts=self.tally(),
+            code=self.error_code,
+            config=config,
+        )
+
 
 class Lease(Record):
     partition = "lease"
@@ -71,11 +93,18 @@ class Lease(Record):
     attention: str | None = None  # Why the last run left the sync needing a person, if it did.
     concern: str | None = None  # Why the source gave nothing usable, if it did not.
     format_1_work: tuple[str, float] | None = None  # Unfinished work, and when it is due. See `owed_work`.
+    # Runs that are not in the activity log: the one under way, as far as it has got. If it dies, the next holder
+    # logs that.
+    unlogged: list[Activity] = []
 
     @classmethod
     def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:
         if body["unfinished"]:
             body["format_1_work"] = [body["unfinished"], body["resume_at"]]
+        body["unlogged"] = []
+        for number, run in enumerate(body["runs"]):
+            run["run_id"] = run_id(run["started_at"], sha256(f"{body['key']} {number}".encode()).hexdigest())
+            body["unlogged"].append(RunSummary.model_validate(run).as_activity(body["key"], [], "").model_dump())
         return body
 
     def is_active(self, now: float) -> bool:
@@ -83,6 +112,10 @@ class Lease(Record):
 
     def is_from_wrong_clock(self, now: float) -> bool:
         return self.token is not None and is_ahead(self.expires_at, now + (self.seconds or LONGEST_LEASE_SECONDS))
+
+
+def run_id(started_at: float, unique_hex: str) -> str:
+    return f"run_{int(started_at * 1000):011x}{unique_hex[:12]}"
 
 
 class LeaseLost(Refusal):
@@ -109,6 +142,9 @@ class OwnedLease:
         self._seconds = seconds
         self.record = table.retrying(lambda: self._acquire(name, holder, companions))
 
+    def new_run_id(self) -> str:
+        return run_id(self._table.clock.now(), sha256(str(self.record.token).encode()).hexdigest())
+
     def save(self, *records: Record) -> None:
         """Renew the lease and write the records, all or nothing."""
         renewed = self.record.model_copy(update={"expires_at": self._table.clock.now() + self._seconds})
@@ -126,7 +162,7 @@ class OwnedLease:
         return seconds
 
     def release(self, summary: RunSummary | None = None, companions: Companions = _alone) -> None:
-        released = self.record.model_copy(update={"token": None, "holder": None, "expires_at": 0})
+        released = self.record.model_copy(update={"token": None, "holder": None, "expires_at": 0, "unlogged": []})
         if summary:
             released.runs = [summary, *released.runs[: RUNS_REMEMBERED - 1]]
 
@@ -160,7 +196,8 @@ class OwnedLease:
         lease.expires_at = now + self._seconds
         lease.seconds = self._seconds
         lease.waits_until = None
-        self._table.save(lease, *companions(lease))
+        unlogged, lease.unlogged = lease.unlogged, []
+        self._table.save(lease, *companions(lease), *unlogged)
         return lease
 
     def _seconds_left(self) -> float:

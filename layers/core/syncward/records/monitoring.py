@@ -3,6 +3,7 @@
 from typing import Literal
 
 from syncward.core.clock import MINUTE
+from syncward.records.activity import Activity, activity_id
 from syncward.records.table import Record, Table
 
 BEAT_EVERY_SECONDS = 50  # A stack ticks once a minute, and `serve` much more often.
@@ -15,6 +16,7 @@ class Heartbeat(Record):
     partition = "heartbeat"
 
     ticked_at: float = 0
+    config: str = ""  # The digest of the configuration that the activity log last reported.
 
 
 class Alert(Record):
@@ -26,14 +28,54 @@ class Alert(Record):
     in_doubt: bool = False  # Something else may have been carried since, by a job that then crashed.
 
 
+class FailedWrites(Record):
+    """Approved proposals that ended without being carried out, and that nobody has been mailed about."""
+
+    partition = "failures"
+
+    count: int = 0
+    proposal_ids: list[str] = []  # The first few.
+    mailed_at: float = 0
+
+
+def failed_writes(table: Table) -> FailedWrites:
+    return table.get(FailedWrites, "untold") or FailedWrites(key="untold")
+
+
 def beat(table: Table) -> None:
     def attempt() -> None:
         heartbeat, now = _heartbeat(table), table.clock.now()
-        if abs(now - heartbeat.ticked_at) >= BEAT_EVERY_SECONDS:
+        changes = _config_changes(table, heartbeat, "scheduler")
+        if changes or abs(now - heartbeat.ticked_at) >= BEAT_EVERY_SECONDS:
             heartbeat.ticked_at = now
-            table.save(heartbeat)
+            table.save(heartbeat, *changes)
 
     table.retrying(attempt)
+
+
+def log_config(table: Table, by: str) -> None:
+    """Log the configuration, if it is not the one that was logged last."""
+
+    def attempt() -> None:
+        heartbeat = _heartbeat(table)
+        if changes := _config_changes(table, heartbeat, by):
+            table.save(heartbeat, *changes)
+
+    table.retrying(attempt)
+
+
+def last_config(table: Table) -> str:
+    return _heartbeat(table).config
+
+
+def _config_changes(table: Table, heartbeat: Heartbeat, by: str) -> list[Activity]:
+    digest, now = table.config_digest(), table.clock.now()
+    if digest == heartbeat.config:
+        return []
+    what = "changed" if heartbeat.config else "first_seen"
+    heartbeat.config = digest
+    key = activity_id(now, f"{digest} {heartbeat.stamps}")
+    return [Activity(key=key, at=now, by=by, kind="config", what=what, config=digest)]
 
 
 def scheduler_is_ticking(table: Table) -> bool:

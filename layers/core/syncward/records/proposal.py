@@ -1,6 +1,9 @@
 """The proposal: one write, from the moment it is asked for to the moment it ends."""
 
+from collections import Counter
 from typing import Any, Literal, NamedTuple
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from syncward.core.clock import DAY, HOUR, MINUTE, is_ahead
 from syncward.records.table import Part, Record
@@ -24,6 +27,12 @@ class Event(Part):
     http_status: int | None = None
     code: str | None = None
     digest: str | None = None  # The input's new digest, where an erasure took someone out of it.
+    counts: dict[str, int] | None = None  # What a write did, by the names in `core/outcomes.py`.
+
+    @model_serializer(mode="wrap")
+    def _without_blanks(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """The whole history is written again with each new event."""
+        return {name: value for name, value in serialize(self).items() if value is not None}
 
 
 class ErasureProgress(Part):
@@ -68,6 +77,7 @@ class Proposal(Record):
     history: list[Event] = []
     approved_digest: str | None = None
     approved_content: str | None = None  # A digest of what the input points at, as the approver saw it.
+    approved_audience: int | None = None  # How many the page said that it would mail.
     send_unasked: bool = False  # The worker sends it, without waiting for an apply call.
 
     claim: str | None = None
@@ -75,11 +85,18 @@ class Proposal(Record):
     first_sent_at: float | None = None  # Set while an attempt may have reached the provider.
     first_claim: str = ""  # The claim that began that attempt. Its idempotency key is made from it.
     steps_done: int = 0  # Parts of the write. In a chain, parts of the write whose turn it is.
+    counts: Counter[str] = Counter()  # What those parts did.
     erasure: ErasureProgress | None = None  # Set once it has begun to erase a person.
 
     chain_length: int = 0  # How many writes it holds, if it is a chain.
     chain_done: int = 0
     chain_bindings: list[Binding] = []  # One for each write, if the decision bound any.
+
+    format_1_events: int = 0  # So many of its first events are older than the activity log, which reads them here.
+
+    @classmethod
+    def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:
+        return body | {"format_1_events": len(body["history"])}
 
     def record(self, event: Event, status: Status | None = None) -> None:
         """History only grows. Past its limit, further tries and stops are left out so that the row stays small."""
@@ -91,6 +108,8 @@ class Proposal(Record):
     def finish_write(self, event: Event) -> None:
         """A chain with writes left is approved again, so that the next is claimed with no doubt carried over."""
         self.claim = self.first_sent_at = None
+        event = event.model_copy(update={"counts": dict(self.counts) or None})
+        self.counts = Counter()
         if self.is_chain:
             self.chain_done += 1
         if self.chain_done == self.chain_length:
@@ -109,7 +128,15 @@ class Proposal(Record):
         """Of the write whose turn it is."""
         if self.chain_done < len(self.chain_bindings):
             return self.chain_bindings[self.chain_done]
-        return Binding(content=self.approved_content or "")
+        return Binding(content=self.approved_content or "", audience=self.approved_audience)
+
+    def last_event(self, *whats: str) -> Event | None:
+        return next((event for event in reversed(self.history) if event.what in whats), None)
+
+    @property
+    def was_given_up(self) -> bool:
+        """It counts as failed, but may have gone out."""
+        return self.last_event("given_up") is not None
 
     @property
     def is_from_guard(self) -> bool:
@@ -126,6 +153,12 @@ class Proposal(Record):
         return self.status
 
 
+class Comment(Part):
+    by: str
+    text: str
+    is_late: bool = False  # Its author's decision came after someone else's.
+
+
 class Input(Record):
     """The part of a proposal that may hold customers' values. It is a row of its own so that it can be erased."""
 
@@ -133,8 +166,18 @@ class Input(Record):
 
     input: dict[str, Any]
     reason: str | None = None
-    comment: str | None = None  # The approver's.
+    comments: list[Comment] = []
     created: dict[int, CreatedId] = {}  # By the number of the chain's step that created it.
+
+    @classmethod
+    def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:
+        comment = body.pop("comment", None)
+        return body | {"comments": [{"by": "An approver", "text": comment}] if comment else []}
+
+    @property
+    def texts(self) -> list[object]:
+        """All that could name a person."""
+        return [self.input, self.reason, *(comment.text for comment in self.comments)]
 
 
 class QueueEntry(NamedTuple):
@@ -170,6 +213,7 @@ class QueueRow(Record):
     issued: int = 0  # The number of the latest proposal.
     pages: list[int] = []  # The number of the proposal that began each page, oldest first.
     entries_in_pages: int = 0
+    given_up: list[str] = []  # The latest proposals that may have gone out, and that nobody could settle.
 
     @classmethod
     def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:
@@ -209,5 +253,6 @@ class LinkRequest(Record):
     partition = "link_request"
 
     proposal_id: str | None = None
+    page: str = "approvals"
     requested_at: float = 0
     mailed: bool = True

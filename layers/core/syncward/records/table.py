@@ -65,8 +65,9 @@ def require_known_format(version: object, what: str) -> None:
 
 
 class Table:
-    def __init__(self, platform: Platform) -> None:
+    def __init__(self, platform: Platform, config_digest: Callable[[], str] = str) -> None:
         self.platform = platform
+        self.config_digest = config_digest  # For entries in the activity log.
         self.clock = platform.clock
         self._store = platform.store
 

@@ -136,6 +136,7 @@ class _Application:
         summary.counts.delete = earlier.counts.delete
         summary.accepted = earlier.accepted
         summary.effects = earlier.effects
+        self._leased.note_carried_over()
         return earlier.counts.insert + earlier.counts.update
 
     def _remove_as_planned(self) -> None:

@@ -1,10 +1,12 @@
 """A preview's changes, one for each field. They hold values, so they are handed on and never stored."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from syncward.connectors.destinations import ADDRESS_FIELD
 from syncward.records.entries import Presence
+from syncward.records.segments import GuardedChange
 from syncward.sync.catalog import Sync
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.pipeline import Pipeline
@@ -36,13 +38,25 @@ def changes_of(sync: Sync, decision: Decision) -> Iterator[Change]:
 
 def held_changes(sync: OpenSync) -> Iterator[Change]:
     """What would be written if a person approved every question that the guards have asked."""
-    sync.align(sync.runtime.now())
-    pipeline = Pipeline(sync)
-    records = [removal_of(entry) for entry in sync.ledger if entry.presence is Presence.HELD]
-    for scope in sync.scopes:
-        keys = {key for key, change in sync.guarded_in(scope).items() if change.state == "held"}
-        for page in sync.fetch_noted(scope, keys):
-            records += pipeline.prepare(scope, page, only=keys).candidates
-    for decision in pipeline.decide(records):
+    for decision in held_decisions(sync, list(sync.cursor.all_holds)):
         for change in changes_of(sync.sync, decision):
             yield change._replace(is_held=True)
+
+
+def held_decisions(sync: OpenSync, kinds: Collection[str], limit: int | None = None) -> Iterator[Decision]:
+    """For the records that wait with those kinds of change, as the source and the destination have them now."""
+    sync.align(sync.runtime.now())
+    pipeline = Pipeline(sync)
+    removals = (entry for entry in sync.ledger if entry.presence is Presence.HELD) if "removals" in kinds else ()
+    records = [removal_of(entry) for entry in islice(removals, limit)]
+    guarded = sync.ledger.guarded.items()
+    for scope in sync.scopes:
+        held = (key for key, changes in guarded if any(_is_held(one, scope, kinds) for one in changes))
+        keys = set(islice(held, limit))
+        for page in sync.fetch_noted(scope, keys):
+            records += pipeline.prepare(scope, page, only=keys).candidates
+    return pipeline.decide(records)
+
+
+def _is_held(change: GuardedChange, scope: str, kinds: Collection[str]) -> bool:
+    return change.state == "held" and change.scope == scope and change.kind in kinds

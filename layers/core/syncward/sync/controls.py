@@ -14,7 +14,7 @@ from syncward.core.definition import Start, SyncDefinition
 from syncward.core.errors import BadValue, Refusal, invalid
 from syncward.core.models import Strict
 from syncward.core.values import to_email, to_moment
-from syncward.records.control import update_control
+from syncward.records.control import Control, update_control
 from syncward.records.cursor import Cursor, ScopeState
 from syncward.records.entries import Transition
 from syncward.records.lease import OwnedLease, break_lease
@@ -23,6 +23,7 @@ from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync, Syncs, draft_sync
 from syncward.sync.deletion import delete_sync
 from syncward.sync.leased_sync import LeasedSync
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS
 
 
 def _checked_address(text: str) -> str:
@@ -61,9 +62,6 @@ class SyncAction(Strict):
     @abstractmethod
     def summary(self, name: str) -> str: ...
 
-    def warnings(self, name: str) -> list[str]:
-        return [self.warning] if self.warning else []
-
     @abstractmethod
     def carry_out(self, target: Target) -> Any: ...
 
@@ -79,7 +77,7 @@ class Define(SyncAction):
 
     def summary(self, name: str) -> str:
         source, destination = self.definition.source, self.definition.destination
-        return f"Define the sync {name}, from {source.connection} into {destination.connection}"
+        return f"Set up the sync {name}, from {source.connection} into {destination.connection}"
 
     def carry_out(self, target: Target) -> Any:
         draft_sync(target.config, target.name, self.definition)
@@ -123,7 +121,13 @@ class Pause(SyncAction):
         return f"Pause the sync {name}"
 
     def carry_out(self, target: Target) -> Any:
-        update_control(target.runtime.table, target.name, lambda control: setattr(control, "paused", True))
+        def pause(control: Control) -> None:
+            if not control.paused:
+                control.paused = True
+                control.paused_by = target.by
+
+        update_control(target.runtime.table, target.name, pause)
+        target.runtime.platform.queue.send({"kind": "mail", "name": "health"})
 
 
 class Resume(SyncAction):
@@ -278,87 +282,87 @@ class ReleaseLease(SyncAction):
         break_lease(target.runtime.table, target.name, self.generation or 0)
 
 
-def _how_to_see_them(name: str) -> str:
-    return f"To see who they are, run `syncward preview {name} --csv FILE`, with `--stack NAME` on AWS."
-
-
-class Remove(SyncAction):
-    """Proposed by a run, never by an agent: removals that are past the guard."""
-
-    action = "remove"
-    risk = "high"
-    warning = "An export that was cut short or filtered looks just like this. Check the source before you approve."
-
-    delete: int
-    unlink: int
-    out_of: int
-    records: str
-
-    def summary(self, name: str) -> str:
-        parts = [f"{verb} {count:,}" for verb, count in (("delete", self.delete), ("unlist", self.unlink)) if count]
-        return f"Let the sync {name} {' and '.join(parts)} of its {self.out_of:,} contacts, which have left the source"
-
-    def warnings(self, name: str) -> list[str]:
-        rejection = "If you reject, these contacts stay as they are, and you are not asked about them again."
-        return [*super().warnings(name), rejection, _how_to_see_them(name)]
-
-    def carry_out(self, target: Target) -> Any:
-        return None  # The run that follows finds this applied, and removes those that are still missing.
-
-
-class _GuardQuestion(SyncAction):
+class GuardQuestion(SyncAction):
     """Proposed by a run, never by an agent. The run that follows sends what the source still asks for."""
 
     risk = "high"
+    kind: ClassVar[str]  # Of the held changes.
+    if_rejected: ClassVar[str]
+    meanwhile: ClassVar[str | None] = None
 
-    count: int
     out_of: int
     records: str
+
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
 
     def carry_out(self, target: Target) -> Any:
         return None
 
 
-class Blocklist(_GuardQuestion):
+class Remove(GuardQuestion):
+    action = "remove"
+    kind = "removals"
+    warning = "An export that was cut short or filtered looks just like this. Check the source before you approve."
+    if_rejected = "These contacts stay as they are, and you are not asked about them again."
+
+    delete: int
+    unlink: int
+
+    @property
+    def size(self) -> int:
+        return self.delete + self.unlink
+
+    def summary(self, name: str) -> str:
+        parts = [f"{verb} {count:,}" for verb, count in (("delete", self.delete), ("unlist", self.unlink)) if count]
+        return f"Let the sync {name} {' and '.join(parts)} of its {self.out_of:,} contacts, which have left the source"
+
+
+class _CountedQuestion(GuardQuestion):
+    count: int
+
+    @property
+    def size(self) -> int:
+        return self.count
+
+
+class Blocklist(_CountedQuestion):
     action = "blocklist"
+    kind = BLOCKLISTINGS
     warning = (
         "No sync can undo a blocklisting, and a broken consent column looks just like this. Check the source before "
         "you approve."
+    )
+    meanwhile = (
+        "Those who said no to email are off this sync's list, if it has one, but can still be mailed through any "
+        "other list or segment. A no to SMS takes nobody off a list: it clears their number, if this sync writes "
+        "numbers."
+    )
+    if_rejected = (
+        "None of them is blocklisted, and they stay off the sync's list while their records say no. If the source "
+        "is corrected they join the list again, which can start its automations. Once half or more have been "
+        "corrected, those who still say no count as new withdrawals, and may be blocklisted."
     )
 
     def summary(self, name: str) -> str:
         return f"Let the sync {name} blocklist {self.count:,} of its {self.out_of:,} contacts, whose records now say no"
 
-    def warnings(self, name: str) -> list[str]:
-        meanwhile = (
-            "Meanwhile, those who said no to email are off this sync's list, if it has one, but can still be mailed "
-            "through any other list or segment. A no to SMS takes nobody off a list: it clears their number, if this "
-            "sync writes numbers."
-        )
-        rejection = (
-            "If you reject, none of them is blocklisted, and they stay as just described while their records say no. "
-            "If the source is corrected they join the list again, which can start its automations. Once half or more "
-            "have been corrected, those who still say no count as new withdrawals, and may be blocklisted."
-        )
-        return [*super().warnings(name), meanwhile, rejection, _how_to_see_them(name)]
 
-
-class Readdress(_GuardQuestion):
+class Readdress(_CountedQuestion):
     action = "readdress"
+    kind = ADDRESS_CHANGES
     warning = (
         "Each contact keeps its history and its lists under the new email address. Another shop's export with the "
         "same ids looks just like this. Check the source before you approve."
     )
+    if_rejected = (
+        "These contacts keep their email addresses. While a record has the rejected one, a no takes its contact off "
+        "the sync's list, and nothing else of it is written."
+    )
 
     def summary(self, name: str) -> str:
         return f"Let the sync {name} change the email address of {self.count:,} of its {self.out_of:,} contacts"
-
-    def warnings(self, name: str) -> list[str]:
-        rejection = (
-            "If you reject, these contacts keep their email addresses. While a record has the rejected one, a no takes "
-            "its contact off the sync's list, and nothing else of it is written."
-        )
-        return [*super().warnings(name), rejection, _how_to_see_them(name)]
 
 
 _ACTIONS: tuple[type[SyncAction], ...] = (

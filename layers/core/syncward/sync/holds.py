@@ -52,11 +52,20 @@ class Holds:
         for state in sync.cursor.scopes.values():
             state.emptied_list = True
 
+    def report_answers(self) -> None:
+        """At the end of a complete run, tell each approved question what came of it."""
+        self._leased.credit_answers()
+        answers = self._sync.cursor.answers
+        for proposal_id in list(answers):
+            self._proposals.record_outcome(proposal_id, answers[proposal_id].done)
+            del answers[proposal_id]
+
     def _follow(self, kind: str, hold: Hold) -> None:
         guard = self._guard
         held = guard.in_state(kind, ("held",))
         status = self._proposals.get(hold.proposal_id).status_at(self._sync.runtime.now())
         if status == "applied":
+            self._leased.begin_answer(hold, kind)
             guard.release(kind, held)
         elif status == "rejected":
             guard.set_state(held, "rejected")

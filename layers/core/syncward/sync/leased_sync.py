@@ -9,6 +9,7 @@ from typing import Literal
 from syncward.core.clock import MINUTE
 from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal, StoreUnavailable
 from syncward.core.logs import log
+from syncward.records.activity import Activity
 from syncward.records.control import (
     LONGEST_DELAY_SECONDS,
     Control,
@@ -19,7 +20,7 @@ from syncward.records.control import (
     require_not_paused,
     update_control,
 )
-from syncward.records.cursor import Progress
+from syncward.records.cursor import Answer, Hold, Progress
 from syncward.records.lease import Finding, Lease, LeaseLost, OwnedLease, RunSummary
 from syncward.records.plan import Plan
 from syncward.runtime import Runtime
@@ -53,6 +54,10 @@ class LeasedSync:
         self._own_work: set[str] = set()
         self.was_asked_anew = False  # Since a worker last took its work up.
         self.lease = OwnedLease(runtime.table, sync.name, by, sync.definition.lease_seconds, self._take_up_work)
+        self.summary.run_id = self.lease.new_run_id()
+        self._is_run = False  # And not a change to the sync itself, or a bulk edit. Their proposals log those.
+        self._carried_over: Counter[str] = Counter()
+        self._effects_credited: Counter[str] = Counter()
 
     @cached_property
     def sync(self) -> OpenSync:
@@ -75,12 +80,32 @@ class LeasedSync:
         for scope, state in cursor.scopes.items():
             if state.ahead and scope not in cursor.waiting_scopes:
                 state.position = state.ahead
+        self.credit_answers()
+        if self._is_run:
+            so_far = self._activity(self.runtime.now())
+            self.lease.record.unlogged = [so_far.model_copy(update={"what": "interrupted"})]
         if not self.plan:
             self.lease.save(cursor)
             return
         self.plan.cursor_version = cursor.version
         self.plan.result = self.summary
         self.lease.save(cursor, self.plan)
+
+    def note_carried_over(self) -> None:
+        """What the summary holds now was done by an earlier attempt at the same plan, and is on record."""
+        self._carried_over = self.summary.tally()
+        self._effects_credited = self.summary.effects.copy()
+
+    def begin_answer(self, hold: Hold, *effects: str) -> None:
+        """From now on, those effects count as what came of that approved question."""
+        self.credit_answers()
+        self.sync.cursor.answers.setdefault(hold.proposal_id, Answer(effects=list(effects)))
+
+    def credit_answers(self) -> None:
+        news = self.summary.effects - self._effects_credited
+        self._effects_credited = self.summary.effects.copy()
+        for answer in reversed(self.sync.cursor.answers.values()):
+            answer.done += Counter({effect: news.pop(effect, 0) for effect in answer.effects})
 
     def finish(self, work: str) -> None:
         """Take one item out of the owed set before the rest. One that was asked for again meanwhile stays."""
@@ -126,6 +151,7 @@ class LeasedSync:
         budget.keep_alive = self.lease.keep_alive
         outer_on_throttled = budget.on_throttled
         budget.on_throttled = partial(self._note_wait, outer_on_throttled)
+        self._is_run = True
         ending: Ending = "finished"
         try:
             yield
@@ -190,9 +216,16 @@ class LeasedSync:
             lease.attention = "failed"
             earlier_errors = next((n for n, run in enumerate(lease.runs) if run.outcome != "error"), len(lease.runs))
             due_at = summary.ended_at + min(LONGEST_DELAY_SECONDS, MINUTE * 2**earlier_errors)
-        self.lease.release(summary, partial(self._end_work, ending, due_at))
+        entry = self._activity(summary.ended_at)
+        self.lease.release(summary, lambda released: [*self._end_work(ending, due_at, released), entry])
         counts = summary.counts.model_dump()
         log("sync_ended", sync=cursor.key, kind=summary.kind, outcome=summary.error_code or summary.outcome, **counts)
+
+    def _activity(self, at: float) -> Activity:
+        summary = self.summary.model_copy(update={"ended_at": at})
+        entry = summary.as_activity(self._sync.name, self._sync.connections, self.runtime.table.config_digest())
+        entry.counts = summary.tally() - self._carried_over
+        return entry
 
     def _take_up_work(self, lease: Lease) -> list[Control]:
         if not self._work:

@@ -26,7 +26,9 @@ from syncward.sync.values import Rules
 class OpenSync:
     """Changes stay in memory. Only a `LeasedSync` can store them."""
 
-    def __init__(self, runtime: Runtime, sync: Sync) -> None:
+    def __init__(self, runtime: Runtime, sync: Sync, *, reads_names: bool = False) -> None:
+        """With `reads_names`, lookups also give the fields that name a person, for an approver."""
+        self._reads_names = reads_names
         self.runtime = runtime
         self.sync = sync
         self.definition = sync.definition
@@ -57,7 +59,8 @@ class OpenSync:
         settings = self.sync.destination
         connection = self.sync.config.connections[settings.connection]
         context = self.runtime.context_for(settings.connection, connection, self.sync.name)
-        return connection.open_destination(context, settings, list(self.definition.fields))
+        fields = dict.fromkeys([*self.definition.fields, *(settings.name_fields if self._reads_names else ())])
+        return connection.open_destination(context, settings, list(fields))
 
     @cached_property
     def mapping(self) -> Mapping:

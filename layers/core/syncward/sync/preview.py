@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from syncward.connectors.destinations import Destination, Write, WriteResult, WriteResults
+from syncward.connectors.destinations import Destination, FieldSpec, Write, WriteResult, WriteResults
 from syncward.platform.scratch import scratch_copy
 from syncward.records.control import get_control, update_control
 from syncward.records.cursor import Cursor
@@ -29,6 +29,7 @@ class Preview:
     # By effect (fills, overwrites, clears), how often it befalls each field of an existing record.
     fields: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     samples: list[Sample] = field(default_factory=list)
+    specs: dict[str, FieldSpec] = field(default_factory=dict)  # The destination's fields, if anything would be written.
 
 
 def preview_run(
@@ -70,6 +71,7 @@ class _PretendingWriter:
         self._waited: set[bytes] = set()  # They come again once the guard lets go, and their fields count once.
 
     def write(self, destination: Destination, decisions: list[Decision], on_job: Callable[[str], None]) -> WriteResults:
+        self._preview.specs = destination.fields() or {}
         for decision in decisions:
             assert decision.write
             self._report(decision, decision.write)

@@ -96,6 +96,7 @@ class Removals:
             return []
         unanswered: list[Entry] = []
         if verdict == "applied":
+            self._leased.begin_answer(cursor.held_removals, "deletes", "list_removals")
             self._remove(asked)
         elif verdict == "rejected":
             self._sync.ledger.move(Transition.KEEP, asked)

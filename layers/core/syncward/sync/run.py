@@ -77,6 +77,8 @@ class _Run:
             retries.addresses_were_freed()
             retries.send_duplicates()
         self._settle_guard(BLOCKLISTINGS)
+        if self._options.limit is None:
+            Holds(self._leased, self._guard).report_answers()
         self._end()
 
     def _begin(self) -> None:

@@ -13,3 +13,9 @@ class Needs(NamedTuple):
     ledgers: Literal["none", "read", "write"] = "none"
     queues: tuple[Literal["work", "mail"], ...] = ()  # Those that it sends jobs to.
     memory_mb: int | None = None  # If the template's default is too little.
+
+    @property
+    def partitions(self) -> tuple[str, ...]:
+        """With those that are saved in the same write as a proposal or a lease."""
+        logs = ("activity",) if {"proposal", "lease"}.intersection(self.writes) else ()
+        return (*self.writes, *logs, *(("failures",) if self.ends_proposals else ()))

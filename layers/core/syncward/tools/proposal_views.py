@@ -24,6 +24,11 @@ _NEXT_STEPS: dict[Status, str] = {
     "failed": "It failed; its history has the code. Correct the input and propose it again.",
     "unknown": "Nobody can tell whether it was sent. The approvers are asked to settle it. Do not propose it again.",
 }
+_GIVEN_UP = (
+    "It MAY HAVE GONE OUT: its answer was lost, and a person gave up finding out. Do not propose it again, or it may "
+    "arrive twice."
+)
+_WITHDRAWN = "A person withdrew the approval. Read any `comment` in proposals_get before you propose anything like it."
 # For a chain that has begun.
 _NEXT_STEPS_OF_THE_REST: dict[Status, str] = {
     "approved": "The rest is approved. Call {apply} to go on.",
@@ -56,6 +61,7 @@ class Event(Shown):
     http_status: int | None = None
     code: str | None = None
     digest: str | None = None
+    counts: dict[str, int] | None = None
 
 
 class StepView(Shown):
@@ -117,6 +123,10 @@ def apply_tool_for(call: Call, proposal: Proposal) -> str:
 def next_step_for(call: Call, proposal: Proposal) -> str:
     apply = apply_tool_for(call, proposal) if proposal.kind == "connection" else "syncs_apply with its proposal_id"
     status = proposal.status_at(call.services.clock.now())
+    if proposal.was_given_up:
+        return f"{progress_of(proposal)} {_GIVEN_UP}".lstrip()
+    if proposal.last_event("approval_withdrawn"):
+        return f"{progress_of(proposal)} {_WITHDRAWN}".lstrip()
     if progress := progress_of(proposal):
         return f"{progress} {_NEXT_STEPS_OF_THE_REST.get(status, _NEXT_STEPS[status]).format(apply=apply)}"
     return _NEXT_STEPS[status].format(apply=apply)

@@ -37,6 +37,7 @@ class Output(Result, ProposalView):
     input_text: str | None = Field(None, description="Part of an input that is too long, as JSON text")
     reason: str | None = None
     comment: str | None = Field(None, description="The approver's")
+    other_comments: list[str] | None = None
 
 
 def proposals_get(call: Call, arguments: Input) -> Output:
@@ -52,7 +53,10 @@ def proposals_get(call: Call, arguments: Input) -> Output:
     if proposal.send_unasked and (edited := results_under(call.services.table, f"{proposal.key}#")):
         result.result = outcome_of(call.services, edited, arguments.failures_after)
     if stored := call.services.table.get(records.Input, proposal.key):
-        result.reason, result.comment = stored.reason, stored.comment
+        result.reason = stored.reason
+        decisive = next((one for one in reversed(stored.comments) if not one.is_late), None)
+        result.comment = decisive.text if decisive else None
+        result.other_comments = [f"{one.by}: {one.text}" for one in stored.comments if one is not decisive] or None
         result.steps = steps_of(call, proposal, stored)
         room = max(1000, call.services.config.result_bytes - size_of(result.model_dump()) - 200)
         if size_of(stored.input) <= room and not arguments.input_from:

@@ -20,6 +20,7 @@ class Problem(Shown):
 
 
 class RunView(Shown):
+    run_id: str | None = None
     kind: str
     by: str
     started_at: str
@@ -46,6 +47,7 @@ def problem_of(digests: Digests, finding: Finding, unit: str) -> Problem:
 def run_view(digests: Digests, run: RunSummary, unit: str, *, with_findings: bool = True) -> RunView:
     findings = [problem_of(digests, finding, unit) for finding in run.findings] if with_findings else []
     return RunView(
+        run_id=run.run_id or None,
         kind=run.kind,
         by=run.by,
         started_at=iso(run.started_at),

@@ -9,7 +9,9 @@ from syncward.core.callers import Caller
 from syncward.core.clock import iso
 from syncward.core.errors import Refusal
 from syncward.platform.ports import Platform
-from syncward.records.table import FORMAT, require_known_format
+from syncward.records.activity import Activity, activity_id
+from syncward.records.monitoring import last_config
+from syncward.records.table import FORMAT, Table, require_known_format
 
 PREFIX = "sw_"
 ID_LENGTH = 12
@@ -28,8 +30,9 @@ def fingerprint(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
-def create_key(platform: Platform, caller: Caller) -> str:
+def create_key(platform: Platform, caller: Caller, by: str = "cli") -> str:
     key = PREFIX + platform.random_hex(32)
+    _log(platform, by, "created", fingerprint(key)[:ID_LENGTH], caller)  # First, so that no key exists unlogged.
     stored = {"format": FORMAT, "caller": caller.to_json(), "created_at": iso(platform.clock.now())}
     platform.blobs.put(f"{_FOLDER}/{fingerprint(key)}", orjson.dumps(stored))
     return key
@@ -44,11 +47,23 @@ def list_keys(platform: Platform) -> list[Key]:
     return sorted(keys, key=lambda key: key.created_at)
 
 
-def revoke_key(platform: Platform, key_id: str) -> None:
+def revoke_key(platform: Platform, key_id: str, by: str = "cli") -> None:
     names = [name for name in platform.blobs.names(_FOLDER) if _id_of(name) == key_id]
     if not names:
         raise Refusal("not_found", "There is no key with that id. `syncward keys list` shows them.")
-    platform.blobs.delete(names)
+    key = _read(platform, names[0])
+    platform.blobs.delete(names)  # First, so that a key can be ended while the store is down.
+    if key:
+        _log(platform, by, "revoked", key_id, key.caller)
+
+
+def _log(platform: Platform, by: str, what: str, key_id: str, caller: Caller) -> None:
+    table, now = Table(platform), platform.clock.now()
+    entry = Activity(key=activity_id(now, key_id, what == "revoked"), at=now, by=by, kind="key", what=what)
+    entry.subject = key_id
+    entry.action = f"{caller.owner}: {', '.join(caller.permissions)}"
+    entry.config = last_config(table)
+    table.save(entry)
 
 
 def _id_of(name: str) -> str:

@@ -1,14 +1,19 @@
 """What Brevo's actions share."""
 
 import re
-from datetime import UTC
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, SerializationInfo
 
-from syncward.connectors.actions import Action, ReadAction, WriteAction
+from syncward.connectors.actions import Action, Brief, ReadAction, WriteAction
 from syncward.connectors.brevo.client import Brevo, segment
-from syncward.core.errors import BadValue, Fault, ProviderError
+from syncward.connectors.brevo.names import Names
+from syncward.connectors.brevo.pager import timestamp
+from syncward.core.errors import BadValue, Fault, OutOfTime, ProviderError, Refusal
 from syncward.core.values import to_moment
 
 
@@ -18,17 +23,24 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-def _in_utc(text: str) -> str:
+def _with_its_zone(text: str) -> str:
+    """The zone is kept, so that the approver reads the hour that was meant."""
     try:
         if re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:?\d\d)", text):
-            return to_moment(text).astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    except (BadValue, OverflowError):
+            to_moment(text)
+            return datetime.fromisoformat(text).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    except BadValue:
         pass
     raise ValueError("must be a time with its zone, such as 2026-03-01T18:00:00Z")
 
 
+def _in_utc(text: str, info: SerializationInfo) -> str:
+    return timestamp(to_moment(text).timestamp()) if info.context == _FOR_BREVO else text
+
+
+_FOR_BREVO = "for Brevo"
 Id = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_not_boolean)]
-Moment = Annotated[str, AfterValidator(_in_utc)]
+Moment = Annotated[str, AfterValidator(_with_its_zone), PlainSerializer(_in_utc)]
 Sort = Annotated[Literal["asc", "desc"] | None, Field(description="By creation; newest first if left out")]
 Since = Annotated[str | None, Field(description="Such as 2026-03-01T00:00:00.000Z")]
 
@@ -40,7 +52,7 @@ def refused(reason: str, message: str) -> ProviderError:
 
 class BrevoAction(Action):
     def body(self, *without: str) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=True, exclude=set(without))
+        return self.model_dump(mode="json", exclude_none=True, exclude=set(without), context=_FOR_BREVO)
 
 
 class BrevoRead(BrevoAction, ReadAction):
@@ -88,3 +100,25 @@ class UnpagedRead(BrevoRead):
 
 class BrevoWrite(BrevoAction, WriteAction):
     """Its fields are Brevo's own, so `body` can be sent as it is."""
+
+    @abstractmethod
+    def sentence(self, names: Names) -> str: ...
+
+    def lines(self, names: Names) -> list[str] | None:
+        """See `Brief.lines`."""
+        return None
+
+    def summary(self) -> str:
+        return self.sentence(Names())
+
+
+def briefs_of(brevo: Brevo, writes: Sequence[BrevoWrite]) -> list[Brief]:
+    names = Names(brevo.context.time_zone)
+
+    def briefs() -> list[Brief]:
+        return [Brief(write.sentence(names), write.lines(names)) for write in writes]
+
+    briefs()  # This first time shows which names are wanted.
+    with suppress(Refusal, OutOfTime):  # Ids are better than no page.
+        names.fetch(brevo)
+    return briefs()

@@ -7,6 +7,7 @@ from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found
 from syncward.core.values import is_blank
 
 PHONE_ATTRIBUTES = ("SMS", "WHATSAPP", "LANDLINE_NUMBER")
+NAME_ATTRIBUTES = ("FIRSTNAME", "PRENOM", "VORNAME", "NOMBRE", "NOME", "LASTNAME", "NOM", "NACHNAME", "APELLIDOS")
 _TYPES: dict[str, Any] = {"float": "number", "id": "number", "date": "date", "boolean": "boolean"}
 
 
@@ -20,7 +21,8 @@ def writable_fields(brevo: Brevo) -> dict[str, FieldSpec]:
             stored = {choice["label"]: choice.get("value") or choice.get("valueStr", 0) for choice in choices}
             by_value = {str(value).casefold(): value for value in stored.values()}
             by_label = {label.casefold(): value for label, value in stored.items()}
-            fields[name] = FieldSpec("category", by_value | by_label)
+            labels = {value: label for label, value in stored.items()}
+            fields[name] = FieldSpec("category", by_value | by_label, labels=labels)
         elif attribute.get("type") == "multiple-choice":
             options = attribute.get("multiCategoryOptions") or []
             fields[name] = FieldSpec("list", {option.casefold(): option for option in options})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from syncward.connectors.actions import Action
+from syncward.connectors.actions import Action, Brief
 from syncward.connectors.connector import CheckResult, ConnectorWithActions, DestinationSettings
 from syncward.connectors.context import Context
 from syncward.connectors.destinations import ADDRESS_FIELD, Destination
@@ -36,6 +36,12 @@ class BrevoDestination(DestinationSettings):
     @property
     def sms_field(self) -> str | None:
         return "SMS" if self.takes_people else None
+
+    @property
+    def name_fields(self) -> Sequence[str]:
+        from syncward.connectors.brevo.attributes import NAME_ATTRIBUTES
+
+        return NAME_ATTRIBUTES if self.takes_people else ("name",)
 
 
 class BrevoConnector(ConnectorWithActions):
@@ -72,6 +78,16 @@ class BrevoConnector(ConnectorWithActions):
         from syncward.connectors.brevo.client import Brevo
 
         return Brevo(context, self.base_url, self.api_key, repeat_writes=repeat_writes)
+
+    def briefs(self, client: "Brevo", writes: Sequence[Any]) -> list[Brief]:
+        from syncward.connectors.brevo.action import briefs_of
+
+        return briefs_of(client, writes)
+
+    def failure_in_words(self, reason: str) -> str | None:
+        from syncward.connectors.brevo.failures import FAILURES
+
+        return FAILURES.get(reason)
 
     def open_destination(self, context: Context, settings: BrevoDestination, fields: Sequence[str]) -> Destination:
         brevo = self.client(context, repeat_writes=True)

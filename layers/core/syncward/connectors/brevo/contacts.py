@@ -30,6 +30,10 @@ class Contacts(BrevoAccount):
         body = {"type": "float" if kind == "number" else kind}
         self._brevo.send("POST", f"/contacts/attributes/normal/{segment(name)}", body, repeat=False)
 
+    def list_name(self) -> str | None:
+        found = self._brevo.find(f"/contacts/lists/{self._list_id}") if self._list_id else None
+        return found["name"] if found else None
+
     def look_up(self, lookups: Sequence[Lookup]) -> Iterator[Found | None]:
         return self._directory.look_up(lookups)
 

@@ -88,7 +88,7 @@ class OwnRecords:
         phones, ids = phone_digests(self._digests, self._traces), id_digests(self._digests, self._traces)
         mentions = Mentions(self._digests, self._address, phones, ids)
         for stored in self._each(Input, after):
-            is_named = mentions.by_address_or_phone([stored.input, stored.reason, stored.comment])
+            is_named = mentions.by_address_or_phone(stored.texts)
             proposal = self._table.get(Proposal, stored.key) if is_named or mentions.by_id(stored.input) else None
             if proposal and is_open_to(self._call.caller, proposal) and (is_named or self._is_here(proposal)):
                 yield stored.key, self._about(proposal)

@@ -8,6 +8,7 @@ from syncward.connectors.edits import edit_of
 from syncward.core.errors import BadValue, Refusal, invalid
 from syncward.core.models import Strict, parse_change
 from syncward.core.values import to_moment
+from syncward.jobs.stored_writes import Doubts
 from syncward.proposals.chains import CHAIN, MAX_STEPS, Chain, in_step
 from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.repository import Draft, require_small
@@ -50,6 +51,8 @@ def vet(call: Call, connection: str, write: WriteAction) -> bool:
     if edit and ADDRESS_FIELD in edit.fields:  # Approving edits of attributes in advance does not cover that.
         return False
     if write.action not in call.services.connection_with_actions(connection).auto_approve:
+        return False
+    if Doubts(call.services, connection).repeated_by(write):
         return False
     return not ErasedPeople(call.services.table, call.services.digests).among(write.addresses())
 

@@ -8,6 +8,7 @@ from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoWrite, UnpagedRead, refused
 from syncward.connectors.brevo.actions.foresight import Foresight
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.names import Names
 from syncward.core.models import Strict
 
 Label = Annotated[str, Field(min_length=1, max_length=200)]
@@ -30,6 +31,7 @@ class CreateAttribute(BrevoWrite):
     """Add a contact attribute. If the same one exists already, nothing changes."""
 
     action = "attributes.create"
+    gist = "add a contact attribute"
     risk = "low"
     when_in_doubt = "repeat"
 
@@ -50,7 +52,7 @@ class CreateAttribute(BrevoWrite):
             raise ValueError("`multiCategoryOptions` and the type multiple-choice go together")
         return self
 
-    def summary(self) -> str:
+    def sentence(self, names: Names) -> str:
         return f"Add the contact attribute {self.attributeName} ({self.type or 'category'})"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:

@@ -7,12 +7,12 @@ from pydantic import AfterValidator, Field, model_validator
 from syncward.connectors.actions import Attempt
 from syncward.connectors.brevo.action import BrevoWrite
 from syncward.connectors.brevo.actions.contact_values import (
-    NAME_ATTRIBUTES,
     Attributes,
     SelectionId,
     Values,
     in_capitals,
 )
+from syncward.connectors.brevo.names import Names
 from syncward.connectors.destinations import ADDRESS_FIELD
 from syncward.connectors.edits import SELECTED, ContactEdit, MayEditContacts
 from syncward.core.models import Email, Strict
@@ -33,6 +33,7 @@ class UpdateMany(BrevoWrite, MayEditContacts):
     """Change attributes of many existing contacts. It creates nobody, and the result names each row that failed."""
 
     action = "contacts.updateMany"
+    gist = "change many contacts"
     risk = "high"
     when_in_doubt = "repeat"
     people_lists = ("rows",)
@@ -52,13 +53,16 @@ class UpdateMany(BrevoWrite, MayEditContacts):
     def edit(self) -> ContactEdit:
         rows = [(row.email, _with_our_address_field(row.attributes)) for row in self.rows or ()]
         values = self.attributes or {}
-        return ContactEdit({"object": "contacts"}, self.selection_id, values, rows, name_fields=NAME_ATTRIBUTES)
+        return ContactEdit({"object": "contacts"}, self.selection_id, values, rows)
 
-    def summary(self) -> str:
+    def sentence(self, names: Names) -> str:
         contacts = counted(len(self.rows), "contact") if self.rows else SELECTED
-        names = ["the email address" if name == ADDRESS_FIELD else name for name in self.edit().fields]
-        more = f" and {len(names) - NAMES_IN_SUMMARY} more" if len(names) > NAMES_IN_SUMMARY else ""
-        return f"Change {', '.join(names[:NAMES_IN_SUMMARY])}{more} of {contacts}"
+        fields = ["the email address" if name == ADDRESS_FIELD else name for name in self.edit().fields]
+        more = f" and {len(fields) - NAMES_IN_SUMMARY} more" if len(fields) > NAMES_IN_SUMMARY else ""
+        return f"Change {', '.join(fields[:NAMES_IN_SUMMARY])}{more} of {contacts}"
+
+    def lines(self, names: Names) -> list[str]:
+        return [names.setting(name, value) for name, value in (self.attributes or {}).items()]
 
     def addresses(self) -> list[str]:
         return [str(row.attributes["EMAIL"]) for row in self.rows or () if "EMAIL" in row.attributes]

@@ -7,6 +7,7 @@ from pydantic import Field
 from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, PagedRead, Since, Sort, refused
 from syncward.connectors.brevo.client import Brevo, segment
+from syncward.connectors.brevo.names import Names
 
 
 class ListProducts(PagedRead):
@@ -50,6 +51,7 @@ class UpsertProduct(BrevoWrite):
     """Create a product, or change the given fields of the one that has this id. The others keep their values."""
 
     action = "products.upsert"
+    gist = "add or update a product"
     risk = "low"
     when_in_doubt = "repeat"
 
@@ -68,8 +70,8 @@ class UpsertProduct(BrevoWrite):
     metaInfo: dict[str, str | int] | None = Field(None, max_length=20, description="Replaces all that it has")
     isDeleted: bool | None = Field(None, description="Brevo marks a product as deleted, and never removes it")
 
-    def summary(self) -> str:
-        return f"{'Bookmark as deleted' if self.isDeleted else 'Create or update'} the product {self.id}"
+    def sentence(self, names: Names) -> str:
+        return f"{'Mark as deleted' if self.isDeleted else 'Create or update'} the product {self.id}"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         # Brevo does not say that an update keeps omitted fields, so they are sent again.

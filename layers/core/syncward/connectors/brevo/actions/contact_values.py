@@ -8,12 +8,11 @@ from syncward.connectors.actions import Preview
 from syncward.connectors.brevo.action import Id, refused
 from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES, to_found, writable_fields
 from syncward.connectors.brevo.client import Brevo, BrevoError, segment
+from syncward.connectors.brevo.names import Names, who_is
 from syncward.connectors.conversion import converter
 from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec
 from syncward.core.errors import BadValue, Fault, ProviderError, suggest
 from syncward.core.models import Email
-
-NAME_ATTRIBUTES = ("FIRSTNAME", "PRENOM", "VORNAME", "NOMBRE", "NOME", "LASTNAME", "NOM", "NACHNAME", "APELLIDOS")
 
 Contact = dict[str, Any]  # As Brevo gives it.
 Values = dict[str, str | bool | int | float | list[str]]
@@ -67,8 +66,9 @@ def has_opted_out(contact: Contact) -> bool:
     return to_found(contact, {}).opted_out
 
 
-def who_is(contact: Contact) -> str:
-    return f"{contact.get('email') or 'A contact with no address'} (id {contact['id']})"
+def name_for(brevo: Brevo, identifier: str | int) -> str:
+    contact = find_contact(brevo, identifier)
+    return who_is(contact) if contact else f"{Names().contact(identifier)}, who is no contact now"
 
 
 def no_such_contact() -> ProviderError:
@@ -118,7 +118,9 @@ def attribute_changes(brevo: Brevo, contact: Contact | None, attributes: dict[st
             value = value if name == "EMAIL" else _typed(fields, name, value)
         except ProviderError as error:
             preview.warnings.append(f"This will fail. {error.message}")
-        preview.changes.append((name, current.get(ADDRESS_FIELD if name == "EMAIL" else name), value))
+        before = current.get(ADDRESS_FIELD if name == "EMAIL" else name)
+        spec = fields.get(name, FieldSpec("any"))
+        preview.changes.append((name, spec.in_words(before), spec.in_words(value)))
         if (holder := _holder_of(brevo, name, value)) and holder["id"] != (contact or {}).get("id"):
             noun = _UNIQUE[name][0]
             preview.warnings.append(f"This will fail. That {noun} belongs to another contact: {who_is(holder)}.")

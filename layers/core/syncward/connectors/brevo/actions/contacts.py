@@ -18,13 +18,13 @@ from syncward.connectors.brevo.actions.contact_values import (
     in_capitals,
     no_such_contact,
     typed_attributes,
-    who_is,
     write_contact,
 )
 from syncward.connectors.brevo.actions.foresight import with_members
 from syncward.connectors.brevo.actions.lists import list_names, missing_list_warnings
 from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.names import Names, who_is
 from syncward.core.errors import BadValue
 from syncward.core.models import Email
 from syncward.core.values import to_email
@@ -46,6 +46,12 @@ def _show_lists(brevo: Brevo, preview: Preview, contact: Contact | None, join: l
         names = list_names(brevo, [*join, *leave, *before])
         preview.changes.append(("Lists", [names[one] for one in before], [names[one] for one in after]))
         preview.warnings += missing_list_warnings(names[one] for one in [*join, *leave])
+
+
+def _change_lines(names: Names, attributes: Values, join: list[int], leave: list[int]) -> list[str]:
+    lines = [names.setting(name, value) for name, value in attributes.items()]
+    lines += [f"Joins {names.of('list', list_id)}" for list_id in join]
+    return lines + [f"Leaves {names.of('list', list_id)}" for list_id in leave]
 
 
 class GetContact(BrevoRead):
@@ -78,6 +84,8 @@ class UpsertContact(BrevoWrite):
     """Create a contact, or update the one that has this address."""
 
     action = "contacts.upsert"
+    gist = "add or update a contact"
+    changes_audiences = True
     risk = "low"
     when_in_doubt = "repeat"
 
@@ -85,8 +93,11 @@ class UpsertContact(BrevoWrite):
     attributes: Attributes = {}
     listIds: list[Id] = Field([], max_length=100, description="Lists to join")
 
-    def summary(self) -> str:
+    def sentence(self, names: Names) -> str:
         return f"Create or update the contact {self.email}"
+
+    def lines(self, names: Names) -> list[str]:
+        return _change_lines(names, self.attributes, self.listIds, [])
 
     def addresses(self) -> list[str]:
         return [self.email]
@@ -107,7 +118,7 @@ class UpsertContact(BrevoWrite):
     def preview(self, brevo: Brevo) -> Preview:
         contact = find_contact(brevo, self.email)
         preview = attribute_changes(brevo, contact, self.attributes)
-        preview.headline = f"{'Update' if contact else 'Create'} the contact {self.email}"
+        preview.headline = f"Update {who_is(contact)}" if contact else f"Create the contact {self.email}"
         preview.facts["Contact"] = "Exists, and will be updated" if contact else "New, and will be created"
         _show_lists(brevo, preview, contact, self.listIds, [])
         return preview
@@ -127,6 +138,8 @@ class UpdateContact(BrevoWrite):
     """Change an existing contact's attributes, lists or address. Someone who opted out keeps their address."""
 
     action = "contacts.update"
+    gist = "change a contact"
+    changes_audiences = True
     risk = "medium"
     when_in_doubt = "repeat"
 
@@ -145,9 +158,12 @@ class UpdateContact(BrevoWrite):
             raise ValueError("names a list both to join and to leave")
         return self
 
-    def summary(self) -> str:
-        moves = f", and change its address to {self.attributes['EMAIL']}" if self.addresses() else ""
-        return f"Update the contact {self.identifier}{moves}"
+    def sentence(self, names: Names) -> str:
+        moves = f", and change their address to {self.attributes['EMAIL']}" if self.addresses() else ""
+        return f"Update {names.contact(self.identifier)}{moves}"
+
+    def lines(self, names: Names) -> list[str]:
+        return _change_lines(names, self.attributes, self.listIds, self.unlinkListIds)
 
     def addresses(self) -> list[str]:
         return [str(self.attributes["EMAIL"])] if "EMAIL" in self.attributes else []
@@ -178,7 +194,7 @@ class UpdateContact(BrevoWrite):
         return preview
 
     def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
-        return with_members(brevo, self.listIds, 1)
+        return with_members(with_members(brevo, self.listIds, 1), self.unlinkListIds, 0)
 
     def _new_address(self, contact: Contact) -> str | None:
         return next((new for new in self.addresses() if new != (contact.get("email") or "").lower()), None)
@@ -188,14 +204,23 @@ class DeleteContact(BrevoWrite):
     """Delete a contact. One who opted out is only taken off their lists, so that the opt-out is kept."""
 
     action = "contacts.delete"
+    gist = "delete a contact"
     risk = "high"
     when_in_doubt = "repeat"
     only_withdraws = True
 
     identifier: Identifier
 
-    def summary(self) -> str:
-        return f"Delete the contact {self.identifier}"
+    def sentence(self, names: Names) -> str:
+        return f"Delete {names.contact(self.identifier)} from Brevo"
+
+    def lines(self, names: Names) -> list[str]:
+        return []
+
+    def counts_in(self, response: Any) -> dict[str, int]:
+        outcome = (response or {}).get("contact", "deleted")
+        names = {"not_found": "not_found", "taken_off_lists": "opted_out"}
+        return {names.get(outcome, "deletes"): 1}
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         if not (contact := find_contact(brevo, self.identifier)):
@@ -223,6 +248,7 @@ class BlocklistContact(BrevoWrite):
     """Opt someone out of campaigns. An unknown address is stored as opted out. No action can undo this."""
 
     action = "contacts.blocklist"
+    gist = "unsubscribe a contact"
     risk = "medium"
     when_in_doubt = "repeat"
     only_withdraws = True
@@ -231,8 +257,11 @@ class BlocklistContact(BrevoWrite):
     emailBlacklisted: Literal[True] | None = Field(None, description="Implied when neither flag is given")
     smsBlacklisted: Literal[True] | None = Field(None, description="Opt out of SMS campaigns")
 
-    def summary(self) -> str:
-        return f"Opt the contact {self.identifier} out of {' and '.join(self._channels().values())} campaigns"
+    def sentence(self, names: Names) -> str:
+        return f"Opt {names.contact(self.identifier)} out of {' and '.join(self._channels().values())} campaigns"
+
+    def lines(self, names: Names) -> list[str]:
+        return []
 
     def addresses(self) -> list[str]:
         return [self.identifier] if isinstance(self.identifier, str) else []

@@ -1,5 +1,6 @@
 """Companies and deals. An update's lists of links would replace them all, so links have actions of their own."""
 
+import re
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -8,6 +9,9 @@ from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Since, Sort, UnpagedRead
 from syncward.connectors.brevo.actions.foresight import Foresight
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.names import Names
+from syncward.connectors.brevo.sightings import records_named
+from syncward.core.values import to_text
 
 RecordId = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{1,64}$")]
 Name = Annotated[str, Field(min_length=1, max_length=255)]
@@ -24,6 +28,16 @@ class Kind(NamedTuple):
 
 COMPANY = Kind("company", "/companies", "name")
 DEAL = Kind("deal", "/crm/deals", "deal_name")
+
+
+def _link_lines(names: Names, body: dict[str, Any]) -> list[str]:
+    lines = []
+    for field, ids in body.items():
+        if link := re.fullmatch(r"(link|unlink)(?:ed)?(Contact|Compan|Deal)\w*Ids", field):
+            kind = COMPANY if link[2] == "Compan" else DEAL
+            named = (names.contact(one) if link[2] == "Contact" else names.of(kind.noun, one) for one in ids)
+            lines.append(f"{link[1].capitalize()}s {'; '.join(named)}")
+    return lines
 
 
 class ListCompanies(UnpagedRead):
@@ -92,11 +106,19 @@ class _Create(BrevoWrite):
     attributes: Attributes = None
     linkedContactsIds: ContactIds = None
 
-    def summary(self) -> str:
+    def sentence(self, names: Names) -> str:
         return f"Create the {self.kind.noun} \u201c{self.name}\u201d"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", self.kind.path, self.body())
+
+    def lines(self, names: Names) -> list[str]:
+        lines = [f"{name}: {to_text(value)}" for name, value in (self.attributes or {}).items()]
+        return lines + _link_lines(names, self.body())
+
+    def sightings(self, brevo: Brevo, since: float) -> list[str]:
+        by_name = {f"filters[attributes.{self.kind.name_attribute}]": self.name}
+        return records_named(brevo, self.kind.path, "items", self.name, **by_name)
 
     def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
         attributes = (self.attributes or {}) | {self.kind.name_attribute: self.name}
@@ -131,8 +153,8 @@ class _Update(_Change):
     name: Name | None = None
     attributes: Attributes = None
 
-    def summary(self) -> str:
-        return f"Update the {self.kind.noun} {self.id}"
+    def sentence(self, names: Names) -> str:
+        return f"Update {names.of(self.kind.noun, self.id)}"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("PATCH", f"{self.kind.path}/{self.id}", self.body("id"))
@@ -147,8 +169,11 @@ class _Link(_Change):
     linkContactIds: ContactIds = None
     unlinkContactIds: ContactIds = None
 
-    def summary(self) -> str:
-        return f"Change the links of the {self.kind.noun} {self.id}"
+    def sentence(self, names: Names) -> str:
+        return f"Change the links of {names.of(self.kind.noun, self.id)}"
+
+    def lines(self, names: Names) -> list[str]:
+        return _link_lines(names, self.body())
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("PATCH", f"{self.kind.path}/link-unlink/{self.id}", self.body("id"))
@@ -158,6 +183,8 @@ class CreateCompany(_Create):
     """Create a company. Names need not be unique, so look in companies.list first. The response has its id."""
 
     action = "companies.create"
+    gist = "create a company"
+    where_to_look = "CRM, then Companies"
     kind = COMPANY
     id_goes_in = ("companies.update.id", "companies.link.id", "linkedCompaniesIds", "linkCompanyIds")
 
@@ -168,6 +195,7 @@ class UpdateCompany(_Update):
     """Change a company's name or the given attributes."""
 
     action = "companies.update"
+    gist = "change a company"
     kind = COMPANY
 
 
@@ -175,6 +203,7 @@ class LinkCompany(_Link):
     """Link contacts and deals to a company, or unlink them. Its other links stay."""
 
     action = "companies.link"
+    gist = "change a company's links"
     kind = COMPANY
 
     linkDealsIds: RecordIds = None
@@ -185,6 +214,8 @@ class CreateDeal(_Create):
     """Create a deal. Names need not be unique, so look in deals.list first. The response has its id."""
 
     action = "deals.create"
+    gist = "create a deal"
+    where_to_look = "CRM, then Deals"
     kind = DEAL
     id_goes_in = ("deals.update.id", "deals.link.id", "linkedDealsIds", "linkDealsIds")
 
@@ -195,6 +226,7 @@ class UpdateDeal(_Update):
     """Change a deal's name or the given attributes, such as its stage or amount."""
 
     action = "deals.update"
+    gist = "change a deal"
     kind = DEAL
 
 
@@ -202,6 +234,7 @@ class LinkDeal(_Link):
     """Link contacts and companies to a deal, or unlink them. Its other links stay."""
 
     action = "deals.link"
+    gist = "change a deal's links"
     kind = DEAL
 
     linkCompanyIds: RecordIds = None

@@ -11,11 +11,13 @@ from syncward.connectors.brevo.actions.contact_values import (
     Contact,
     attribute_changes,
     typed_attributes,
-    who_is,
 )
 from syncward.connectors.brevo.client import Brevo, segment
+from syncward.connectors.brevo.names import Names, who_is
+from syncward.connectors.brevo.sightings import events_named
 from syncward.core.digests import canonical
 from syncward.core.models import Email, Strict
+from syncward.core.values import to_moment, to_text
 
 MAX_PROPERTY_BYTES = 50_000
 
@@ -55,6 +57,8 @@ class CreateEvent(BrevoWrite):
     """Record an event for a contact. It can start automations, and creates the contact if there is none."""
 
     action = "events.create"
+    gist = "record an event for a contact"
+    where_to_look = "the contact's history"
     risk = "medium"
     when_in_doubt = "ask"
 
@@ -70,8 +74,21 @@ class CreateEvent(BrevoWrite):
             raise ValueError("`event_properties` may be 50 KB at most")
         return self
 
-    def summary(self) -> str:
-        return f"Record the event {self.event_name} for the contact {self.identifiers.chosen()[1]}"
+    def sentence(self, names: Names) -> str:
+        return f"Record the event {self.event_name} for {names.contact(self.identifiers.chosen()[1])}"
+
+    def lines(self, names: Names) -> list[str]:
+        lines = [f"{name}: {to_text(value)}" for name, value in (self.event_properties or {}).items()]
+        return lines + [names.setting(name, value) for name, value in (self.contact_properties or {}).items()]
+
+    def who_gets_it(self) -> list[str]:
+        return [f"{self.event_name} {self.identifiers.chosen()[1]}"]
+
+    def sightings(self, brevo: Brevo, since: float) -> list[str]:
+        if not (contact := self._contact(brevo)):
+            return []
+        since = to_moment(self.event_date).timestamp() if self.event_date else since
+        return events_named(brevo, self.event_name, contact["id"], since)
 
     def addresses(self) -> list[str]:
         return [self.identifiers.email_id] if self.identifiers.email_id else []

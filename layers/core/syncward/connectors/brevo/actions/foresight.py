@@ -10,11 +10,16 @@ class Foresight(Brevo):
 
     def __init__(self, earlier: Brevo, path: str, reply: dict[str, Any] | None) -> None:
         vars(self).update(vars(earlier))  # The same connection, budget and limits.
-        self._foreseen: dict[str, Any] = dict(earlier._foreseen) if isinstance(earlier, Foresight) else {}
-        self._foreseen[path] = reply
+        self.foreseen: dict[str, Any] = dict(earlier.foreseen) if isinstance(earlier, Foresight) else {}
+        self.foreseen[path] = reply
 
     def get(self, path: str, **query: Any) -> Any:
-        return self._foreseen[path] if path in self._foreseen else super().get(path, **query)
+        return self.foreseen[path] if path in self.foreseen else super().get(path, **query)
+
+
+def is_foreseen(brevo: Brevo, path: str) -> bool:
+    """Whether an earlier step changes it, so that Brevo's own listings say too little of it."""
+    return isinstance(brevo, Foresight) and path in brevo.foreseen
 
 
 def with_changes(brevo: Brevo, path: str, changes: dict[str, Any]) -> Brevo:

@@ -9,8 +9,10 @@ from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoRead, BrevoWrite, Id, PagedRead, Sort
 from syncward.connectors.brevo.actions.foresight import Foresight, with_changes
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.names import Names
+from syncward.connectors.brevo.sightings import records_named
 from syncward.core.errors import ProviderError
-from syncward.core.text import counted
+from syncward.core.text import counted, quoted
 
 MAX_LISTS_LOOKED_UP = 20  # Each takes a request, and a person is waiting for the page.
 _GONE = ", which does not exist"
@@ -106,6 +108,8 @@ class CreateList(BrevoWrite):
     """Create an empty list. The response has its id."""
 
     action = "lists.create"
+    gist = "create a list"
+    where_to_look = "Contacts, then Lists"
     risk = "low"
     when_in_doubt = "ask"
     id_goes_in = ("listId", "listIds", "unlinkListIds", "exclusionListIds")
@@ -113,16 +117,20 @@ class CreateList(BrevoWrite):
     name: str = Field(min_length=1, max_length=255)
     folderId: Id = Field(description="From folders.list")
 
-    def summary(self) -> str:
+    def sentence(self, names: Names) -> str:
         return f"Create the list \u201c{self.name}\u201d"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", "/contacts/lists", self.body())
 
+    def lines(self, names: Names) -> list[str]:
+        return [f"In {names.of('folder', self.folderId)}"]
+
+    def sightings(self, brevo: Brevo, since: float) -> list[str]:
+        return records_named(brevo, "/contacts/lists", "lists", self.name)
+
     def preview(self, brevo: Brevo) -> Preview:
-        preview = _folder_preview(brevo, self.folderId)
-        preview.headline = self.summary()
-        return preview
+        return _folder_preview(brevo, self.folderId)
 
     def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
         return Foresight(brevo, f"/contacts/lists/{new_id}", self.body() | {"id": new_id, "uniqueSubscribers": 0})
@@ -132,6 +140,7 @@ class UpdateList(BrevoWrite):
     """Rename a list, or move it to another folder. Its members stay."""
 
     action = "lists.update"
+    gist = "rename or move a list"
     risk = "low"
     when_in_doubt = "repeat"
 
@@ -145,38 +154,37 @@ class UpdateList(BrevoWrite):
             raise ValueError("needs either `name` or `folderId`; Brevo changes one at a time, so use `steps` for both")
         return self
 
-    def summary(self) -> str:
-        return self._sentence(f"list {self.listId}")
+    def sentence(self, names: Names) -> str:
+        which = names.of("list", self.listId)
+        if self.name:
+            return f"Rename {which} to {quoted(self.name)}"
+        return f"Move {which} to {names.of('folder', self.folderId)}"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("PUT", f"/contacts/lists/{self.listId}", self.body("listId"))
 
     def preview(self, brevo: Brevo) -> Preview:
-        if not (found := find_list(brevo, self.listId)):
+        if not find_list(brevo, self.listId):
             return Preview(warnings=missing_list_warnings([missing_list(self.listId)]))
-        preview = _folder_preview(brevo, self.folderId) if self.folderId else Preview()
-        preview.headline = self._sentence(f"the list \u201c{found['name']}\u201d")
-        return preview
+        return _folder_preview(brevo, self.folderId) if self.folderId else Preview()
 
     def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
         return with_changes(brevo, f"/contacts/lists/{self.listId}", self.body("listId"))
-
-    def _sentence(self, which: str) -> str:
-        return f"Rename {which} to \u201c{self.name}\u201d" if self.name else f"Move {which} to another folder"
 
 
 class DeleteList(BrevoWrite):
     """Delete a list for good. Its contacts stay in the account, and on their other lists."""
 
     action = "lists.delete"
+    gist = "delete a list"
     risk = "high"
     when_in_doubt = "repeat"
     warning = "This cannot be undone. The contacts stay, but nothing records who was on the list."
 
     listId: Id
 
-    def summary(self) -> str:
-        return f"Delete list {self.listId}"
+    def sentence(self, names: Names) -> str:
+        return f"Delete {names.of('list', self.listId)}"
 
     def deleted_list(self) -> str | None:
         return str(self.listId)
@@ -187,8 +195,7 @@ class DeleteList(BrevoWrite):
     def preview(self, brevo: Brevo) -> Preview:
         if not (found := find_list(brevo, self.listId)):
             return Preview(warnings=[f"Brevo has no list {self.listId} now, so this changes nothing."])
-        preview = Preview(headline=f"Delete the list \u201c{found['name']}\u201d")
-        preview.facts["On it now"] = counted(found.get("uniqueSubscribers", 0), "contact")
+        preview = Preview(facts={"On it now": counted(found.get("uniqueSubscribers", 0), "contact")})
         preview.warnings += scheduled_campaign_warnings(brevo, self.listId)
         return preview
 
@@ -200,17 +207,22 @@ class CreateFolder(BrevoWrite):
     """Create a folder for lists. The response has its id."""
 
     action = "folders.create"
+    gist = "create a folder"
+    where_to_look = "Contacts, then Lists"
     risk = "low"
     when_in_doubt = "ask"
     id_goes_in = ("folderId",)
 
     name: str = Field(min_length=1, max_length=255)
 
-    def summary(self) -> str:
+    def sentence(self, names: Names) -> str:
         return f"Create the folder \u201c{self.name}\u201d"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", "/contacts/folders", self.body())
+
+    def sightings(self, brevo: Brevo, since: float) -> list[str]:
+        return records_named(brevo, "/contacts/folders", "folders", self.name)
 
     def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
         return Foresight(brevo, f"/contacts/folders/{new_id}", self.body() | {"id": new_id})

@@ -1,6 +1,8 @@
 """Who is on a list. Thousands join or leave as one proposal, a chunk at a time."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from math import ceil
 from typing import Any, ClassVar, Self
 
@@ -8,10 +10,11 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from syncward.connectors.actions import Attempt, Preview
 from syncward.connectors.brevo.action import BrevoWrite, Id, PagedRead, Since, Sort
-from syncward.connectors.brevo.actions.contact_values import NAME_ATTRIBUTES, SelectionId, find_contact
+from syncward.connectors.brevo.actions.contact_values import SelectionId, find_contact, name_for
 from syncward.connectors.brevo.actions.foresight import with_members
 from syncward.connectors.brevo.actions.lists import find_list, scheduled_campaign_warnings
 from syncward.connectors.brevo.client import Brevo, BrevoError
+from syncward.connectors.brevo.names import Names
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, contact_pager
 from syncward.connectors.edits import SELECTED, ContactEdit, ListChange, MayEditContacts
 from syncward.core.errors import Fault, OutOfTime, Refusal
@@ -20,6 +23,7 @@ from syncward.core.text import counted
 
 MAX_MEMBERS = 5000
 MEMBERS_A_STEP = 150
+MEMBERS_SHOWN = 3
 MAX_NAMED = 150  # In one answer, which has to fit a result's cap.
 
 Member = str | int
@@ -42,6 +46,7 @@ class _Membership(BrevoWrite, MayEditContacts):
     risk = "medium"
     when_in_doubt = "repeat"
     people_lists = ("emails", "ids")
+    changes_audiences = True
     joins: ClassVar[bool]
 
     listId: Id
@@ -62,10 +67,18 @@ class _Membership(BrevoWrite, MayEditContacts):
             return None
         destination = {"object": "contacts", "list_id": self.listId}
         change: ListChange = "join" if self.joins else "leave"
-        return ContactEdit(destination, self.selection_id, list_change=change, name_fields=NAME_ATTRIBUTES)
+        return ContactEdit(destination, self.selection_id, list_change=change)
 
-    def summary(self) -> str:
-        return self._sentence(f"list {self.listId}")
+    def sentence(self, names: Names) -> str:
+        members = self._members()
+        who = names.contact(members[0]) if len(members) == 1 else None
+        return self._sentence(names.of("list", self.listId), who)
+
+    def lines(self, names: Names) -> list[str]:
+        return [self._some(names.contact)] if len(self._members()) > 1 else []
+
+    def counts_in(self, response: Any) -> dict[str, int]:
+        return {name: count for name, count in (response or {}).items() if isinstance(count, int)}
 
     def steps(self) -> int:
         return ceil(len(self._members()) / MEMBERS_A_STEP)
@@ -107,20 +120,25 @@ class _Membership(BrevoWrite, MayEditContacts):
         if self.selection_id:
             return Preview(headline, facts={"On it now": counted(size, "contact")}, warnings=warnings)
         after = f"{size + len(members):,} at most" if self.joins else f"{max(0, size - len(members)):,} at least"
-        others = f" and {len(members) - 3:,} more" if len(members) > 3 else ""
         return Preview(
             headline=headline,
-            facts={"Who": ", ".join(map(str, members[:3])) + others},
+            facts={"Who": self._some(partial(name_for, brevo))},
             changes=[("Members", f"{size:,}", after)],
             people=len(members),
             warnings=warnings,
         )
 
     def foresee(self, brevo: Brevo, preview: Preview, new_id: object) -> Brevo:
-        return with_members(brevo, [self.listId], preview.people or 0) if self.joins else brevo
+        size = preview.people or len(self._members())
+        return with_members(brevo, [self.listId], size if self.joins else 0)
 
-    def _sentence(self, where: str) -> str:
-        who = SELECTED if self.selection_id else counted(len(self._members()), "contact")
+    def _some(self, name: Callable[[Member], str]) -> str:
+        members = self._members()
+        others = f"; and {len(members) - MEMBERS_SHOWN:,} more" if len(members) > MEMBERS_SHOWN else ""
+        return "; ".join(map(name, members[:MEMBERS_SHOWN])) + others
+
+    def _sentence(self, where: str, who: str | None = None) -> str:
+        who = who or (SELECTED if self.selection_id else counted(len(self._members()), "contact"))
         return f"Add {who} to {where}" if self.joins else f"Take {who} off {where}"
 
     def _members(self) -> list[Member]:
@@ -149,6 +167,7 @@ class AddMembers(_Membership):
     """Put a selection, or up to 5,000 existing contacts, on a list. The response names those that do not exist."""
 
     action = "lists.addMembers"
+    gist = "put contacts on a list"
     joins = True
 
 
@@ -156,6 +175,7 @@ class RemoveMembers(_Membership):
     """Take a selection, or up to 5,000 contacts, off a list. The contacts themselves stay."""
 
     action = "lists.removeMembers"
+    gist = "take contacts off a list"
     joins = False
     only_withdraws = True
 

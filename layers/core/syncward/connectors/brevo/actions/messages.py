@@ -9,7 +9,11 @@ from syncward.connectors.actions import Preview, StandIns
 from syncward.connectors.brevo.action import refused
 from syncward.connectors.brevo.client import Brevo
 from syncward.core.errors import ProviderError
+from syncward.core.markup import plain_text
 from syncward.core.models import Email, Strict
+from syncward.core.text import shortened
+
+EXCERPT_CHARACTERS = 300
 
 # All that decides what is sent, from whom and to whom. Names, statuses and statistics change without harm.
 _BOUND = (
@@ -103,6 +107,10 @@ def message_preview(message: dict[str, Any]) -> Preview:
         html=html or None,
         text=message.get("textContent"),
     )
+
+
+def excerpt(html: str) -> str:
+    return shortened(" ".join(plain_text(html).split()), EXCERPT_CHARACTERS)
 
 
 def _senders(brevo: Brevo) -> dict[str, dict[str, Any]] | None:

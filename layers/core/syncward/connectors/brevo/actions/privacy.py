@@ -6,9 +6,10 @@ from pydantic import Field
 
 from syncward.connectors.actions import Attempt, Preview, Traces
 from syncward.connectors.brevo.action import BrevoWrite
-from syncward.connectors.brevo.actions.contact_values import delete_contact, find_contact, has_opted_out, who_is
+from syncward.connectors.brevo.actions.contact_values import delete_contact, find_contact, has_opted_out
 from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.names import Names, who_is
 from syncward.connectors.brevo.person import LOG_DAYS, sections_on
 from syncward.connectors.person import Person, PersonExport
 from syncward.core.clock import iso
@@ -28,6 +29,7 @@ class Erase(BrevoWrite):
     """Erase a person for good: their contact, and every stored input that names them. No sync brings them back."""
 
     action = "privacy.erase"
+    gist = "erase a person"
     risk = "high"
     when_in_doubt = "repeat"
     only_withdraws = True
@@ -38,8 +40,12 @@ class Erase(BrevoWrite):
 
     email: Email = Field(description="Their phone and id are taken from the contact")
 
-    def summary(self) -> str:
+    def sentence(self, names: Names) -> str:
         return f"Erase {self.email} for good"
+
+    def counts_in(self, response: Any) -> dict[str, int]:
+        contact = "not_found" if response["contact"] == "not_found" else "deletes"
+        return {contact: 1, "inputs_erased": response["inputs_erased"]}
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         erasures = attempt.erasures

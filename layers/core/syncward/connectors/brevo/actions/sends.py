@@ -1,5 +1,6 @@
 """Transactional email and SMS. A send cannot be taken back, so none is repeated on a guess."""
 
+from html import escape
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -10,11 +11,15 @@ from syncward.connectors.brevo.actions.messages import (
     Person,
     bound_part,
     comparable_part,
+    excerpt,
     message_preview,
     read_template,
     sender_warnings,
 )
+from syncward.connectors.brevo.actions.placeholders import fill_in
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.names import Names
+from syncward.connectors.brevo.sightings import emails_to, texts_to
 from syncward.core.models import Email
 
 Day = Annotated[str | None, Field(pattern=r"^\d{4}-\d\d-\d\d$", description="YYYY-MM-DD; give both dates or neither")]
@@ -112,6 +117,8 @@ class SendEmail(BrevoWrite):
     """Send one transactional email, written out or from a template."""
 
     action = "email.send"
+    gist = "send an email"
+    where_to_look = "Transactional, then Email, then Logs"
     risk = "high"
     when_in_doubt = "repeat_with_key"
     people_lists = ("to",)
@@ -147,23 +154,35 @@ class SendEmail(BrevoWrite):
     def addresses(self) -> list[str]:
         return [person.email for person in self.to]
 
-    def summary(self) -> str:
+    def sentence(self, names: Names) -> str:
         others = f" and {len(self.to) - 1} more" if len(self.to) > 1 else ""
-        return f"Email {self.to[0].email}{others}: {self.subject or f'template {self.templateId}'}"
+        return f"Email {self.to[0].email}{others}: {self.subject or names.of('template', self.templateId)}"
+
+    def lines(self, names: Names) -> list[str]:
+        others = [f"To {', '.join(self.addresses())}"] if len(self.to) > 1 else []
+        return [*others, excerpt(self.htmlContent or escape(self.textContent or ""))]
+
+    def show_message(self, brevo: Brevo) -> Preview:
+        template = self._template(brevo)
+        preview = message_preview(template | self.body())
+        preview.content = bound_part(template)
+        fill_in(preview, self.params or {})
+        return preview
+
+    def sightings(self, brevo: Brevo, since: float) -> list[str]:
+        return emails_to(brevo, self.addresses(), since)
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", "/smtp/email", self.body() | {"headers": {"idempotencyKey": attempt.idempotency_key}})
 
     def preview(self, brevo: Brevo) -> Preview:
-        template = self._template(brevo)
-        preview = message_preview(template | self.body())
-        preview.content = bound_part(template)
-        if template:
+        preview = self.show_message(brevo)
+        if template := self._template(brevo):
             preview.facts["Template"] = template.get("name")
             if not template.get("isActive"):
                 preview.warnings.append("The template is switched off, so Brevo may refuse it.")
         preview.warnings += sender_warnings(brevo, self.sender)
-        preview.facts |= {f"params.{name}": value for name, value in (self.params or {}).items()}
+        preview.facts |= {f"Value for {name}": value for name, value in (self.params or {}).items()}
         return preview
 
     def _template(self, brevo: Brevo) -> dict[str, Any]:
@@ -174,6 +193,8 @@ class SendSms(BrevoWrite):
     """Send one transactional SMS."""
 
     action = "sms.send"
+    gist = "send an SMS"
+    where_to_look = "Transactional, then SMS, then Logs"
     risk = "high"
     when_in_doubt = "ask"
 
@@ -181,14 +202,26 @@ class SendSms(BrevoWrite):
     recipient: str = Field(pattern=r"^\+?[0-9]{6,15}$", description="With its country code, such as +33639980001")
     content: str = Field(min_length=1, max_length=1600)
 
-    def summary(self) -> str:
+    def sentence(self, names: Names) -> str:
         return f"Text {self.recipient} as {self.sender}"
 
     def send(self, brevo: Brevo, attempt: Attempt) -> Any:
         return brevo.send("POST", "/transactionalSMS/send", self.body())
 
-    def preview(self, brevo: Brevo) -> Preview:
+    def lines(self, names: Names) -> list[str]:
+        return [self.content]
+
+    def show_message(self, brevo: Brevo) -> Preview:
         return Preview(envelope={"From": self.sender, "To": self.recipient}, text=self.content)
+
+    def preview(self, brevo: Brevo) -> Preview:
+        return self.show_message(brevo)
+
+    def who_gets_it(self) -> list[str]:
+        return [self.recipient.lstrip("+")]
+
+    def sightings(self, brevo: Brevo, since: float) -> list[str]:
+        return texts_to(brevo, self.who_gets_it()[0], since)
 
 
 ACTIONS = (ListTemplates, GetTemplate, EmailEvents, SmsEvents, SendEmail, SendSms)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from syncward.connectors.actions import Preview, WriteAction
-from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found
+from syncward.connectors.actions import Preview
+from syncward.connectors.destinations import ADDRESS_FIELD
 from syncward.connectors.edits import SELECTED, ContactEdit
 from syncward.core.clock import Budget, moment_in_words
 from syncward.core.errors import BadValue, Refusal
@@ -15,6 +15,7 @@ from syncward.services import Services
 from syncward.sync import edits
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.steps.look_up import lookup_of_edit
+from syncward.web.pages.sync_words import name_of
 
 CONTACTS_SHOWN = 5
 
@@ -22,7 +23,6 @@ CONTACTS_SHOWN = 5
 def add_edit_preview(
     services: Services,
     connection: str,
-    write: WriteAction,
     edit: ContactEdit,
     budget: Budget,
     preview: Preview,
@@ -35,10 +35,10 @@ def add_edit_preview(
         targets = [(one, edit.values) for one in ids_in(services.table, services.digests, selection, 0)]
         count = selection.count
         preview.facts["Chosen as"] = services.digests.unseal(selection.chosen_by)
-        chosen_at = moment_in_words(selection.created_at)
+        chosen_at = moment_in_words(selection.created_at, services.platform.time_zone)
         preview.facts["Chosen on"] = f"{chosen_at}. Nobody who has come to match since is included."
     preview.people = count
-    preview.headline = (preview.headline or write.summary()).replace(SELECTED, counted(count, "contact"), 1)
+    preview.headline = (preview.headline or "").replace(SELECTED, counted(count, "contact"), 1)
     if edit.list_change == "join":
         preview.warnings.append("Joining can start the list's automations. Anyone who has opted out is left out.")
     if ADDRESS_FIELD in edit.fields:
@@ -64,8 +64,8 @@ def _show_some(
 ) -> None:
     # With no list, since an earlier step of a chain may be the one to make it.
     listless = replace(edit, destination={"object": edit.destination["object"]})
-    sync = edits.sync_for(services.config, connection, listless, [*edit.fields, *edit.name_fields])
-    opened = OpenSync(services.runtime(budget, read_only=True), sync)
+    sync = edits.sync_for(services.config, connection, listless, edit.fields)
+    opened = OpenSync(services.runtime(budget, read_only=True), sync, reads_names=True)
     specs = edits.specs_for(opened, [field for field in edit.fields if field not in new_fields])
     contacts = opened.destination.look_up([lookup_of_edit(target) for target, _ in targets])
     names = []
@@ -73,27 +73,13 @@ def _show_some(
         if not contact:
             preview.warnings.append(f"{target} is no contact now, and will fail.")
             continue
-        names.append(name := _name_of(contact, edit.name_fields))
+        names.append(name := name_of(contact, sync))
         known = {field: value for field, value in values.items() if field in specs}
         preview.changes += [(f"{name}: {field}", None, value) for field, value in values.items() if field not in known]
         try:
             for field, value in edits.converted(known, specs).items():
-                before = _in_words(contact.values.get(field), specs[field])
-                preview.changes.append((f"{name}: {field}", before, _in_words(value, specs[field])))
+                before = specs[field].in_words(contact.values.get(field))
+                preview.changes.append((f"{name}: {field}", before, specs[field].in_words(value)))
         except BadValue as problem:
             preview.warnings.append(f"{problem.field} of {name} will fail. {REASONS[problem.reason]}")
     preview.facts["Who"] = "; ".join(names)
-
-
-def _name_of(contact: Found, name_fields: Sequence[str]) -> str:
-    address = contact.values.get(ADDRESS_FIELD) or f"contact {contact.id}"
-    name = " ".join(str(contact.values[field]) for field in name_fields if field in contact.values)
-    return f"{name} ({address})" if name else address
-
-
-def _in_words(value: object, spec: FieldSpec) -> object:
-    """A category is stored as a number. Its label is among the options after that number's own spelling."""
-    if spec.type != "category" or value is None:
-        return value
-    labels = [label for label, stored in (spec.options or {}).items() if stored == value]
-    return labels[-1].capitalize() if labels else value

@@ -1,0 +1,27 @@
+"""Why a write failed, for its approver. The keys are Brevo's codes, and those of our own checks."""
+
+FAILURES = {
+    "document_not_found": "Brevo no longer has something that it names, such as a list, a contact or a folder.",
+    "invalid_parameter": "Brevo did not accept one of its values, such as an address, a sender or a time.",
+    "missing_parameter": "Brevo needs a value that it does not give.",
+    "out_of_range": "One of its values is beyond what Brevo allows.",
+    "duplicate_parameter": "Brevo already has something with that name or identifier.",
+    "method_not_allowed": "Brevo does not allow this for that record.",
+    "campaign_sent": "The campaign had already gone out.",
+    "campaign_processing": "The campaign was already going out.",
+    "not_a_draft": "The campaign was no longer a draft.",
+    "no_such_campaign": "Brevo no longer has the campaign.",
+    "no_such_template": "Brevo no longer has the template.",
+    "no_such_contact": "Brevo has no such contact.",
+    "unknown_attribute": "The account has no contact attribute of a name that it uses.",
+    "attribute_exists": "The account has another attribute of that name.",
+    "opted_out": "This person has opted out, and it would have subscribed them again.",
+    "address_taken": "Another contact has that email address.",
+    "phone_taken": "Another contact has that number.",
+    "ext_id_taken": "Another contact has that external id.",
+    "unauthorized": "Brevo did not accept Syncward's key.",
+    "permission_denied": "Brevo's key or plan does not allow this.",
+    "address_blocked": "Brevo does not know Syncward's IP address. Allow it under Security, Authorised IPs.",
+    "not_enough_credits": "The Brevo account is out of credits.",
+    "account_under_validation": "Brevo is still validating the account.",
+}

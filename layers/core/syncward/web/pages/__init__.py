@@ -1,0 +1,1 @@
+"""The pages for approvers and operators. They are rendered on the server, and need no JavaScript."""
