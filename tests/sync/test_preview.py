@@ -41,7 +41,7 @@ def test_a_preview_shows_removals_past_the_guard_without_asking_anyone(world):
 def test_a_preview_works_while_the_sync_is_paused_or_running(world):
     world.export(customers(3))
     seen = []
-    world.at_write(1, lambda: (world.control("pause"), seen.append(preview(world))))
+    world.at_write(1, lambda: (world.control("pause"), world.work(), seen.append(preview(world))))
     world.run()
     assert seen[0].summary.counts.insert == 3
 

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import chain
 from typing import Any
 
 from syncward.connectors.actions import Preview
 from syncward.connectors.brevo.actions.foresight import is_foreseen
 from syncward.connectors.brevo.actions.lists import MAX_LISTS_LOOKED_UP, find_list, list_names, missing_list_warnings
-from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.client import Brevo, BrevoError
 from syncward.connectors.brevo.pager import Reply, contact_pager
+from syncward.core.errors import Fault
 from syncward.core.text import counted
 
 MAX_COUNTED = 10_000  # Each thousand takes a request, and a person is waiting for the page.
@@ -34,10 +35,10 @@ def audience_of(brevo: Brevo, recipients: Recipients) -> Audience:
         audience.is_counted = False
     searches: list[dict[str, Any]] = [{"listIds": settled}] if settled else []
     searches += [{"segmentId": segment_id} for segment_id in recipients.get("segments") or ()]
-    sizes = [_size_of(brevo, search) for search in searches]
-    if sum(sizes) > MAX_COUNTED:
-        return Audience(audience.most + sum(sizes), is_counted=False)
-    members = {contact["id"]: contact for search in compress(searches, sizes) for contact in _members(brevo, search)}
+    listings = [_members(brevo, search) for search in searches]
+    if (size := sum(size for size, _ in listings)) > MAX_COUNTED:
+        return Audience(audience.most + size, is_counted=False)
+    members = {contact["id"]: contact for _, contacts in listings for contact in contacts}
     excluded = {list_id for list_id in recipients.get("exclusionLists") or () if not _will_change(brevo, list_id)}
     for contact in members.values():
         if reason := _why_left_out(contact, excluded):
@@ -85,9 +86,17 @@ def _size_of(brevo: Brevo, search: dict[str, Any]) -> int:
     return int((brevo.find("/contacts", limit=1, **search) or {}).get("count", 0))
 
 
-def _members(brevo: Brevo, search: dict[str, Any]) -> Iterator[Reply]:
-    for page in contact_pager(brevo, **search).pages():
-        yield from page
+def _members(brevo: Brevo, search: dict[str, Any]) -> tuple[int, Iterator[Reply]]:
+    """How many there are, and each of them. Only the first page is read until they are asked for."""
+    pager = contact_pager(brevo, **search)
+    pages = pager.pages()
+    try:
+        first = next(pages)
+    except BrevoError as error:
+        if error.status == 404 and error.fault is Fault.RECORD:  # The segment has been deleted.
+            return 0, iter(())
+        raise
+    return pager.total or 0, chain(first, chain.from_iterable(pages))
 
 
 def _why_left_out(contact: Reply, excluded_lists: set[int]) -> str | None:
