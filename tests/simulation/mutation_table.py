@@ -41,7 +41,7 @@ MUTATIONS = {
             self._leased.checkpoint()""",
         "earlier = 0, None, None; self._leased.checkpoint(); mark_in_doubt(self._sync, guarded.allowed)",
         (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
-        seed=3,
+        seed=32,
     ),
     "each batch is stored before the next": Mutation(
         "sync/delivery.py",
@@ -78,16 +78,16 @@ MUTATIONS = {
         "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=151
     ),
     "stalled work is reported": Mutation(
-        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=127
+        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=10
     ),
     "a failed run is reported": Mutation(
         "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=81
     ),
     "a failed record is reported": Mutation(
-        "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=2
+        "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=5
     ),
     "a source with nothing usable is reported": Mutation(
-        "sync/run.py", "offers.concern_about(sync)", "None", (Promise.DELIVERED_OR_TOLD,), seed=12
+        "sync/run.py", "offers.concern_about(sync)", "None", (Promise.DELIVERED_OR_TOLD,), seed=3
     ),
     "a change of health is mailed": Mutation(
         "jobs/scheduler.py",
@@ -97,45 +97,45 @@ MUTATIONS = {
         seed=0,
     ),
     "an alert that was not carried is sent again": Mutation(
-        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=19
+        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=2
     ),
     "a lease from a wrong clock is not honoured": Mutation(
         "records/lease.py",
         "return self.token is not None and is_ahead(",
         "return False and is_ahead(",
         (Promise.RUN_FINISHED,),
-        seed=14,
+        seed=22,
     ),
     "a tick from a wrong clock does not stop the schedule": Mutation(
         "jobs/scheduler.py",
         " or is_ahead(max(control.ticked_at, control.scheduled_since or 0), now)",
         "",
         (Promise.RUN_FINISHED,),
-        seed=22,
+        seed=65,
     ),
     "a resumed search remembers what it saw": Mutation(
         "sync/seen.py",
         "for rows in (*stored, bytes(self._unstored)):",
         "for rows in ():",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=13,
+        seed=46,
     ),
     "a refused record is tried on request": Mutation(
-        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=1
+        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=3
     ),
     "large removals wait for a person": Mutation(
         "sync/removals.py",
         "return recent + count <= min(limits.most, limits.share * (size + recent))",
         "return True",
         (Promise.REMOVALS_GUARDED,),
-        seed=42,
+        seed=58,
     ),
     "a sync deletes only what it created": Mutation(
         "sync/steps/decide.py",
         "rules.delete_missing and known.created",
         "rules.delete_missing",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=67,
+        seed=0,
     ),
     "an erased person is skipped": Mutation(
         "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=6
@@ -155,49 +155,49 @@ MUTATIONS = {
         "if contact.opted_out or record.withdrawn_channels:",
         "if False:",
         (Promise.OPT_OUT_KEPT,),
-        seed=2,
+        seed=19,
     ),
     "an opt-out is not deleted": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or is_wanted_elsewhere:",
         "if is_wanted_elsewhere:",
         (Promise.OPT_OUT_KEPT,),
-        seed=42,
+        seed=8,
     ),
     "a withdrawal is sent": Mutation(
         "connectors/brevo/contact_writer.py",
         '"emailBlacklisted": write.blocklist,',
         "",
         (Promise.WITHDRAWAL_ARRIVES,),
-        seed=2,
+        seed=0,
     ),
     "many blocklistings wait for a person": Mutation(
         "sync/steps/guard.py",
         "if changes and self.is_past_limit(",
         "if changes and kind != BLOCKLISTINGS and self.is_past_limit(",
         (Promise.BLOCKLISTINGS_GUARDED,),
-        seed=3,
+        seed=12,
     ),
     "many new addresses wait for a person": Mutation(
         "sync/steps/guard.py",
         "if changes and self.is_past_limit(",
         "if changes and kind != ADDRESS_CHANGES and self.is_past_limit(",
         (Promise.ADDRESS_CHANGES_GUARDED,),
-        seed=39,
+        seed=25,
     ),
     "a guard counts the whole day": Mutation(
         "sync/steps/guard.py",
         "self.in_last_day(kind) + len(changes)",
         "len(changes)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=3,
+        seed=23,
     ),
     "a rejection lets nothing through": Mutation(
         "sync/holds.py",
         'guard.set_state(held, "rejected")',
         "guard.release(kind, held)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=22,
+        seed=25,
     ),
     "someone who withdrew elsewhere is not created": Mutation(
         "sync/steps/decide.py",
@@ -211,38 +211,38 @@ MUTATIONS = {
         "would_join and not record.history.withdrawn",
         "would_join",
         (Promise.WITHDRAWN_STAYS_OUT,),
-        seed=12,
+        seed=23,
     ),
     "a withdrawal counts outside the filter": Mutation(
         "sync/steps/compare.py",
         "    if is_about_consent:",
         "    if is_about_consent and row not in page.left_out:",
         (Promise.WITHDRAWAL_ARRIVES, Promise.WITHDRAWN_STAYS_OUT),
-        seed=79,
+        seed=19,
     ),
     "a write that was overtaken is undone": Mutation(
         "sync/delivery.py",
         "tokens = overtaken(self._sync, decisions)",
         "tokens = set()",
         (Promise.OVERTAKEN_UNDONE,),
-        seed=27,
+        seed=112,
     ),
     "people leave the list while their blocklisting waits": Mutation(
         "sync/steps/consent.py",
         "write = write.replace(leave=[rules.list_id])",
         "pass",
         (Promise.LISTED_ONLY_WITH_YES,),
-        seed=4,
+        seed=2,
     ),
     "someone who no longer says yes leaves the list": Mutation(
         "sync/steps/consent.py",
         'return record.consent == "unasked" or Channel.EMAIL',
         "return Channel.EMAIL",
         (Promise.LISTED_ONLY_WITH_YES,),
-        seed=2,
+        seed=3,
     ),
     "a contact that another sync holds is spared": Mutation(
-        "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=25
+        "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=3
     ),
     "an import is read back and repaired": Mutation(
         "connectors/brevo/contact_writer.py",
@@ -262,32 +262,32 @@ MUTATIONS = {
         "if (plan.cursor_version, plan.floor) != (sync.cursor.version, sync.cursor.floor):",
         "if False:",
         (Promise.STALE_PLAN_REFUSED,),
-        seed=2,
+        seed=10,
     ),
     "a plan expires": Mutation(
         "sync/apply.py",
         "sync.runtime.now() >= plan.expires_at",
         "False",
         (Promise.EXPIRED_PLAN_REFUSED,),
-        seed=2,
+        seed=10,
     ),
     "a write needs approval": Mutation(
-        "proposals/repository.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=0
+        "proposals/repository.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=1
     ),
     "the approved digest is checked again": Mutation(
-        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=36
+        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=20
     ),
     "only the queue's head is sent": Mutation(
         "proposals/queues.py", "header.entries[0]", "header.entries[-1]", (Promise.WRITES_IN_ORDER,), seed=0
     ),
     "a send in doubt is not repeated": Mutation(
-        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=16
+        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=5
     ),
     "a repeated email keeps its key": Mutation(
         "proposals/applier.py",
         "proposal.first_claim, proposal.steps_done",
         "self._clock.now()",
         (Promise.SENT_ONCE,),
-        seed=5,
+        seed=26,
     ),
 }
