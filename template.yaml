@@ -285,6 +285,29 @@ Resources:
       RouteKey: ANY /health
       Target: !Sub integrations/${ApprovalsIntegration}
 
+  HooksIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !If [UsesSnapStart, !Ref HooksAlias, !GetAtt Hooks.Arn]
+      PayloadFormatVersion: "2.0"
+
+  HooksPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !If [UsesSnapStart, !Ref HooksAlias, !GetAtt Hooks.Arn]
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  HooksRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: POST /hooks/{connection}
+      Target: !Sub integrations/${HooksIntegration}
+
   # ---- Rights that several roles share.
 
   WritesLog:
@@ -520,6 +543,49 @@ Resources:
                 Action: sqs:SendMessage
                 Resource: [!GetAtt WorkQueue.Arn, !GetAtt MailQueue.Arn]
 
+  Hooks:
+    Type: AWS::Serverless::Function
+    Metadata: {SkipBuild: true}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-hooks
+      CodeUri: functions/hooks
+      Role: !GetAtt HooksRole.Arn
+      SnapStart: {ApplyOn: !If [UsesSnapStart, PublishedVersions, None]}
+      Timeout: 10
+
+  HooksRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref WritesLog]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow  # It reads one back only to recognise its own write.
+                Action: [dynamodb:PutItem, dynamodb:GetItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [hint]
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub ${Bucket.Arn}/config/*
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow  # The digest secret seals addresses.
+                Action: secretsmanager:GetSecretValue
+                Resource:
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/hooks/*
+                  - !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/digest/*
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt WorkQueue.Arn
+
   Scheduler:
     Type: AWS::Serverless::Function
     Metadata: {SkipBuild: true}
@@ -612,13 +678,13 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
                       [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry, erasure, people,
-                       edited, activity, failures]
-              - Effect: Allow  # To finish deleting a sync.
+                       edited, activity, failures, hinted, webhooks]
+              - Effect: Allow  # To finish deleting a sync, and to drop the hints that it has passed on.
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [cursor]
+                    dynamodb:LeadingKeys: [cursor, hint]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*
@@ -1483,6 +1549,15 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref Approvals, FunctionVersion: !GetAtt ApprovalsVersion.Version}
+
+  HooksVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref Hooks, Description: !Ref Layer}
+  HooksAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref Hooks, FunctionVersion: !GetAtt HooksVersion.Version}
 
   # ---- Keeping awake. Lambda takes the network away from a function in a VPC that has been idle for weeks, and the
   # next call fails. So each is called a few times a day, with an event that it answers at once.

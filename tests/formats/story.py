@@ -13,6 +13,7 @@ from contextlib import closing
 from syncward.platform.aws.clients import client
 from syncward.platform.aws.dynamodb import DynamoStore
 from syncward.records.erasures import record_erasure
+from syncward.records.hints import Arrival, Installed, hint
 from syncward.records.monitoring import note_told
 from syncward.records.parked import park
 from syncward.web.keys import create_key
@@ -48,6 +49,9 @@ def live_through(world):
     world.browser.post(f"/approvals/{pending}", data={"resend": "yes"})
     note_told(world.table, "customers", "webhook", "held")
     world.tick()
+    hint(world.table, "mine", ["7"])
+    world.table.save(Arrival(key="hint_1", connection="brevo", hints=[(None, "7")], at=world.clock.now()))
+    world.table.save(Installed(key="brevo", url="https://syncward.example/hooks/brevo"))
     return {
         "now": world.clock.now(),
         "plan": plan,

@@ -69,6 +69,13 @@ class Cloud:
         self.config += f"\n{more}\n"
         self.platform.blobs.put(CONFIG_BLOB, self.config.encode())
 
+    def take_webhooks(self, connection, secret):
+        for folder in ("providers", "hooks"):
+            client("secretsmanager").create_secret(Name=f"{STACK}/{folder}/HOOK", SecretString=secret)
+        table = f"[connections.{connection}]"
+        self.config = self.config.replace(table, f'{table}\nwebhook_secret = "env:HOOK"')
+        self.configure("")
+
     def upload(self, name, content):
         client("s3").put_object(Bucket=EXPORTS, Key=name, Body=content)
 

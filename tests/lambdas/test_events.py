@@ -21,6 +21,8 @@ def test_the_sample_event_runs(cloud, function):
         text = re.sub(r"prop_0\w+", proposal["proposal_id"], text)
     if function == "worker":
         cloud.call("syncs_run", sync="customers")
+    if function == "hooks":
+        cloud.take_webhooks("exports", "WEBHOOK_SECRET")
 
     reply = cloud.invoke(function, json.loads(text))
 
@@ -29,6 +31,10 @@ def test_the_sample_event_runs(cloud, function):
             assert json.loads(reply["body"])["result"]["structuredContent"]["syncs"]
         case "approvals":
             assert reply["statusCode"] == 200 and "<form" in reply["body"]
+        case "hooks":
+            cloud.settle()
+            cloud.settle()
+            assert (reply["statusCode"], len(cloud.brevo.contacts)) == (200, 1)
         case "scheduler":
             assert reply == {"jobs": 0}
         case "worker" | "notifier":

@@ -9,7 +9,7 @@ from syncward.tools.dispatch import CALL_SECONDS, load
 from tests.lambdas.template import ROOT, STACK, Template, arn, listed, written
 
 TOOLS = set(names.PERMISSIONS)
-OTHERS = {"mcp", "approvals", "notifier", "scheduler", "worker"}
+OTHERS = {"mcp", "approvals", "notifier", "scheduler", "worker", "hooks"}
 RUNNER = "admin_runCode"
 FLAGS = {"EnableCodeRunner": "true", "AcceptCodeRunnerRisk": "true"}
 
@@ -92,6 +92,14 @@ def test_the_mcp_function_only_reads_keys_and_configuration_and_invokes_tools(te
     assert {name for name in template.functions if invocable_by(template, name)} == {"mcp", RUNNER}
 
 
+def test_the_function_that_takes_webhooks_can_only_leave_hints(template):
+    assert kinds_written(template, "hooks") == {"hint"}
+    assert not template.allows("hooks", "dynamodb:GetItem", "Table.Arn", "proposal")
+    assert not {"dynamodb:Query", "dynamodb:DeleteItem", "s3:PutObject"} & actions(template, "hooks")
+    assert not template.allows("hooks", "s3:GetObject", "Bucket.Arn/ledger/customers/abc")
+    assert readers_of(template, "hooks/BREVO_HOOK") == {"hooks"}
+
+
 def test_every_function_that_works_on_records_can_read_the_digest_secret(template):
     assert readers_of(template, template.resources["DigestSecret"]["Properties"]["Name"].removeprefix(f"{STACK}/")) == (
         TOOLS | OTHERS
@@ -145,7 +153,7 @@ def test_snapshots_are_off_by_default_and_every_function_with_one_has_an_alias_t
         return {name for name, found in functions if found.get("SnapStart") == {"ApplyOn": "PublishedVersions"}}
 
     assert not with_snapshots(Template()) and not Template().of_type("AWS::Lambda::Version")
-    assert len(with_snapshots(template)) == len(names.LISTED) + 2
+    assert len(with_snapshots(template)) == len(names.LISTED) + 3
     for name in with_snapshots(template):
         assert template.resources[f"{name}Version"]["Properties"] == {"FunctionName": name, "Description": "Layer"}
         alias = {"Name": "live", "FunctionName": name, "FunctionVersion": f"{name}Version.Version"}

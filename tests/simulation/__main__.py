@@ -5,16 +5,22 @@ import sys
 from collections import Counter
 from multiprocessing import Pool
 
+from tests.simulation.both_ways import simulate_both_ways
 from tests.simulation.simulation import SeedFailed, simulate
+
+BOTH_WAYS_EVERY = 10  # Those seeds have the second story too.
 
 
 def attempt(seed):
     """The failure, if any, and how often each fault and event came."""
     try:
         sim = simulate(seed)
+        both_ways = simulate_both_ways(seed).faults.struck if seed % BOTH_WAYS_EVERY == 0 else Counter()
     except SeedFailed as failure:
         return str(failure), Counter()
-    return None, sim.faults.struck + sim.observer.events() + Counter({"provider writes": len(sim.brevo.writes)})
+    return None, sim.faults.struck + both_ways + sim.observer.events() + Counter(
+        {"provider writes": len(sim.brevo.writes)}
+    )
 
 
 def run_seeds(seeds, workers, stop_after):
@@ -45,6 +51,7 @@ def main():
     options = parser.parse_args()
     if options.seed is not None:
         sim = simulate(options.seed)
+        simulate_both_ways(options.seed)
         print(f"Seed {options.seed} passed, through {dict(sim.faults.struck)}.")
         return 0
     seeds = range(options.first, options.first + options.seeds)

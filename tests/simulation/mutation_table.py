@@ -11,9 +11,42 @@ class Mutation(NamedTuple):
     replacement: str
     breaks: tuple[Promise, ...]  # Any one of these is a catch.
     seed: int  # It caught the mutation last time, and is tried first.
+    both_ways: bool = False  # Which of the two stories catches it.
 
 
 MUTATIONS = {
+    "a live send in doubt is not repeated": Mutation(
+        "sync/delivery.py",
+        "if not (isinstance(error, ProviderError) and error.fault is Fault.IN_DOUBT):",
+        "if True:",
+        (Promise.LIVE_ONCE,),
+        seed=0,
+        both_ways=True,
+    ),
+    "a live send in doubt is reported": Mutation(
+        "sync/delivery.py",
+        "self._report_doubt(cursor.live_in_flight)",
+        "pass",
+        (Promise.LIVE_OR_TOLD,),
+        seed=0,
+        both_ways=True,
+    ),
+    "a bounce unsubscribes nobody": Mutation(
+        "sync/steps/opt_outs.py",
+        'BOUNCE = "hard_bounce"',
+        'BOUNCE = ""',
+        (Promise.ONLY_OPT_OUTS_RETURN,),
+        seed=0,
+        both_ways=True,
+    ),
+    "a webhook's signature is checked": Mutation(
+        "web/hooks.py",
+        "connection.is_genuine(hook, secret)",
+        "True",
+        (Promise.FORGERY_IGNORED,),
+        seed=0,
+        both_ways=True,
+    ),
     "the lease is exclusive": Mutation(
         "records/lease.py", "if lease.is_active(now):", "if False:", (Promise.LEASE_EXCLUSIVE,), seed=0
     ),
@@ -33,20 +66,20 @@ MUTATIONS = {
     ),
     "a batch is marked in flight": Mutation(
         "sync/delivery.py",
-        """mark_in_doubt(self._sync, guarded.allowed)
-            earlier = cursor.in_flight, cursor.in_flight_since, cursor.job  # Only opt-outs pass a batch in flight.
-            cursor.in_flight += len(guarded.allowed)
-            cursor.in_flight_since = cursor.in_flight_since or self._sync.runtime.now()
-            # This one write also stores the outcome of the batch before, and moves the position past it.
-            self._leased.checkpoint()""",
-        "earlier = 0, None, None; self._leased.checkpoint(); mark_in_doubt(self._sync, guarded.allowed)",
+        """mark_in_doubt(self._sync, decisions)
+        earlier = cursor.in_flight, cursor.in_flight_since, cursor.job  # Only opt-outs pass a batch in flight.
+        cursor.in_flight += len(decisions)
+        cursor.in_flight_since = cursor.in_flight_since or self._sync.runtime.now()
+        # This one write also stores the outcome of the batch before, and moves the position past it.
+        self._leased.checkpoint()""",
+        "earlier = 0, None, None; self._leased.checkpoint(); mark_in_doubt(self._sync, decisions)",
         (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
         seed=32,
     ),
     "each batch is stored before the next": Mutation(
         "sync/delivery.py",
-        "self._leased.checkpoint()\n            self._write(guarded",
-        "self._write(guarded",
+        "self._leased.checkpoint()\n        self._write(decisions",
+        "self._write(decisions",
         (Promise.ONE_BATCH_RESENT,),
         seed=231,
     ),
@@ -69,8 +102,8 @@ MUTATIONS = {
     ),
     "an unfinished run is resumed": Mutation(
         "jobs/worker.py",
-        "if not is_plan(work):",
-        "if not (is_plan(work) or owed.started):",
+        "if work != HINTS and not is_plan(work):",
+        "if work != HINTS and not (is_plan(work) or owed.started):",
         (Promise.RUN_FINISHED,),
         seed=2,
     ),
@@ -208,7 +241,7 @@ MUTATIONS = {
     ),
     "someone who withdrew elsewhere is not listed": Mutation(
         "sync/steps/decide.py",
-        "would_join and not record.history.withdrawn",
+        "would_join if not record.history.withdrawn else []",
         "would_join",
         (Promise.WITHDRAWN_STAYS_OUT,),
         seed=23,
@@ -229,8 +262,8 @@ MUTATIONS = {
     ),
     "people leave the list while their blocklisting waits": Mutation(
         "sync/steps/consent.py",
-        "write = write.replace(leave=[rules.list_id])",
-        "pass",
+        "    if write.blocklist:\n",
+        "    if False:\n",
         (Promise.LISTED_ONLY_WITH_YES,),
         seed=2,
     ),

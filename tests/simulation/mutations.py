@@ -10,6 +10,7 @@ import time
 from multiprocessing import Pool
 from pathlib import Path
 
+from tests.simulation.both_ways import simulate_both_ways
 from tests.simulation.internals import PACKAGE_FILE
 from tests.simulation.mutation_table import MUTATIONS
 from tests.simulation.promises import UNCHECKED, Promise
@@ -28,9 +29,9 @@ def stale_entries(names):
             yield f"ERROR   {name}: its text is in {mutation.file} {count} times, and must be there once"
 
 
-def broken_promise(seed):
+def broken_promise(mutation, seed):
     try:
-        simulate(seed)
+        (simulate_both_ways if mutation.both_ways else simulate)(seed)
     except SeedFailed as failure:
         return failure.promise
     return None
@@ -41,7 +42,7 @@ def search(name):
     mutation = MUTATIONS[name]
     UNCHECKED.update(set(Promise) - set(mutation.breaks))
     for seed in dict.fromkeys([mutation.seed, *range(MAX_SEEDS)]):
-        promise = broken_promise(seed)
+        promise = broken_promise(mutation, seed)
         if promise in mutation.breaks:
             print(seed, promise.name)
             return
@@ -62,7 +63,7 @@ def judge(name):
     if not ran.stdout:
         return False, f"MISSED  {name}: none of {MAX_SEEDS} seeds broke its promise"
     seed, promise = ran.stdout.split()
-    if broken_promise(int(seed)):
+    if broken_promise(mutation, int(seed)):
         return False, f"ERROR   {name}: seed {seed} also fails without the mutation"
     advice = "" if int(seed) == mutation.seed else " (put this seed in the table)"
     return True, f"caught  {name}: {promise}, seed {seed}, {time.monotonic() - began:.0f} s{advice}"

@@ -45,6 +45,12 @@ class Promise(Enum):
     EXPIRED_PLAN_REFUSED = "a plan that has expired is refused and writes nothing"
     PLAN_FINISHED = "a half-applied plan comes to an end once faults stop"
 
+    BOTH_WAYS_CONVERGE = "the shop and Brevo come to agree, and then neither is written to"
+    ONLY_OPT_OUTS_RETURN = "the shop is only ever unsubscribed, and only for a withdrawal"
+    LIVE_ONCE = "no live order or event goes twice, or from a backfill"
+    LIVE_OR_TOLD = "a new order or cart goes live, or is reported as in doubt"
+    FORGERY_IGNORED = "a webhook that is not genuine is refused"
+
     WRITE_APPROVED = "no write is made without an approval that still stands"
     INPUT_AS_APPROVED = "a write has the input that was approved"
     WRITES_IN_ORDER = "writes go in the order proposed, and after those that they depend on"

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from tests.simulation.both_ways import simulate_both_ways
 from tests.simulation.faults import RATES
 from tests.simulation.simulation import simulate
 
@@ -19,6 +20,11 @@ print(hashlib.sha256(repr((sim.brevo.requests, sim.store.rows, sim.loop.time)).e
 def test_every_promise_holds_under_every_kind_of_fault(first):
     struck = sum((simulate(seed).faults.struck for seed in range(first, first + 18)), Counter())
     assert struck.keys() == RATES.keys()
+
+
+@pytest.mark.parametrize("seed", (0, 1))
+def test_both_directions_converge_whatever_becomes_of_the_webhooks(seed):
+    assert simulate_both_ways(seed).brevo.automations_fired
 
 
 def test_a_seed_replays_the_same_story_in_another_process(pytestconfig, monkeypatch):

@@ -1,11 +1,14 @@
 """The providers' published descriptions, which are kept beside the repository and not in it."""
 
+import gzip
+import json
 import os
 from functools import cache
 from pathlib import Path
 
 import pytest
 import yaml
+from graphql import build_client_schema
 from openapi_core import Config, OpenAPI
 from openapi_core.templating.paths.exceptions import PathError
 from openapi_core.testing import MockRequest
@@ -26,6 +29,10 @@ def _brevo_api():
         # These are the choices of a `oneOf` and require nothing, so as published every body matches them all.
         if name.lower().startswith(("addcontacttolistby", "removecontactfromlistby")):
             schema["additionalProperties"] = False
+    # Its text and its example allow any number as an event's property, and its schema only whole ones.
+    described["components"]["schemas"]["event"]["properties"]["event_properties"]["additionalProperties"][
+        "anyOf"
+    ].append({"type": "number"})
     return OpenAPI.from_dict(described, config=Config(spec_validator_cls=None))
 
 
@@ -60,3 +67,9 @@ def validate_all_brevo_requests(world):
 
     world.on_request = validating
     return checked
+
+
+@cache
+def shopify_schema():
+    described = json.loads(gzip.decompress(spec_file("shopify-admin-2026-07.json.gz").read_bytes()))
+    return build_client_schema(described["data"], assume_valid=True)

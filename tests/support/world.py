@@ -228,7 +228,7 @@ class World:
 
         def on_request(request, carry_out):
             nonlocal writes
-            if request.method == "GET":
+            if request.method == "GET" or request.url.path.endswith("graphql.json"):
                 return carry_out()
             is_the_one = writes + 1 == number
             response = carry_out() if after or not is_the_one else None

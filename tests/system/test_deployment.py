@@ -10,6 +10,9 @@ import pytest
 from botocore.exceptions import ClientError
 
 from syncward.core.errors import Refusal
+from syncward.sandbox.sample import SHOPIFY, both_ways
+from syncward.sandbox.server import serve
+from syncward.sandbox.shopify import ShopifySimulator
 from syncward.tools import names
 from tests.lambdas import story
 from tests.system.deployment import STACK
@@ -178,3 +181,30 @@ def test_the_code_runner_runs_once_both_flags_are_set(admin, emulator, updated):
     [interpreter] = emulator.folder.glob("*admin_runCode*/layer_0/python/bin/monty")
     shutil.copymode(ROOT / ".aws-sam/build/Layer/python/bin/monty", interpreter)
     assert admin.call("admin_runCode", code="1 + 1")["value"] == 2
+
+
+def test_webhooks_reach_the_stack_and_a_change_arrives_in_each_direction(deployed, emulator):
+    shop, brevo = ShopifySimulator(), deployed.brevo
+    shop.scopes.add("write_customers")
+    tea, buyer = shop.add_product("Tea"), shop.add_customer("hooked@example.org", firstName="Hooked", age=600)
+    earlier = deployed.config.read_text()
+    with serve(shop.handle) as shop_url, shop.webhooks.outbox.delivering(), brevo.outbox.delivering():
+        deployed.config.write_text(both_ways(earlier + SHOPIFY.format(url=shop_url)))
+        secrets = {"SHOPIFY_TOKEN": shop.access_token, "SHOPIFY_HOOK": shop.webhooks.secret, "BREVO_HOOK": "token"}
+        assert f"{STACK}/hooks/SHOPIFY_HOOK" in deployed.deploy(**secrets)["secrets"]
+        try:
+            brevo.ecommerce = True
+            shop.add_order("hooked@example.org", [tea], age=600)
+            for name in ("shop-customers", "shop-orders", "shop-opt-outs"):
+                deployed.command("run", name)
+            assert "ORDERS_CREATE" in deployed.command("hooks", "install")
+            order = shop.add_order("hooked@example.org", [tea])
+            eventually(lambda: [one for one in brevo.automations_fired if one.get("id") == str(order)], "the order")
+            brevo.unsubscribe("hooked@example.org", brevo.mail_everyone())
+            eventually(lambda: shop.record(buyer)["defaultEmailAddress"]["marketingState"] == "UNSUBSCRIBED", "the no")
+            assert httpx.post(f"{deployed.public_url}/hooks/shop", json={"id": buyer}).status_code == 401
+            assert "hooked@" not in log_of(emulator)
+            deployed.command("hooks", "remove")
+        finally:
+            deployed.config.write_text(earlier)
+            deployed.command("config", "push")

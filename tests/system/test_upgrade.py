@@ -88,7 +88,9 @@ def test_a_ledger_of_contacts_keeps_its_failures_deletions_and_held_removals(sit
     assert site.batch_calls
 
     site.upgrade()
-    assert site.new.call("syncs_status", sync="customers") == before
+    after = site.new.call("syncs_status", sync="customers")
+    assert all(run.pop("run_id") for run in after["runs"])
+    assert after == before
     site.brevo.edit_contact("person6@example.com", CITY="Edited")  # A sync that had lost its ledger would undo this.
     assert_nothing_is_sent(site, "customers")
     after = site.new.call("syncs_status", sync="customers")

@@ -1,17 +1,14 @@
 """Credentials, scopes, errors, and the queries themselves."""
 
-import gzip
-import json
-
 import httpx
 import pytest
-from graphql import NoDeprecatedCustomRule, build_client_schema, is_object_type, parse, specified_rules, validate
+from graphql import NoDeprecatedCustomRule, is_object_type, parse, specified_rules, validate
 
 from syncward.connectors.shopify.objects import KINDS
 from syncward.jobs.checks import run_checks
 from syncward.sandbox.shopify.schema import schema as simulated_schema
 from tests.support.shopify import DAY, add_people
-from tests.support.specs import spec_file
+from tests.support.specs import shopify_schema
 from tests.support.stored import everything_stored
 
 
@@ -144,8 +141,7 @@ def test_nested_pages_are_read_to_their_end(world, shopify, endpoint):
 
 @pytest.fixture(scope="module")
 def published():
-    described = json.loads(gzip.decompress(spec_file("shopify-admin-2026-07.json.gz").read_bytes()))
-    return build_client_schema(described["data"], assume_valid=True)
+    return shopify_schema()
 
 
 def test_every_query_fits_the_published_schema_and_uses_nothing_deprecated(world, shopify, endpoint, published):
@@ -168,8 +164,9 @@ def test_every_query_fits_the_published_schema_and_uses_nothing_deprecated(world
 
 def test_the_fields_that_are_read_on_request_fit_the_published_schema_too(published):
     for kind in KINDS.values():
-        selection = kind.selection([*kind.on_request, "metafields.custom.loyalty-tier"], 5)
-        query = f"{{ {kind.name}(first: 1) {{ nodes {{ {selection} }} }} }}"
+        fields = kind.fields if kind.root else [*kind.on_request, "metafields.custom.loyalty-tier"]
+        selection = kind.selection(fields, 5)
+        query = f"{{ {kind.root or kind.name}(first: 1) {{ nodes {{ {selection} }} }} }}"
         assert not validate(published, parse(query), [*specified_rules, NoDeprecatedCustomRule])
 
 

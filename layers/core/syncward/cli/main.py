@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from syncward import VERSION
-from syncward.cli import config, keys
+from syncward.cli import config, hooks, keys
 from syncward.cli.activity import activity
 from syncward.cli.call import call
 from syncward.cli.check import check
@@ -45,6 +45,7 @@ def demo() -> None:
 
 for command in (init, check, selftest, preview, run, status, activity, serve, call, deploy):
     app.command()(command)
+app.add_typer(hooks.app, name="hooks")
 app.add_typer(keys.app, name="keys")
 app.add_typer(config.app, name="config")
 

@@ -125,6 +125,7 @@ def _print(report: dict[str, Any]) -> None:
         ("Held removals", report["held_removals"], "past the guard, so a person would be asked", "red"),
         ("Held opt-outs", report["held_blocklistings"], "past the guard, so a person would be asked", "red"),
         ("Held addresses", report["held_address_changes"], "past the guard, so a person would be asked", "red"),
+        ("Held exits", report.get("held_list_removals", 0), "past the guard, so a person would be asked", "red"),
         ("Unchanged", counts["unchanged"], "", None),
         ("Skips", counts["skipped"], tally_line(report["skipped_because"]), None),
         ("Failures", counts["failed"], "", "red"),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from syncward.wiring.local import LocalInstallation
 
 POLL_SECONDS = 2
-HOLDS = ("held_removals", "held_blocklistings", "held_address_changes")
+HOLDS = ("held_removals", "held_blocklistings", "held_address_changes", "held_list_removals")
 
 
 def run(

@@ -28,6 +28,7 @@ def running_sandbox(config: Path, state: Path) -> Iterator[LocalInstallation]:
     if not sandbox_marker(state).exists():
         journal.unlink(missing_ok=True)  # A new state folder starts with an empty account.
     shopify = ShopifySimulator(SANDBOX_KEY)
+    shopify.scopes.add("write_customers")
     stock_sample(shopify)
     brevo = BrevoSimulator(SANDBOX_KEY)
     brevo.ecommerce = True

@@ -9,7 +9,6 @@ import orjson
 from syncward.cli.console import say
 from syncward.cli.paths import DEFAULT_CONFIG
 from syncward.config import Config
-from syncward.connectors.connector import ConnectorWithActions
 from syncward.core.errors import Refusal
 from syncward.core.mail_settings import MailSettings
 from syncward.wiring.local import LocalInstallation
@@ -52,8 +51,7 @@ def _redirected(urls: dict[str, str], config: Config) -> Config:
         "http": {"url": urls["http"], "headers": {}},
     }
     for name, found in config.connections.items():
-        can_be_written = found.destination_settings or isinstance(found, ConnectorWithActions)
-        if can_be_written and found.type not in changes:
+        if found.is_writable() and found.type not in changes:
             message = f"connections.{name}: the sandbox cannot simulate {found.title}, so its writes would be real."
             raise Refusal("invalid_config", f"{message} Use a configuration without it.")
     connections = {name: found.model_copy(update=changes.get(found.type)) for name, found in config.connections.items()}

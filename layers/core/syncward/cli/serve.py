@@ -78,6 +78,7 @@ def _app(local: "LocalInstallation", standing_key: str | None) -> "Starlette":
     from syncward.web.endpoint import Endpoint
     from syncward.web.gate import Gate
     from syncward.web.health import health_route
+    from syncward.web.hooks import hook_route
 
     public = urlsplit(local.services().platform.url)
     security = TransportSecuritySettings(
@@ -101,6 +102,7 @@ def _app(local: "LocalInstallation", standing_key: str | None) -> "Starlette":
         background.stop()
 
     routes = [*endpoint.routes(), *approval_routes(local.services), health_route(local.services)]
+    routes.append(hook_route(lambda: local.platform, local.read_config))
     return Starlette(routes=routes, lifespan=lifespan)
 
 

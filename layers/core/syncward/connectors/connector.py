@@ -10,12 +10,13 @@ from pydantic import Field
 from syncward.connectors.actions import Action, Brief, WriteAction
 from syncward.connectors.context import Context
 from syncward.connectors.destinations import Destination
+from syncward.connectors.hooks import Hint, Hook, Subscriptions
 from syncward.connectors.scans import Scan, ScanRequest
 from syncward.connectors.selftest import SelfTest
 from syncward.connectors.sources import Source
-from syncward.core.definition import SyncDefinition
+from syncward.core.definition import ListRule, SyncDefinition
 from syncward.core.errors import invalid
-from syncward.core.models import Strict
+from syncward.core.models import SecretReference, Strict
 
 CheckResult = tuple[Literal["ok", "warning", "failed"], str]
 
@@ -47,6 +48,31 @@ class DestinationSettings(Strict):
         return None
 
     @property
+    def filtered_lists(self) -> Sequence[ListRule]:
+        """Further lists, which subscribers join and leave as their records change."""
+        return ()
+
+    @property
+    def takes_opt_outs(self) -> bool:
+        """Whether each record is someone's opt-out, and all that is ever written is to unsubscribe them."""
+        return False
+
+    @property
+    def waits_for_contacts(self) -> bool:
+        """Whether a record names a person, and has to wait until they are a contact."""
+        return False
+
+    @property
+    def live(self) -> Literal["never", "if_new", "only"]:
+        """Which records may start automations: none, those that are new, or all, so that no other is sent."""
+        return "never"
+
+    @property
+    def dated_by(self) -> str | None:
+        """The field that shows whether a record is new. It is needed for live records, and for opt-outs."""
+        return None
+
+    @property
     def sms_field(self) -> str | None:
         """The field whose number gets marketing SMS. A destination that names one must carry out `blocklist_sms`."""
         return None
@@ -65,6 +91,7 @@ class Connector(Strict):
     destination_settings: ClassVar[builtins.type[DestinationSettings] | None] = None
 
     type: str
+    webhook_secret: SecretReference | None = Field(None, description="Opens /hooks/NAME to whoever has it")
 
     def open_source(self, context: Context, settings: Any, fields: Sequence[str]) -> Source:
         """`settings` is a `source_settings`, and `fields` are those to read, the key first."""
@@ -100,6 +127,25 @@ class Connector(Strict):
         """For `syncward selftest`. `sources` are the `source_settings` of the syncs that read from here."""
         return None
 
+    def hook_secrets(self) -> list[str]:
+        """References to those that can prove a webhook genuine. With none, the connection takes no webhooks."""
+        return [self.webhook_secret] if self.webhook_secret else []
+
+    def is_genuine(self, hook: Hook, secret: str) -> bool:
+        """It must not parse the body."""
+        return hook.bears(secret)
+
+    def hints_in(self, hook: Hook) -> list[Hint]:
+        """Of a genuine webhook. It makes no request."""
+        return [Hint()]
+
+    def subscriptions(self, context: Context, sources: Sequence[Any], url: str) -> Subscriptions | None:
+        """For `syncward hooks`. `sources` are the `source_settings` of the syncs that read from here."""
+        return None
+
+    def is_writable(self) -> bool:
+        return self.destination_settings is not None
+
     def storage_url(self) -> str | None:
         """The folder or s3:// prefix that it reads directly, to which a stack must be given access."""
         return None
@@ -131,6 +177,9 @@ class ConnectorWithActions(Connector):
     @abstractmethod
     def client(self, context: Context) -> Any:
         """What the actions are handed. It must not repeat a write that is in doubt."""
+
+    def is_writable(self) -> bool:
+        return True
 
     def briefs(self, client: Any, writes: Sequence[WriteAction]) -> list[Brief]:
         """One for each write. A whole inbox is asked for at once, so that a few requests can serve it."""

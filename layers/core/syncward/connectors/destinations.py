@@ -52,6 +52,9 @@ class Found(NamedTuple):
     blocklisted: bool = False  # For email.
     blocklisted_sms: bool = False
     blocklisted_otherwise: bool = False  # For any other channel.
+    # For a destination of opt-outs: when the person last said yes there, if it knows.
+    subscribed_at: float | None = None
+    subscribed_sms_at: float | None = None
 
     @property
     def opted_out(self) -> bool:
@@ -71,6 +74,12 @@ class Write(Immutable, frozen=True):
     blocklist: bool = False
     blocklist_sms: bool = False
     delete: bool = False
+    # For a destination of opt-outs: when the person said no.
+    blocklist_at: float | None = None
+    blocklist_sms_at: float | None = None
+    # It is to start automations. It comes alone, and must not be repeated. An error that is not in doubt says that it
+    # was not sent.
+    live: bool = False
 
     @property
     def is_empty(self) -> bool:
@@ -98,6 +107,7 @@ class Destination(ABC):
     batch_size = 1000
     # "exact": a record that `look_up` does not find is not there. "partial": it may be. "none": it is never asked.
     lookups: Literal["exact", "partial", "none"] = "exact"
+    creates_records = True  # Otherwise one that is not found is skipped.
     creates_fields = False
 
     def fields(self) -> dict[str, FieldSpec] | None:
@@ -144,6 +154,9 @@ class Destination(ABC):
 
     def owner_of(self, field: str, value: object) -> str | None:
         """The id of a record that is known to have this value, for a field with a `clash_reason`. No request."""
+        return None
+
+    def close(self) -> None:
         return None
 
     def everyone(self) -> Iterator[Found]:

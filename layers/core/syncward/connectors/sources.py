@@ -1,9 +1,8 @@
 """What the sync engine asks of a source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
@@ -27,6 +26,9 @@ class Page:
     # Things to report that fail nothing, each with its locator. Its field is the source's.
     notices: list[tuple[object, BadValue]] = field(default_factory=list)
     starts_over: bool = False  # The source was replaced during this read, whose earlier pages no longer count.
+    # For values that are dear to read. Until it is called for their rows, they hold a stand-in that changes when they
+    # may have. It is called for the rows that have changed, and fills them in.
+    complete: Callable[[Collection[int]], None] | None = None
 
 
 class Source(ABC):
@@ -34,6 +36,7 @@ class Source(ABC):
     keys_are_addresses: bool = False
     # Likewise. By field, the values that the sync's rules name, case-folded. None of them may be read as a blank.
     named_values: Mapping[str, Collection[str]] = MappingProxyType({})
+    may_be_empty = False  # Having nothing to offer is then no sign of a fault.
 
     @abstractmethod
     def scopes(self) -> list[str]:
@@ -71,14 +74,24 @@ class Source(ABC):
         """When anything in the source last changed, if it can tell. It is asked once in a run, after the reading."""
         return None
 
+    def population(self) -> int:
+        """How many people its records are drawn from, if they are only a few of them."""
+        return 0
+
     def field_names(self, scope: str) -> list[str]:
         """The fields that the scope offers, if the source can tell."""
         return []
 
     def first_rows(self, scope: str, count: int) -> list[Sequence[Any]]:
         """Some sound records, for someone who is writing a definition. Their first field need not be a key."""
-        rows = (row for page in self.everything(scope) for row in page.rows)
-        return list(islice(rows, count))
+        rows: list[Sequence[Any]] = []
+        for page in self.everything(scope):
+            if page.complete:
+                page.complete(range(len(page.rows)))
+            rows += page.rows
+            if len(rows) >= count:
+                break
+        return rows[:count]
 
     def warnings(self) -> list[str]:
         """What a reader of the result should know, such as history that the source hides."""

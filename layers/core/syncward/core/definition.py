@@ -1,12 +1,22 @@
 """What a sync is: written by the operator in the configuration, or proposed by an agent."""
 
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from syncward.core.errors import BadValue
-from syncward.core.filters import Requirement, Scalar
+from syncward.core.filters import Condition, Requirement, Scalar, conditions_in
 from syncward.core.models import Strict
 from syncward.core.values import comparable, to_moment
 
@@ -85,7 +95,10 @@ class FieldRule(Strict):
         None, pattern="^[A-Z]{2}$", description='For numbers with no plus; "ZZ" if they have their code'
     )
     clear: bool = Field(False, description="A blank erases the destination's value")
-    write: Literal["always", "if_empty"] = "always"
+    write: Literal["always", "if_empty", "add"] = Field("always", description='"add" keeps the choices that it has')
+    on_missing: Literal["keep", "clear"] = Field(
+        "keep", description="Once the record has left the source or the filter"
+    )
     on_invalid: Literal["fail", "drop"] = Field("fail", description="Fail the record, or drop the field and report it")
 
     @model_validator(mode="wrap")
@@ -99,8 +112,10 @@ class FieldRule(Strict):
             raise ValueError("needs either `from` or `value`")
         if self.part and not self.split:
             raise ValueError("`part` needs `split`")
-        if self.clear and self.write == "if_empty":
-            raise ValueError('`clear` erases values and `write = "if_empty"` protects them; keep one')
+        if self.clear and self.write != "always":
+            raise ValueError(f'`clear` erases values and `write = "{self.write}"` protects them; keep one')
+        if self.on_missing == "clear" and self.write != "always":
+            raise ValueError(f'`on_missing` would erase values that `write = "{self.write}"` protects; keep one')
         return self
 
     @property
@@ -122,6 +137,13 @@ class ConsentRule(Strict):
         if set(map(comparable, self.subscribed)) & set(map(comparable, self.withdrawn)):
             raise ValueError("a value cannot be in both `subscribed` and `withdrawn`")
         return self
+
+
+class ListRule(Strict):
+    """A list that subscribers are on for as long as their record passes its filter."""
+
+    id: int = Field(gt=0)
+    filter: list[Requirement] = Field([], max_length=50)
 
 
 class GuardLimits(Strict):
@@ -158,6 +180,7 @@ class SyncDefinition(Strict):
     recreate: bool = Field(False, description="Create again a contact that someone deleted at the destination")
     guard: GuardLimits = Field(default_factory=GuardLimits, description="An agent may only tighten it")
     reconcile: Reconciliation = Field(default_factory=Reconciliation)
+    _lists: Sequence[ListRule] = PrivateAttr(())
 
     @field_validator("consent", mode="before")
     @classmethod
@@ -167,6 +190,29 @@ class SyncDefinition(Strict):
         if isinstance(consent, str | date):
             raise ValueError('must be "assume", or a table with `field`, `subscribed` and `withdrawn`')
         return consent
+
+    @property
+    def lists(self) -> Sequence[ListRule]:
+        """They are among the destination's settings, so they are known once its connector has read those."""
+        return self._lists
+
+    def with_lists(self, lists: Sequence[ListRule]) -> Self:
+        definition = self.model_copy()
+        definition._lists = lists
+        return definition
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """Of the sync's filter, and of its lists'."""
+        return conditions_in([*self.filter, *(part for rule in self.lists for part in rule.filter)])
+
+    @property
+    def cleared_when_missing(self) -> list[str]:
+        return [name for name, rule in self.fields.items() if rule.on_missing == "clear"]
+
+    @property
+    def acts_on_missing(self) -> bool:
+        return self.on_missing != "keep" or bool(self.cleared_when_missing)
 
     def written(self) -> dict[str, Any]:
         """The definition as its author would write it."""

@@ -56,6 +56,12 @@ REASONS = {
     "stays_blocklisted": "The record says yes, but the contact is blocklisted. Only they can sign up again.",
     "subscribed_again": "The record says no, but the contact is no longer blocklisted. They may have signed up anew.",
     "value_not_stored": "The destination accepted the value but did not keep it. Check the field's type there.",
+    "consent_is_newer": "They subscribed at the destination after this opt-out, so they stay subscribed there.",
+    "opt_out_undated": (
+        "The opt-out has no time, and they may have subscribed at the destination after it, so they stay subscribed "
+        "there. Unsubscribe them by hand if you know better."
+    ),
+    "sent_in_doubt": "It may or may not have started its automations, and is not sent live again. Look it up there.",
     "refused": "The destination refused the record. Compare it with `syncs_explain`, and correct it in the source.",
     "batch_refused": "The destination refused its batch, perhaps for another record. Later runs narrow that down.",
     "changed_since_plan": "The record changed after the dry run. The next run or plan takes it.",
@@ -74,7 +80,12 @@ SKIPS = {
     "in_newer_file": "A newer file has the same key.",
     "removed_at_destination": "Someone deleted its contact, and `recreate` is off.",
     "withdrawn_elsewhere": "Another record with this address has said no.",
-    "held": "Its new address waits for a person, or was rejected, so nothing of it is written.",
-    "waits_for_contact": "Its buyer is not a contact. It is sent at the first full scan after they have become one.",
+    "held": "Its change waits for a person, or was rejected, so nothing of it is written.",
+    "waits_for_contact": "The person whom it names is not a contact, or for an event has opted out. It waits for them.",
+    "no_match": "The destination has nothing that it matches, and the sync creates nothing.",
+    "only_bounced": "Mail to them bounced, which is no withdrawal.",
+    "consent_is_newer": "They subscribed at the destination after this opt-out, or may have.",
+    "not_new": "It is over a day old, or was there before the sync or its present mapping was. Only news is sent.",
+    "sent_in_doubt": "It may have been sent, so it is not sent again.",
     "erased": "This person asked to be erased.",
 }

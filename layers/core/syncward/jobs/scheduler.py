@@ -6,9 +6,11 @@ from functools import partial
 from syncward.core.clock import is_ahead
 from syncward.core.logs import log
 from syncward.jobs.alerts import Alerts, current_health
+from syncward.jobs.webhooks import due_checks
 from syncward.platform.ports import Job
 from syncward.proposals.notifier import Notifier
 from syncward.records.control import RECONCILE, RUN, Control, owed_work, update_control
+from syncward.records.hints import Arrival
 from syncward.records.lease import Lease
 from syncward.records.monitoring import beat
 from syncward.records.proposal import NEEDS_A_PERSON
@@ -26,6 +28,9 @@ def tick(services: Services, count_unhealthy: Callable[[int], None] = lambda cou
     syncs, leases = services.syncs.all(), _leases(services)
     healths = _healths(services, syncs, leases)
     jobs = [*_sync_jobs(services, syncs, leases), *_alert_jobs(services, healths), *_proposal_jobs(services)]
+    jobs += due_checks(services.table)
+    if services.table.page(Arrival, limit=1):
+        jobs.append({"kind": "hints", "name": "all"})
     for job in jobs:
         services.platform.queue.send(job)
     if jobs:

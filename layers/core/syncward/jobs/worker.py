@@ -3,16 +3,20 @@
 from syncward.core.clock import MINUTE, Budget
 from syncward.core.errors import Refusal
 from syncward.core.logs import log
+from syncward.jobs.hints import pass_on_hints
+from syncward.jobs.webhooks import check_webhooks
 from syncward.jobs.writes import apply_queue
 from syncward.platform.ports import Job
-from syncward.records.control import Control, Owed, get_control, is_plan, owed_work, update_control
+from syncward.records.control import HINTS, Control, Owed, get_control, is_plan, owed_work, update_control
+from syncward.records.hints import HOOK
 from syncward.records.lease import Lease, OwnedLease, RunSummary
 from syncward.services import Services
 from syncward.sync.apply import apply_plan
 from syncward.sync.catalog import Sync
-from syncward.sync.run import RunOptions, run_sync
+from syncward.sync.run import RunOptions, run_hinted, run_sync
 
 WORKER = "worker"
+HOOK_GAP_SECONDS = 1  # From the start of one run to that of the next, if only webhooks ask for it.
 
 # Another holder, a pause or a removed sync: the records will ask for the job again if it is still wanted.
 _NOT_NOW = ("lease_held", "lease_lost", "sync_paused", "not_found")
@@ -26,6 +30,10 @@ def work(services: Services, job: Job, budget: Budget) -> None:
     try:
         if job["kind"] == "sync":
             _work_on_sync(services, job["name"], budget)
+        elif job["kind"] == "hints":
+            pass_on_hints(services, budget)
+        elif job["kind"] == "webhooks":
+            check_webhooks(services, job["name"], budget)
         else:
             _work_on_queue(services, job["name"], budget)
     except Refusal as refusal:
@@ -48,10 +56,33 @@ def _work_on_sync(services: Services, name: str, budget: Budget) -> None:
         except Refusal as refusal:
             if refusal.code in ("lease_held", "lease_lost", "sync_paused", "store_unavailable"):
                 raise
-    for work, owed in _due_work(services, name).items():
-        if not is_plan(work):
-            run_sync(runtime, sync, WORKER if owed.started else owed.by, RunOptions(continues=owed.started))
-            return
+    # A webhook's own job finds the lease held while we work, so we look for its work afterwards.
+    while _run(services, sync, budget) and any(one.by == HOOK for one in _due_work(services, name).values()):
+        pass
+
+
+def _run(services: Services, sync: Sync, budget: Budget) -> bool:
+    """True if a run was made, and came to its end."""
+    due = _due_work(services, sync.name)
+    if due and all(owed.by == HOOK for owed in due.values()) and _let_hints_gather(services, sync, budget):
+        due = _due_work(services, sync.name)
+    runtime = services.runtime(budget)
+    for work, owed in due.items():
+        if work != HINTS and not is_plan(work):
+            by = WORKER if owed.started else owed.by
+            return run_sync(runtime, sync, by, RunOptions(continues=owed.started)).outcome == "complete"
+    return HINTS in due and run_hinted(runtime, sync, HOOK).outcome == "complete"
+
+
+def _let_hints_gather(services: Services, sync: Sync, budget: Budget) -> bool:
+    """So that a burst of webhooks makes few runs. True if it waited."""
+    lease, now = services.table.get(Lease, sync.name), services.clock.now()
+    if not (lease and lease.runs) or lease.is_active(now):
+        return False
+    wait = min(HOOK_GAP_SECONDS, lease.runs[0].started_at + HOOK_GAP_SECONDS - now, budget.remaining())
+    if wait > 0:
+        services.clock.sleep(wait)
+    return wait > 0
 
 
 def _due_work(services: Services, name: str) -> dict[str, Owed]:

@@ -33,7 +33,7 @@ class Blobs(Protocol):
 class Job(TypedDict):
     """A nudge. The records say what is to be done, so a job may be lost, late or delivered twice."""
 
-    kind: Literal["sync", "apply", "mail"]
+    kind: Literal["sync", "apply", "mail", "hints", "webhooks"]
     name: str
 
 

@@ -19,6 +19,8 @@ _SYNC_CHANGES = {
     "remove": "remove contacts that left the source of the sync {}",
     "blocklist": "blocklist people who said no in the sync {}",
     "readdress": "change email addresses in the sync {}",
+    "unlist": "take people off lists whose filters they no longer pass, in the sync {}",
+    "unsubscribe": "unsubscribe customers who opted out, in the sync {}",
 }
 
 

@@ -16,6 +16,11 @@ _GUARD_QUESTIONS = {
         "More people said no in its source than is usual. Until they are blocklisted, campaigns may still reach them.",
     ),
     "readdress": ("new email addresses", "More email addresses changed in its source than is usual."),
+    "unlist": ("list exits", "More records stopped passing the filters of its lists than is usual."),
+    "unsubscribe": (
+        "unsubscriptions",
+        "More people opted out in its source than is usual. Until this is approved, the shop may still mail them.",
+    ),
 }
 _WHAT_WAITS = "Syncward needs a decision on what is below. The wait pauses no sync, and no campaign that is scheduled."
 _IN_DOUBT = "A write may have gone out, and Syncward cannot tell. Its page shows what has been found of it."

@@ -41,6 +41,8 @@ OWN_QUEUES = {
     "release_lease": "release_lease",
     "blocklist": "blocklist",
     "readdress": "readdress",
+    "unlist": "unlist",
+    "unsubscribe": "blocklist",
 }
 STOP_QUEUES = "stop-"  # How their names begin.
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Final, Literal
 
-from syncward.core.clock import HOUR, is_ahead
+from syncward.core.clock import HOUR, MINUTE, is_ahead
 from syncward.core.errors import Refusal
 from syncward.records.lease import Lease
 from syncward.records.table import Part, Record, Table
@@ -13,7 +13,8 @@ RUN: Final = "run"
 RECONCILE: Final = "reconcile"
 REMOVALS: Final = "removals"
 RETRY: Final = "retry"  # Of refused records, however recently they were tried.
-RunWork = Literal["run", "reconcile", "removals", "retry"]
+HINTS: Final = "hints"  # The records that webhooks have named.
+RunWork = Literal["run", "reconcile", "removals", "retry", "hints"]
 
 LONGEST_DELAY_SECONDS = HOUR
 
@@ -43,6 +44,7 @@ class Control(Record):
     scheduled_since: float | None = None
     reported_health: str = "ok"
     notice: str | None = None  # For the operators, until it has been mailed.
+    lost_webhooks: list[str] = []  # Topics that were installed for its source, and that the provider no longer has.
 
     @classmethod
     def from_format_1(cls, body: dict[str, Any]) -> dict[str, Any]:
@@ -58,6 +60,11 @@ class Control(Record):
     def ask_for(self, work: RunWork, by: str) -> None:
         self.owed = self.owed | {work: Owed(by=by)}
 
+    def nudge(self, work: RunWork, by: str, now: float) -> None:
+        """Like `ask_for`, for something that may ask very often. Work that has failed is not hurried."""
+        due_at = self.owed[work].due_at if work in self.owed else 0
+        self.owed = self.owed | {work: Owed(by=by, due_at=now + MINUTE if due_at is None else due_at)}
+
     def time_owed_work(self, now: float) -> None:
         if self.paused or all(owed.due_at is None for owed in self.owed.values()):
             self.owed_since = None
@@ -66,7 +73,7 @@ class Control(Record):
 
 
 def is_plan(work: str) -> bool:
-    return work not in (RUN, RECONCILE, REMOVALS, RETRY)
+    return work not in (RUN, RECONCILE, REMOVALS, RETRY, HINTS)
 
 
 def owed_work(control: Control, lease: Lease | None) -> dict[str, Owed]:

@@ -69,6 +69,14 @@ class ErasureCopy(Part):
     up_to: str
 
 
+class Awaiting(Part):
+    """A recent record that waits for the person whom it names to become a contact."""
+
+    scope: str
+    address: str  # The hex of a digest.
+    since: float
+
+
 class Cursor(Record):
     partition = "cursor"
 
@@ -91,6 +99,10 @@ class Cursor(Record):
     scan: Scan | None = None  # The kind of full scan that is under way.
     rereads_values: bool = False  # That scan is the first after format 1, and corrects what that read wrongly.
     scanned_at: float = 0
+    # Only a record that is dated from then on can be new, and none is until the scan that began then has ended.
+    new_from: float | None = None
+    is_backfilling: bool = False
+    awaiting: dict[str, Awaiting] = {}  # By sealed locator.
     removals_due: bool = False  # The source is to be read whole, to find the records that have left it.
     search: Search | None = None
     progress: Progress = Progress()
@@ -99,6 +111,7 @@ class Cursor(Record):
     segments: list[Segment] = []
     in_flight: int = 0  # The size of the batch that was sent and is not confirmed.
     in_flight_since: float | None = None
+    live_in_flight: Finding | None = None  # It may have started automations, and nobody has been told.
     job: str | None = None  # The destination's background job for the batch in flight, sealed.
     suspects_connection: bool = False  # Refusals stopped a run, and the destination has taken nothing since.
     failed: int = 0

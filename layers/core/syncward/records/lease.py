@@ -14,6 +14,7 @@ from syncward.records.activity import Activity, activity_id
 from syncward.records.table import Part, Record, Table
 
 RUNS_REMEMBERED = 10
+HOOK_RUNS_REMEMBERED = 3  # They come often, and must not push the others out.
 RENEW_EVERY_SECONDS = 30
 LONGEST_LEASE_SECONDS = 86_400
 
@@ -38,7 +39,7 @@ class Finding(Part):
 
 class RunSummary(Part):
     run_id: str = ""
-    kind: Literal["run", "plan"] = "run"
+    kind: Literal["run", "plan", "hook"] = "run"
     by: str = ""
     started_at: float = 0
     ended_at: float = 0
@@ -164,7 +165,7 @@ class OwnedLease:
     def release(self, summary: RunSummary | None = None, companions: Companions = _alone) -> None:
         released = self.record.model_copy(update={"token": None, "holder": None, "expires_at": 0, "unlogged": []})
         if summary:
-            released.runs = [summary, *released.runs[: RUNS_REMEMBERED - 1]]
+            released.runs = _remembered([summary, *released.runs])
 
         def attempt() -> None:
             try:
@@ -209,6 +210,11 @@ class OwnedLease:
             raise LeaseLost(lease.key)
         self._table.save(lease, *records)
         self.record = lease
+
+
+def _remembered(runs: list[RunSummary]) -> list[RunSummary]:
+    surplus = [place for place, run in enumerate(runs) if run.kind == "hook"][HOOK_RUNS_REMEMBERED:]
+    return [run for place, run in enumerate(runs) if place not in surplus][:RUNS_REMEMBERED]
 
 
 def break_lease(table: Table, name: str, generation: int) -> None:

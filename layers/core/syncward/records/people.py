@@ -31,6 +31,15 @@ class Withdrawal(IntEnum):
     OVERRULED = 4  # A person has allowed the address again, though the record may still say no.
 
 
+class Filled(IntEnum):
+    """How a contact stands with one of a sync's filtered lists. The numbers are stored."""
+
+    NONE = 0
+    SEEN = 1  # They were on it already.
+    ADDED = 2
+    IN_DOUBT = 3  # A write that adds or removes them may have been sent.
+
+
 class People:
     """Seen from one source. Changes stay in memory until `flush`."""
 
@@ -133,6 +142,21 @@ class People:
 
     def set_listed(self, membership: bytes, is_listed: bool) -> None:
         self._contacts.put(membership + _NO_KEY + self._source, int(is_listed))
+
+    def filled_by(self, place: bytes) -> dict[bytes, Filled]:
+        """By the digest of a sync's name. `place` is a digest of the ids of a list and a contact."""
+        return {row[_KEY]: Filled(row[-1]) for row in self._contacts.starting_with(place)}
+
+    def filled_from_this_source(self, place: bytes) -> dict[bytes, Filled]:
+        rows = self._contacts.starting_with(place)
+        return {row[_KEY]: Filled(row[-1]) for row in rows if row[_SOURCE] == self._source}
+
+    def set_filled(self, place: bytes, sync: bytes, state: Filled) -> None:
+        self._contacts.put(place + sync + self._source, state)
+
+    def forget_filled(self, place: bytes) -> None:
+        for row in self._contacts.starting_with(place):
+            self._contacts.put(row[:-1], 0)
 
     def take_over(self, earlier: bytes, *, keep: bool) -> None:
         """This source is the `earlier` one under other settings. With `keep`, another sync still reads that."""

@@ -15,7 +15,7 @@ MAX_EVENTS = 500
 LONGEST_RETRY_SECONDS = HOUR
 NEVER = 253_370_764_800.0  # The deadline of a proposal that does not expire: the year 9999.
 # What a run asks when changes are past a guard. No agent can propose these.
-GUARD_ACTIONS = ("remove", "blocklist", "readdress")
+GUARD_ACTIONS = ("remove", "blocklist", "readdress", "unlist", "unsubscribe")
 
 CreatedId = int | str
 

@@ -58,10 +58,10 @@ GuardState = Literal["waiting", "held", "allowed", "rejected"]
 
 
 class GuardedChange(NamedTuple):
-    """A blocklisting or a new address that has not been sent, and where to read its record again."""
+    """A blocklisting, a new address or an exit from lists that is not sent yet, and where its record is."""
 
     kind: str
-    address: str  # The hex of a digest: of the address to blocklist, or of the new one.
+    address: str  # The hex of a digest: of the address to blocklist, or of the new one. Or the ids of the lists.
     state: GuardState
     scope: str
     locator: str

@@ -51,6 +51,23 @@ destination = {{ connection = "brevo", object = "orders" }}
 """
 
 
+OPT_OUTS = """
+[syncs.shop-opt-outs]
+source = { connection = "brevo", object = "opt_outs" }
+destination = { connection = "shop", object = "consent" }
+"""
+
+
+def both_ways(configuration: str) -> str:
+    """The sample's configuration with its shop, and now also with webhooks, live orders and opt-outs."""
+    for kind in ("brevo", "shopify"):
+        configuration = configuration.replace(
+            f'type = "{kind}"', f'type = "{kind}"\nwebhook_secret = "env:{kind.upper()}_HOOK"'
+        )
+    orders = 'connection = "brevo", object = "orders"'
+    return configuration.replace(orders, f"{orders}, automations = true") + OPT_OUTS
+
+
 def write_sample(folder: Path, brevo_url: str | None = None, shopify_url: str | None = None) -> None:
     """Files that are there already are kept, with whatever was changed in them."""
     export, configuration = folder / "exports" / "customers.csv", folder / "syncward.toml"

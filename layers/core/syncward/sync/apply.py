@@ -19,7 +19,7 @@ from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.removals import Removals
 from syncward.sync.steps.breaker import AllRefused
 from syncward.sync.steps.guard import Guard
-from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, Candidate, Decision
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, LIST_REMOVALS, Candidate, Decision
 
 ENDED = ("applied", "superseded")
 _PLAN_AGAIN = "Nothing was written. Make a new plan with syncs_dryRun."
@@ -97,7 +97,7 @@ class _Application:
         if plan.advances and plan.start.since is None and not plan.start.after:
             offers.begin_whole_pass(self._sync, plan.scope)
         self._write_pages(delivery, pages)
-        if self._sync.takes_people:
+        if self._sync.is_guarded:
             self._settle_guard(delivery, guard)
         # What an earlier attempt wrote now reads as unchanged.
         leased.summary.counts.unchanged = max(0, leased.summary.counts.unchanged - written_earlier)
@@ -121,7 +121,7 @@ class _Application:
     def _settle_guard(self, delivery: Delivery, guard: Guard) -> None:
         """A plan counts as a pass of its own. The day's totals still count every plan together."""
         holds = Holds(self._leased, guard)
-        for kind in (ADDRESS_CHANGES, BLOCKLISTINGS):
+        for kind in (ADDRESS_CHANGES, BLOCKLISTINGS, LIST_REMOVALS):
             keys = holds.settle(kind) & self._planned.keys()
             delivery.send_again(self.plan.scope, keys & self._sync.guarded_in(self.plan.scope).keys(), self._as_planned)
         holds.report_list_exits()

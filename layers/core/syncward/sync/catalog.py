@@ -26,6 +26,13 @@ class Sync:
         return self._validated
 
     @property
+    def can_start(self) -> bool:
+        try:
+            return bool(self._validated)
+        except Refusal:
+            return False
+
+    @property
     def definition(self) -> SyncDefinition:
         """Checked against its connections, with ready-made settings filled in."""
         return self._validated.definition

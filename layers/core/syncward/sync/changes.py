@@ -29,7 +29,8 @@ def changes_of(sync: Sync, decision: Decision) -> Iterator[Change]:
     if not write:
         return
     before = write.found.values if write.found else {}
-    address = before.get(ADDRESS_FIELD) or record.values.get(ADDRESS_FIELD) if sync.destination.takes_people else None
+    is_person = sync.destination.takes_people or sync.destination.takes_opt_outs
+    address = before.get(ADDRESS_FIELD) or record.values.get(ADDRESS_FIELD) if is_person else None
     for name, value in changes_in(write).items():
         if before.get(name) != value:
             op = "delete" if write.delete or decision.op == "delete" else decision.op

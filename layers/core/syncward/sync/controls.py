@@ -23,7 +23,7 @@ from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync, Syncs, draft_sync
 from syncward.sync.deletion import delete_sync
 from syncward.sync.leased_sync import LeasedSync
-from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, LIST_REMOVALS
 
 
 def _checked_address(text: str) -> str:
@@ -197,7 +197,7 @@ class Resync(SyncAction):
                     sync.people.discard_what_is_damaged()
             for transition in (Transition.DISTRUST, Transition.RECHECK):
                 sync.ledger.move(transition, (entry for entry in sync.ledger if entry.state in transition.rule.sources))
-            sync.start_scan("full")
+            sync.start_backfill()
 
 
 class SetAside(SyncAction):
@@ -309,13 +309,15 @@ class Remove(GuardQuestion):
 
     delete: int
     unlink: int
+    clear: int = 0  # They stay on their lists, and lose only some fields.
 
     @property
     def size(self) -> int:
-        return self.delete + self.unlink
+        return self.delete + self.unlink + self.clear
 
     def summary(self, name: str) -> str:
-        parts = [f"{verb} {count:,}" for verb, count in (("delete", self.delete), ("unlist", self.unlink)) if count]
+        counts = {"delete": self.delete, "unlist": self.unlink, "clear fields of": self.clear}
+        parts = [f"{verb} {count:,}" for verb, count in counts.items() if count]
         return f"Let the sync {name} {' and '.join(parts)} of its {self.out_of:,} contacts, which have left the source"
 
 
@@ -365,8 +367,39 @@ class Readdress(_CountedQuestion):
         return f"Let the sync {name} change the email address of {self.count:,} of its {self.out_of:,} contacts"
 
 
+class Unlist(_CountedQuestion):
+    action = "unlist"
+    kind = LIST_REMOVALS
+    warning = "A column that was emptied or renumbered looks just like this. Check the source before you approve."
+    meanwhile = "They stay on those lists. Their other changes are sent, and they join the lists that they now fit."
+    if_rejected = "They stay on those lists, and you are not asked about them again."
+
+    def summary(self, name: str) -> str:
+        return (
+            f"Let the sync {name} take {self.count:,} of its {self.out_of:,} contacts off lists whose filters they "
+            "no longer pass"
+        )
+
+
+class Unsubscribe(_CountedQuestion):
+    action = "unsubscribe"
+    kind = BLOCKLISTINGS
+    warning = (
+        "No sync can subscribe them again, and a blocklisting made by mistake looks just like this. Check the source "
+        "before you approve."
+    )
+    meanwhile = "They are still subscribed in the shop, which may mail them."
+    if_rejected = (
+        "They stay subscribed in the shop. Once half or more are no longer opted out in the source, the rest count as "
+        "new opt-outs."
+    )
+
+    def summary(self, name: str) -> str:
+        return f"Let the sync {name} unsubscribe {self.count:,} of {self.out_of:,} people, who have opted out"
+
+
 _ACTIONS: tuple[type[SyncAction], ...] = (
     *(Define, Delete, Pause, Resume, Rewind, Resync, SetAside, AllowAgain, ReleaseLease),
-    *(Remove, Blocklist, Readdress),
+    *(Remove, Blocklist, Readdress, Unlist, Unsubscribe),
 )
 SYNC_ACTIONS = {action.action: action for action in _ACTIONS}

@@ -11,13 +11,14 @@ from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import HOUR, SHORTEST_CALL_SECONDS
 from syncward.core.errors import BadValue, Fault, OutOfTime, ProviderError
 from syncward.records.entries import State
+from syncward.records.lease import Finding
 from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.steps.breaker import AllRefused, Breaker
 from syncward.sync.steps.confirm import confirm
 from syncward.sync.steps.guard import Guard
 from syncward.sync.steps.look_up import at_their_own_address, overtaken
-from syncward.sync.steps.mark import mark_in_doubt
+from syncward.sync.steps.mark import mark_as_unsent, mark_in_doubt
 from syncward.sync.steps.write import Group, RealWriter, Writer, sending_order
 from syncward.sync.values import LIST_EXITS, Candidate, Decision, effects_of
 
@@ -48,6 +49,9 @@ class Delivery:
     def wait_for_interrupted_batch(self) -> None:
         """Its background job could otherwise end after a newer write, and overwrite it."""
         cursor = self._sync.cursor
+        if cursor.live_in_flight:
+            self._report_doubt(cursor.live_in_flight)
+            cursor.live_in_flight = None
         if cursor.in_flight:
             job = self._sync.runtime.digests.unseal(cursor.job) if cursor.job else None
             cursor.in_flight_since = cursor.in_flight_since or self._sync.runtime.now()
@@ -55,6 +59,14 @@ class Delivery:
             self._undo_erased_creations()
             cursor.in_flight = 0
             cursor.in_flight_since = cursor.job = None
+
+    def _report_doubt(self, sent: Finding) -> None:
+        sync = self._sync.sync
+        self._recorder.notice_at(sent.scope, self._sync.runtime.digests.unseal(sent.locator), BadValue(sent.reason))
+        self._leased.tell_operators(
+            f"The sync {sync.name} cannot tell whether one record ({sync.locator_name} {sent.locator}) arrived and "
+            "started its automations. It is not sent live again, so that nobody gets a message twice."
+        )
 
     def _undo_erased_creations(self) -> None:
         """An erasure finds no contact while its import is queued, and its row may never be read again."""
@@ -135,18 +147,43 @@ class Delivery:
         self._recorder.record(self._scope, guarded.waiting)
         for decision in guarded.unplanned:
             self._recorder.defer(self._scope, decision.record.key, decision.record.locator, "changed_since_plan")
-        if guarded.allowed:
-            cursor = self._sync.cursor
-            mark_in_doubt(self._sync, guarded.allowed)
-            earlier = cursor.in_flight, cursor.in_flight_since, cursor.job  # Only opt-outs pass a batch in flight.
-            cursor.in_flight += len(guarded.allowed)
-            cursor.in_flight_since = cursor.in_flight_since or self._sync.runtime.now()
-            # This one write also stores the outcome of the batch before, and moves the position past it.
-            self._leased.checkpoint()
-            self._write(guarded.allowed, WRITE_ATTEMPTS)
-            cursor.in_flight, cursor.in_flight_since, cursor.job = earlier
+        together = guarded.allowed
+        if self._sync.sync.destination.live != "never":
+            together = [one for one in together if not _is_live(one)]
+            for decision in filter(_is_live, guarded.allowed):
+                self._send_live(decision)
+        if together:
+            self._send_together(together)
         if guarded.limit_reached:
             raise OutOfTime
+
+    def _send_together(self, decisions: list[Decision]) -> None:
+        cursor = self._sync.cursor
+        mark_in_doubt(self._sync, decisions)
+        earlier = cursor.in_flight, cursor.in_flight_since, cursor.job  # Only opt-outs pass a batch in flight.
+        cursor.in_flight += len(decisions)
+        cursor.in_flight_since = cursor.in_flight_since or self._sync.runtime.now()
+        # This one write also stores the outcome of the batch before, and moves the position past it.
+        self._leased.checkpoint()
+        self._write(decisions, WRITE_ATTEMPTS)
+        cursor.in_flight, cursor.in_flight_since, cursor.job = earlier
+
+    def _send_live(self, decision: Decision) -> None:
+        """Its entry gives up the one live send before that is made, and gets it back only if it surely was not."""
+        sync, record = self._sync, decision.record
+        sync.runtime.budget.check()
+        self._leased.stop_if_paused()
+        locator = sync.runtime.digests.seal(str(record.locator))
+        sync.cursor.live_in_flight = Finding(scope=self._scope, locator=locator, reason="sent_in_doubt")
+        try:
+            self._send_together([decision])
+        except (ProviderError, OutOfTime) as error:
+            if not (isinstance(error, ProviderError) and error.fault is Fault.IN_DOUBT):
+                mark_as_unsent(sync, decision)
+            raise
+        if record.key in sync.ledger.undelivered:
+            mark_as_unsent(sync, decision)
+        sync.cursor.live_in_flight = None
 
     def send_again(self, scope: str, keys: set[bytes], narrow: Callable[[Prepared], Prepared] | None = None) -> None:
         """Read records that are undelivered or guarded from the source once more. Those that it lacks are dropped."""
@@ -160,6 +197,16 @@ class Delivery:
         self.flush()
         for key in gone:
             sync.drop_notes(scope, key)
+
+    def send_located(self, scope: str, locators: list[str]) -> int:
+        """Read those records as they are now. Returns how many the source has. The position does not move."""
+        found = 0
+        for page in self._sync.source.fetch(scope, locators):
+            self._sync.runtime.budget.check()
+            found += len(page.rows)
+            self.add(self._pipeline.prepare(scope, replace(page, bookmark=None, starts_over=False)))
+        self.flush(ends_pass=True)
+        return found
 
     def send_alone(self, scope: str, record: Candidate) -> None:
         self._scope = scope
@@ -265,6 +312,10 @@ class Delivery:
     def _remember_job(self, job: str) -> None:
         self._sync.cursor.job = self._sync.runtime.digests.seal(job) if job else None
         self._leased.checkpoint()
+
+
+def _is_live(decision: Decision) -> bool:
+    return decision.write is not None and decision.write.live
 
 
 def _given_up(decision: Decision) -> Decision:

@@ -20,14 +20,14 @@ from syncward.sync.pipeline import Pipeline, Prepared
 from syncward.sync.removals import passes_guard
 from syncward.sync.samples import Sample, sample_of
 from syncward.sync.steps.guard import Guard
-from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, Candidate, Decision, effects_of
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, LIST_REMOVALS, Candidate, Decision, effects_of
 
 PLAN_SECONDS = HOUR
 SAMPLES_OF_EACH = 3
 FAILURES_SHOWN = 10
 MAX_REMOVALS = 1000  # More would not fit in a plan.
 
-_GUARDED = {BLOCKLISTINGS: "blocklistings", ADDRESS_CHANGES: "new addresses"}
+_GUARDED = {BLOCKLISTINGS: "blocklistings", ADDRESS_CHANGES: "new addresses", LIST_REMOVALS: "exits from lists"}
 
 
 @dataclass
@@ -103,9 +103,9 @@ class _DryRunner:
         if {offer_of(sync, page.mapped) for page in pages} & {"usable", "unasked"} == {"unasked"}:
             values = consent_values_line(list(sync.mapping.unknown_consents))
             result.warnings.append(f"None of these records says yes. {values}")
-        if sync.takes_people:
+        if sync.is_guarded:
             self._foresee_guard(result, pages, decisions)
-        if not plan.more and sync.definition.on_missing != "keep" and sync.cursor.segments:
+        if not plan.more and sync.definition.acts_on_missing and sync.cursor.segments:
             self._plan_removals(result)
         return result
 
@@ -166,6 +166,8 @@ class _DryRunner:
 
     def _describe(self, result: DryRun, decisions: list[Decision]) -> None:
         result.skipped_because.update(one.skipped_because for one in decisions if one.op == "skipped")
+        if live := sum(one.write.live for one in decisions if one.write):
+            result.warnings.append(f"It sends {counted(live, 'record')} live, which can start automations.")
         records = [decision.record for decision in decisions]
         result.failures = [record for record in records if record.problem][:FAILURES_SHOWN]
         result.dropped = [record for record in records if record.dropped and not record.problem][:FAILURES_SHOWN]
@@ -183,7 +185,8 @@ class _DryRunner:
             guard.read_again(scope, page.keys_looked_at)
         guard.count(scope, writes, ends_pass=True)
         if count := result.effects[BLOCKLISTINGS]:
-            result.warnings.append(f"It blocklists {counted(count, 'contact')}. No sync can undo that.")
+            verb = "blocklists" if self._sync.takes_people else "unsubscribes"
+            result.warnings.append(f"It {verb} {counted(count, 'contact')}. No sync can undo that.")
         for kind, name in _GUARDED.items():
             waiting = guard.in_state(kind, ("waiting", "held"))
             if waiting and (kind in self._sync.cursor.holds or not guard.release_if_few(kind, ("waiting",))):
@@ -202,7 +205,8 @@ class _DryRunner:
             return
         plan.counts.delete = len(missing.removable)
         deletes = sum(entry.created for entry in missing.removable) if sync.rules.delete_missing else 0
-        result.effects += Counter(deletes=deletes, list_removals=len(missing.removable) - deletes)
+        if sync.rules.unlist_missing:
+            result.effects += Counter(deletes=deletes, list_removals=len(missing.removable) - deletes)
         if missing.removable and (
             sync.cursor.held_removals or not passes_guard(sync, plan.counts.delete, missing.size)
         ):

@@ -12,7 +12,7 @@ from syncward.sync.open_sync import OpenSync
 from syncward.sync.other_syncs import OtherSyncs
 from syncward.sync.pipeline import Pipeline
 from syncward.sync.samples import find_one, problem_at
-from syncward.sync.values import BLOCKLISTED, BLOCKLISTINGS, JOINS_LIST, NO_KEY, Decision
+from syncward.sync.values import BLOCKLISTED, BLOCKLISTINGS, JOINS_LIST, LIST_REMOVALS, NO_KEY, Decision
 
 
 def explain(sync: OpenSync, key: str | None = None, address: str | None = None) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def _other_syncs(sync: OpenSync, key: bytes, address: str | None) -> dict[str, l
 
 def _why_guarded(sync: OpenSync, key: bytes) -> str | None:
     for change in sync.ledger.guarded.get(key, ()):
-        what = "blocklisting" if change.kind == BLOCKLISTINGS else "new address"
+        what = {BLOCKLISTINGS: "blocklisting", LIST_REMOVALS: "exit from a list"}.get(change.kind, "new address")
         if change.state == "rejected":
             return f"A person rejected its {what}. That stands until the record changes it."
         if change.state == "held":

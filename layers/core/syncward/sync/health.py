@@ -40,6 +40,11 @@ def why_stale(definition: SyncDefinition, control: Control, lease: Lease | None,
         return (
             "Its work has made no progress for two hours. Have the operator check the scheduler and the worker's log."
         )
+    if control.lost_webhooks:
+        return (
+            f"The provider has dropped its webhooks for {', '.join(control.lost_webhooks)}, so changes wait for a "
+            "run. Have the operator run `syncward hooks install`."
+        )
     hours, changed_at = definition.max_source_age_hours, lease.source_changed_at if lease else None
     if hours and changed_at is not None and now - changed_at > hours * HOUR:
         return (

@@ -1,18 +1,17 @@
-"""Asking a person about blocklistings and new addresses that are past the guard, and acting on the answer."""
+"""Asking a person about changes that are past the guard, and acting on the answer."""
 
 from contextlib import suppress
 
 from syncward.core.clock import DAY
 from syncward.core.errors import Refusal
 from syncward.proposals.repository import SYSTEM, Draft, Proposals
-from syncward.records.control import update_control
 from syncward.records.cursor import Hold
 from syncward.records.proposal import OPEN
 from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.steps.guard import Guard
-from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, LIST_EXITS
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, LIST_EXITS, LIST_REMOVALS
 
-ACTIONS = {BLOCKLISTINGS: "blocklist", ADDRESS_CHANGES: "readdress"}
+ACTIONS = {BLOCKLISTINGS: "blocklist", ADDRESS_CHANGES: "readdress", LIST_REMOVALS: "unlist"}
 
 
 class Holds:
@@ -39,15 +38,13 @@ class Holds:
         """Leaving a list never waits, since it can be undone. Past the guard's share, the operators are told."""
         sync, now = self._sync, self._sync.runtime.now()
         total = self._guard.in_last_day(LIST_EXITS)
-        if now - sync.cursor.exits_reported_at < DAY or not self._guard.is_past_limit(total):
+        if now - sync.cursor.exits_reported_at < DAY or not self._guard.is_past_limit(LIST_EXITS, total):
             return
         notice = (
             f"{total:,} people have left the list of {sync.sync.name} within a day, because their records no longer "
             "say yes. If the source is wrong, correct it: they join again, which can start the list's automations."
         )
-        self._leased.summary.warnings.append(notice)
-        update_control(sync.runtime.table, sync.sync.name, lambda control: setattr(control, "notice", notice))
-        sync.runtime.platform.queue.send({"kind": "mail", "name": "health"})
+        self._leased.tell_operators(notice)
         sync.cursor.exits_reported_at = now
         for state in sync.cursor.scopes.values():
             state.emptied_list = True
@@ -97,7 +94,8 @@ class Holds:
             "out_of": max(sync.guard_base, len(changes)),
             "records": sync.runtime.digests.of(sorted(key.hex() + change.address for key, change in changes)),
         }
-        draft = Draft("sync", sync.sync.name, sync.sync.connections, ACTIONS[kind], content, SYSTEM)
+        action = ACTIONS[kind] if sync.takes_people else "unsubscribe"
+        draft = Draft("sync", sync.sync.name, sync.sync.connections, action, content, SYSTEM)
         draft.expires = kind != BLOCKLISTINGS
         proposal, _ = self._proposals.submit(draft)
         # A run that died between asking and its checkpoint has left a question that nothing would act on.

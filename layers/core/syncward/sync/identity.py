@@ -8,6 +8,8 @@ from syncward.core.digests import Digests
 from syncward.records.cursor import Cursor
 from syncward.sync.catalog import Sync
 
+_HOW_IT_IS_SENT = ("connection", "automations")  # These settings do not change where a record goes.
+
 
 class Identity:
     """Digests of what a sync's definition and its two systems are today, to hold against those in its cursor."""
@@ -25,6 +27,10 @@ class Identity:
         settings = [self._written.get(name) for name in ("fields", "filter", "consent", "on_missing", "recreate")]
         if "sms_consent" in self._written:
             settings.append(self._written["sms_consent"])
+        if self._sync.definition.lists:
+            settings.append([rule.model_dump(mode="json") for rule in self._sync.definition.lists])
+        if self._sync.destination.live == "if_new":
+            settings.append("live")
         return self._digests.of(settings)
 
     def source_settings(self) -> str:
@@ -65,7 +71,7 @@ class Identity:
         where = location if account == self._digests.of("account", "") else [location["type"], account]
         if self._people:
             return self._digests.of("people", where, self._sync.definition.destination.setting("object"))
-        return self._digests.of("records", where, self._settings("destination", without=("connection",)))
+        return self._digests.of("records", where, self._settings("destination", without=_HOW_IT_IS_SENT))
 
     def format_1_destination(self) -> str:
         return self._digests.of(self._written["destination"], self._location("destination"))

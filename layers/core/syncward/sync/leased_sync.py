@@ -11,11 +11,12 @@ from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal, Store
 from syncward.core.logs import log
 from syncward.records.activity import Activity
 from syncward.records.control import (
+    HINTS,
     LONGEST_DELAY_SECONDS,
+    RUN,
     Control,
     Owed,
     get_control,
-    is_plan,
     owed_work,
     require_not_paused,
     update_control,
@@ -27,6 +28,8 @@ from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.steps.record import MAX_FINDINGS, Recorder
+
+LONGEST_NOTICE = 10_000  # Of characters. Notices add up until they are mailed.
 
 # Errors with these reasons pass by themselves, so the work is tried again unasked.
 _PASSING_REASONS = ("unreachable", "no_answer", "server_error", "import_stuck", "in_doubt")
@@ -116,6 +119,15 @@ class LeasedSync:
 
         update_control(self.runtime.table, self._sync.name, remove)
 
+    def tell_operators(self, notice: str) -> None:
+        def add(control: Control) -> None:
+            if notice not in (control.notice or ""):
+                control.notice = f"{control.notice or ''} {notice}".strip()[-LONGEST_NOTICE:]
+
+        self.summary.warnings.append(notice)
+        update_control(self.runtime.table, self._sync.name, add)
+        self.runtime.platform.queue.send({"kind": "mail", "name": "health"})
+
     def stop_if_paused(self) -> None:
         require_not_paused(get_control(self.runtime.table, self._sync.name))
 
@@ -174,10 +186,15 @@ class LeasedSync:
         summary.ended_at = self.runtime.now()
         if self.plan and summary.outcome == "complete":
             self.plan.end("applied")
-        if ending != "due" or not self._resumable or not self._work:
+        if (ending != "due" or not self._resumable or not self._work) and not self._is_between_slices:
             self.sync.cursor.progress = Progress(number=self.sync.cursor.progress.number + 1)
         self.checkpoint()
         self._release(ending)
+
+    @property
+    def _is_between_slices(self) -> bool:
+        """Of another job, which has been cut short or has failed."""
+        return self.summary.kind == "hook" and any(owed.started for work, owed in self.owed.items() if work != HINTS)
 
     def _note_wait(self, tell: Callable[[float], object] | None, until: float) -> None:
         self.lease.record.waits_until = until
@@ -209,8 +226,9 @@ class LeasedSync:
     def _release(self, ending: Ending) -> None:
         summary, lease, cursor = self.summary, self.lease.record, self.sync.cursor
         due_at = min(summary.waits_until or 0, summary.ended_at + LONGEST_DELAY_SECONDS)
-        if summary.outcome == "complete":
+        if summary.outcome == "complete" and summary.kind != "hook":
             lease.last_complete_at = lease.progressed_at = summary.ended_at
+        if summary.outcome == "complete" and not self._is_between_slices:
             lease.attention = "held" if cursor.failed or cursor.has_holds or summary.removals_wait else None
         elif summary.outcome == "error" and summary.error_code != "sync_paused":
             lease.attention = "failed"
@@ -235,7 +253,7 @@ class LeasedSync:
         lease.format_1_work = None
         self.was_asked_anew = control.is_queued
         self._own_work = self._work - self.owed.keys()
-        if not any(map(is_plan, self._work)):  # A run does all that is owed, and takes the place of any plan.
+        if RUN in self._work:  # A run does all that is owed, and takes the place of any plan.
             self._work |= self.owed.keys()
         for work in self._work:
             asker = self.owed[work].by if work in self.owed else self.summary.by

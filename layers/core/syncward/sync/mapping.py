@@ -4,7 +4,7 @@ This runs on every record, so it works on whole columns, and leaves types and va
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import repeat
@@ -18,7 +18,7 @@ from syncward.connectors.sources import Page
 from syncward.core.definition import ConsentRule, FieldRule, SyncDefinition
 from syncward.core.digests import Digests
 from syncward.core.errors import BadValue
-from syncward.core.filters import conditions_in
+from syncward.core.filters import Requirement
 from syncward.core.values import comparable, is_blank, items_in, to_text
 from syncward.records.people import Channel
 from syncward.sync.values import NO_KEY, Consent
@@ -29,6 +29,7 @@ CONSENT_VALUES_SHOWN = 8
 _CONVERSION_SETTINGS = {"type", "date_format", "decimal", "country", "clear", "write", "on_invalid"}
 
 Columns = dict[str, tuple[Any, ...]]
+Tests = list[tuple[list[str], Callable[..., bool]]]  # Each takes a value for each of its fields.
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class MappedPage:
     rows: list[tuple[Any, ...]]  # A value for each destination field.
     consents: Sequence[Consent] | None
     sms_consents: Sequence[Consent] | None
+    lists: Sequence[tuple[str, ...]] | None  # Those whose filter the row passes.
     problems: dict[int, BadValue]
     unreadable: Container[int]  # Rows that the source itself found fault with. Their values prove nothing.
     left_out: dict[int, str]  # Why: "deleted", "filtered" or "no_address".
@@ -76,7 +78,8 @@ class Mapping:
         self._names = list(self._rules)
         self.address_at = self._names.index(ADDRESS_FIELD) if people else None
         self.source_fields = fields_read_by(definition)
-        self._tests = [(part.fields, part.compile()) for part in definition.filter]
+        self._tests = _compiled(definition.filter)
+        self._list_tests = {str(rule.id): _compiled(rule.filter) for rule in definition.lists}
         self._keyed_by_address = people and is_keyed_by_address(definition)
         self.keyed_by = key_salt
         self.unknown_consents: dict[str, None] = {}  # The first few, for a person. They are never stored.
@@ -108,13 +111,14 @@ class Mapping:
         if consents and "subscribed" not in consents:
             self._keep_unknown_consents(consents, columns)
         sms_consents = consents_in(self._definition.sms_consent, columns)
+        lists = self._lists_in(columns, count, problems) if self._list_tests else None
         try:
-            encoded = self._encode(mapped, consents, sms_consents)
+            encoded = self._encode(mapped, consents, sms_consents, lists)
             if b"[" in (joined := b"".join(encoded)) or b"{" in joined:
                 orjson.dumps([[mapped]], str)  # A request nests each value a little deeper than its digest does.
         except orjson.JSONEncodeError:
             mapped = self._without_what_json_cannot_hold(mapped, problems)
-            encoded = self._encode(mapped, consents, sms_consents)
+            encoded = self._encode(mapped, consents, sms_consents, lists)
             joined = b"".join(encoded)
         if len(joined) > MAX_VALUE_CHARACTERS and max(map(len, encoded)) > MAX_VALUE_CHARACTERS:
             self._find_oversized(mapped, problems)
@@ -126,6 +130,7 @@ class Mapping:
             rows=list(zip(*mapped, strict=True)),
             consents=consents,
             sms_consents=sms_consents,
+            lists=lists,
             problems=problems,
             unreadable=page.problems,
             left_out=left_out,
@@ -151,17 +156,15 @@ class Mapping:
         left_out: dict[int, str] = {}
         if self.address_at is not None:
             left_out = {row: "no_address" for row, address in enumerate(mapped[self.address_at]) if not address}
-        for fields, test in self._tests:
-            for row, values in enumerate(zip(*(columns[field] for field in fields), strict=True)):
-                try:
-                    if not test(*values):
-                        left_out[row] = "filtered"
-                except BadValue as problem:
-                    problems.setdefault(row, BadValue(problem.reason, problem.field or fields[0]))
+        left_out |= dict.fromkeys(_rows_failing(self._tests, columns, problems), "filtered")
         left_out |= dict.fromkeys(page.deleted, "deleted")
         for row in page.problems:  # Such a row's values prove nothing about it.
             left_out.pop(row, None)
         return left_out
+
+    def _lists_in(self, columns: Columns, count: int, problems: dict[int, BadValue]) -> list[tuple[str, ...]]:
+        failing = {name: set(_rows_failing(tests, columns, problems)) for name, tests in self._list_tests.items()}
+        return [tuple(name for name in sorted(failing) if row not in failing[name]) for row in range(count)]
 
     def _key_texts(
         self, scope: str, page: Page, columns: Columns, problems: dict[int, BadValue]
@@ -179,9 +182,9 @@ class Mapping:
             texts[row] = f"\0{scope}\0{page.locators[row]}"
         return texts, keyless
 
-    def _encode(self, mapped: list[Sequence[Any]], *consents: list[Consent] | None) -> list[bytes]:
+    def _encode(self, mapped: list[Sequence[Any]], *others: Sequence[object] | None) -> list[bytes]:
         digested = [mapped[at] for at in self._digest_order]
-        digested += filter(None, consents)
+        digested += filter(None, others)
         encoded = map(orjson.dumps, zip(*digested, strict=True), repeat(str), repeat(orjson.OPT_SORT_KEYS))
         # The slice frees the kilobytes of spare room that orjson leaves in each result.
         return list(map(itemgetter(slice(1, None)), encoded))
@@ -207,18 +210,33 @@ class Mapping:
                     problems.setdefault(row, BadValue("value_too_long", name))
 
 
+def _compiled(requirements: Sequence[Requirement]) -> Tests:
+    return [(part.fields, part.compile()) for part in requirements]
+
+
+def _rows_failing(tests: Tests, columns: Columns, problems: dict[int, BadValue]) -> Iterator[int]:
+    """A value that a test cannot read is added to `problems`."""
+    for fields, test in tests:
+        for row, values in enumerate(zip(*(columns[field] for field in fields), strict=True)):
+            try:
+                if not test(*values):
+                    yield row
+            except BadValue as problem:
+                problems.setdefault(row, BadValue(problem.reason, problem.field or fields[0]))
+
+
 def fields_read_by(definition: SyncDefinition) -> list[str]:
     """The key comes first."""
     fields = [definition.key]
     fields += (source for rule in definition.fields.values() for source in rule.sources)
     fields += (rule.field for rule in (definition.consent, definition.sms_consent) if rule and rule.field)
-    fields += (field for part in definition.filter for field in part.fields)
+    fields += (condition.field for condition in definition.conditions)
     return list(dict.fromkeys(fields))
 
 
 def values_named_by(definition: SyncDefinition) -> dict[str, set[str]]:
     named: defaultdict[str, list[object]] = defaultdict(list)
-    for condition in conditions_in(definition.filter):
+    for condition in definition.conditions:
         named[condition.field] += condition.value if isinstance(condition.value, list) else [condition.value]
     for rule in filter(None, (definition.consent, definition.sms_consent)):
         named[rule.field] += (*rule.subscribed, *rule.withdrawn)

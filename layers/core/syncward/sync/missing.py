@@ -22,7 +22,7 @@ class _SourceChanged(Exception):
 
 def is_worth_finding_missing(sync: OpenSync) -> bool:
     has_duplicates = any(record.reason == "duplicate_address" for record in sync.ledger.undelivered.values())
-    return sync.definition.on_missing != "keep" or len(sync.scopes) > 1 or has_duplicates
+    return sync.definition.acts_on_missing or len(sync.scopes) > 1 or has_duplicates
 
 
 class Search:
@@ -102,7 +102,7 @@ class Search:
             result.gone.append(entry)
 
     def _is_removable(self, entry: Entry) -> bool:
-        if self._sync.definition.on_missing == "keep" or entry.presence is Presence.KEPT:
+        if not self._sync.definition.acts_on_missing or entry.presence is Presence.KEPT:
             return False
         wanted_by_another = entry.address != NO_ADDRESS and self._seen.is_live(entry.address)
         return entry.may_have_contact and not wanted_by_another

@@ -48,6 +48,8 @@ def concern_about(sync: OpenSync) -> str | None:
         aside = any(record.state == "set_aside" for record in sync.ledger.undelivered.values())
         if aside and not sync.ledger.people_at_stake():
             return "No record has been delivered, and some are set aside. `syncward status --failures` says why."
+    if sync.source.may_be_empty:
+        return None
     # A small newest file may well have no subscriber. One that took many off the list has hidden the older files' yes.
     newest = sync.cursor.scopes.get(next(iter(sync.scopes), ""))
     if newest and newest.offer == "unasked" and newest.emptied_list:

@@ -17,6 +17,7 @@ from syncward.records.people import People
 from syncward.records.segments import GuardedChange, Undelivered
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync, Syncs
+from syncward.sync.filled_lists import FilledLists
 from syncward.sync.identity import Identity
 from syncward.sync.mapping import Mapping, fields_read_by, is_keyed_by_address, values_named_by
 from syncward.sync.seen import Seen
@@ -37,6 +38,7 @@ class OpenSync:
         self.cursor = stored or Cursor(key=sync.name, started_at=runtime.now())
         self.ledger = Ledger(runtime.platform, runtime.digests, self.cursor)
         self.takes_people = sync.destination.takes_people
+        self.is_guarded = self.takes_people or sync.destination.takes_opt_outs
         self.records_read = 0
         self.has_progressed = False  # Its work has done something that the next slice need not do again.
         self.puts_off_from = math.inf  # Reading passes over records that were refused in this job or a later one.
@@ -90,6 +92,8 @@ class OpenSync:
     @property
     def guard_base(self) -> int:
         """What a guard's share is a share of. A bad file cannot raise it by bringing more records."""
+        if not self.takes_people:
+            return max(self.source.population(), self.records_read, self.ledger.people_at_stake())
         return self.cursor.size or max(self.records_read, self.ledger.people_at_stake())
 
     def membership_of(self, contact_id: str | None) -> bytes | None:
@@ -98,6 +102,10 @@ class OpenSync:
         if not (list_id and contact_id):
             return None
         return self.runtime.digests.short("membership", [f"{list_id}\0{contact_id}".encode()])[0]
+
+    @cached_property
+    def filled_lists(self) -> FilledLists:
+        return FilledLists(self.people, self.runtime.digests, self.sync.name, self.rules.filtered_lists)
 
     def end_pass(self) -> None:
         if self.takes_people and self.records_read and not self.cursor.holds:
@@ -110,6 +118,13 @@ class OpenSync:
         return Rules(
             people=people,
             digest_number=self._digest_number,
+            opt_outs=self.sync.destination.takes_opt_outs,
+            only_live=self.sync.destination.live == "only",
+            creates=self.destination.creates_records,
+            filtered_lists=frozenset(str(rule.id) for rule in definition.lists),
+            unlist_missing=definition.on_missing != "keep",
+            cleared_when_missing=frozenset(definition.cleared_when_missing),
+            add_only=frozenset(name for name, rule in fields.items() if rule.write == "add"),
             sms_field=self.sync.destination.sms_field,
             suppress=bool(definition.consent and definition.consent.suppress),
             finds_everything=self.destination.lookups == "exact",
@@ -141,6 +156,8 @@ class OpenSync:
     def close(self) -> None:
         if "source" in self.__dict__:
             self.source.close()
+        if "destination" in self.__dict__:
+            self.destination.close()
 
     def set_floor(self, now: float) -> None:
         """Fix the starting point. It needs neither system, so a run can store it before anything can fail."""
@@ -158,7 +175,7 @@ class OpenSync:
         if moves_back:
             self.ledger.forget([entry.key for entry in self.ledger if entry.state is State.BASELINE])
         self.cursor.floor = floor
-        self.start_scan("full")
+        self.start_backfill()
 
     def align(self, now: float) -> None:
         """Drop what the cursor knows that is not true of today's definition, and start a full scan if one is due."""
@@ -172,14 +189,17 @@ class OpenSync:
         if is_other_source or cursor.source != identity.source_settings():
             cursor.scopes = {}
             self._drop_all_notes(of_guard=cursor.keyed_by != keyed_by)
-            self.start_scan("full")
+            cursor.awaiting = {}
+            self.start_backfill()
         if cursor.keyed_by not in ("", keyed_by):
             # Each contact goes to whichever new key brings its address.
             present = [entry for entry in self.ledger if entry.presence is Presence.PRESENT]
             self.ledger.move(Transition.GO_MISSING, present)
         scan_due = not cursor.scan and now - cursor.scanned_at >= self.definition.full_scan_hours * HOUR
         source_tag = identity.source_tag(keyed_by, self._source_identity)
-        if scan_due or cursor.mapping != identity.mapping() or (self.takes_people and cursor.source_tag != source_tag):
+        if cursor.mapping != identity.mapping():
+            self.start_backfill()
+        if scan_due or (self.takes_people and cursor.source_tag != source_tag):
             self.start_scan("full")
         earlier_tag, cursor.source_tag = cursor.source_tag, source_tag
         if self.takes_people and earlier_tag not in ("", source_tag) and cursor.keyed_by == keyed_by:
@@ -200,11 +220,17 @@ class OpenSync:
         for state in self.cursor.scopes.values():
             state.ahead = None
 
+    def start_backfill(self) -> None:
+        """A full scan that may bring records which are old, though the ledger has never had them."""
+        self.cursor.new_from = self.runtime.now()
+        self.cursor.is_backfilling = True
+        self.start_scan("full")
+
     def end_scan_if_complete(self) -> None:
         cursor = self.cursor
         if cursor.scan and all(bookmark and bookmark.done for bookmark in map(self.ahead_in, self.scopes)):
             cursor.scan = None
-            cursor.rereads_values = False
+            cursor.rereads_values = cursor.is_backfilling = False
             cursor.scanned_at = self.runtime.now()
 
     def forget_everything(self) -> None:
@@ -218,7 +244,7 @@ class OpenSync:
         cursor.removals = []
         self.seen.discard()
         self.ledger = Ledger(self.runtime.platform, self.runtime.digests, cursor)
-        self.start_scan("full")
+        self.start_backfill()
 
     def begin(self, scope: str) -> Bookmark | None:
         """Where reading goes on, or None if the scope can have nothing new."""
@@ -276,6 +302,7 @@ class OpenSync:
             self.move_floor(now)
         if is_ahead(cursor.scanned_at, now) and not cursor.scan:
             self.start_scan("full")
+        cursor.new_from = cursor.new_from and min(cursor.new_from, now)
         cursor.exits_reported_at = min(cursor.exits_reported_at, now)
         cursor.in_flight_since = cursor.in_flight_since and min(cursor.in_flight_since, now)
         for counts in (cursor.removals, *cursor.day_counts.values()):

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from syncward.core.errors import Refusal
 from syncward.records.cursor import Cursor
 from syncward.records.entries import Presence
 from syncward.records.ledger import Ledger
@@ -12,7 +11,7 @@ from syncward.sync.open_sync import OpenSync
 
 class Holder(NamedTuple):
     sync: Sync
-    list_id: str | None  # The list that it fills with the contact, if it does.
+    lists: list[str]  # Those that it fills with the contact.
 
 
 class OtherSyncs:
@@ -20,9 +19,10 @@ class OtherSyncs:
 
     def __init__(self, sync: OpenSync) -> None:
         runtime = sync.runtime
+        self._sync = sync
         self._others: list[tuple[Sync, Cursor, Ledger]] = []
         for other, _ in Syncs(runtime.table, sync.sync.config).all():
-            if other.name == sync.sync.name or not _takes_people(other):
+            if other.name == sync.sync.name or not (other.can_start and other.destination.takes_people):
                 continue
             cursor = runtime.table.get(Cursor, other.name)
             if cursor and cursor.account == sync.cursor.account:
@@ -33,15 +33,12 @@ class OtherSyncs:
         for other, _, ledger in self._others:
             entry = ledger.owner_of_id(contact_id)
             if entry and entry.presence in (Presence.PRESENT, Presence.HELD):
-                holders.append(Holder(other, other.destination.mailing_list if entry.listed or entry.added else None))
+                filtered = (str(rule.id) for rule in other.definition.lists)
+                lists = self._sync.filled_lists.of_other(other.name, filtered, contact_id)
+                if other.destination.mailing_list and (entry.listed or entry.added):
+                    lists.append(other.destination.mailing_list)
+                holders.append(Holder(other, lists))
         return holders
 
     def reading(self, source_tags: set[bytes]) -> list[Sync]:
         return [other for other, cursor, _ in self._others if bytes.fromhex(cursor.source_tag) in source_tags]
-
-
-def _takes_people(sync: Sync) -> bool:
-    try:
-        return sync.destination.takes_people
-    except Refusal:
-        return False

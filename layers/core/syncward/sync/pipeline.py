@@ -1,6 +1,7 @@
 """The first half of the engine's line, which writes nowhere: map, compare, convert, look up, decide."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -55,6 +56,9 @@ class Pipeline:
         compared = compare(self._sync, mapped, only)
         if self._sync.cursor.rereads_values and only is None:
             self._add_misread(mapped, compared)
+        if page.complete and compared.changed and not self._consent_only:
+            page.complete(compared.changed.keys())
+            mapped = replace(self._sync.mapping.map(scope, page), digests=mapped.digests)
         if self._consent_only:
             compared = Compared({}, 0, consent_due=compared.consent_due)
         candidates, failures = self.conversion.convert(mapped, compared, self._sync.scopes[scope])

@@ -14,6 +14,7 @@ from syncward.sync.delivery import Delivery
 from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.missing import Missing, Search, is_worth_finding_missing
 from syncward.sync.open_sync import OpenSync
+from syncward.sync.steps.guard import with_count
 from syncward.sync.values import Candidate
 
 REMOVALS_PER_BATCH = 500
@@ -47,7 +48,7 @@ class Removals:
         if missing.obstacle:
             sync.seen.discard()
             summary.warnings.append(missing.obstacle)
-            summary.removals_wait = sync.definition.on_missing != "keep"
+            summary.removals_wait = sync.definition.acts_on_missing
             return False
         self._record_movements(missing)
         begun = [entry for entry in missing.removable if entry.state is State.REMOVING]
@@ -123,6 +124,8 @@ class Removals:
             "out_of": size,
             "records": sync.runtime.digests.of(sorted(entry.key.hex() for entry in entries)),
         }
+        if not sync.rules.unlist_missing:
+            content |= {"unlink": 0, "clear": len(entries)}
         draft = Draft("sync", sync.sync.name, sync.sync.connections, "remove", content, SYSTEM)
         proposal, _ = self._proposals.submit(draft)
         # The approval must cover these records and no others.
@@ -135,13 +138,17 @@ class Removals:
 
     def _remove(self, entries: list[Entry]) -> None:
         sync, cursor = self._sync, self._sync.cursor
+        stays = not sync.rules.unlist_missing
         for batch in chunks(list(filter(self._is_planned, entries)), REMOVALS_PER_BATCH):
             self._leased.stop_if_paused()
             now = sync.runtime.now()
-            cursor.removals = [(at, count) for at, count in cursor.removals if at > now - DAY]
-            cursor.removals.append((now, sum(entry.state is not State.REMOVING for entry in batch)))
+            cursor.removals = with_count(
+                cursor.removals, now, sum(entry.state is not State.REMOVING for entry in batch)
+            )
             # No longer listed, so that one who returns to the source joins the list again.
-            sync.ledger.move(Transition.BEGIN_REMOVAL, [entry.replace(listed=False) for entry in batch])
+            sync.ledger.move(
+                Transition.BEGIN_REMOVAL, [entry.replace(listed=entry.listed and stays) for entry in batch]
+            )
             # Two syncs that lose one person at once must not each leave them on the list for the other's sake.
             self._leased.checkpoint()
             begun = (sync.ledger.get(entry.key) for entry in batch)

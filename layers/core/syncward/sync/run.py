@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import MINUTE
 from syncward.core.errors import OutOfTime
-from syncward.records.control import RECONCILE, RETRY, RUN, get_control, is_plan, require_not_paused
+from syncward.records.control import HINTS, RECONCILE, RETRY, RUN, get_control, is_plan, require_not_paused
+from syncward.records.hints import hint
 from syncward.records.lease import RunSummary
 from syncward.records.plan import Plan
 from syncward.runtime import Runtime
 from syncward.sync import look_ahead, offers
+from syncward.sync.awaited import wake_those_who_wait
 from syncward.sync.catalog import Sync
 from syncward.sync.delivery import LAST_LOOK_SECONDS, Delivery
+from syncward.sync.hinted import send_awaited, send_hinted
 from syncward.sync.holds import Holds
 from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.pipeline import Pipeline
@@ -22,7 +25,7 @@ from syncward.sync.retries import Retries
 from syncward.sync.steps.breaker import AllRefused
 from syncward.sync.steps.guard import Guard
 from syncward.sync.steps.write import Writer
-from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, LIST_REMOVALS
 
 PAGE_ROWS = 1000
 WITHDRAWALS_WAIT_SECONDS = 5 * MINUTE  # For a batch that is still in the destination's queue.
@@ -51,6 +54,16 @@ def run_sync(runtime: Runtime, sync: Sync, by: str, options: RunOptions | None =
     return leased.summary
 
 
+def run_hinted(runtime: Runtime, sync: Sync, by: str) -> RunSummary:
+    """A run that reads only the records which webhooks have named."""
+    require_not_paused(get_control(runtime.table, sync.name))
+    leased = LeasedSync(runtime, sync, by, [HINTS])
+    leased.summary.kind = "hook"
+    with leased.working():
+        _Run(leased, RunOptions()).run_hinted()
+    return leased.summary
+
+
 class _Run:
     def __init__(self, leased: LeasedSync, options: RunOptions) -> None:
         self._leased = leased
@@ -64,11 +77,33 @@ class _Run:
         self._not_met_yet: set[bytes] = set()  # Undelivered or guarded records that a complete pass should come across.
 
     def run(self) -> None:
-        retries = self._retries
         self._begin()
+        was_backfilling = self._sync.cursor.is_backfilling
+        send_hinted(self._leased, self._delivery)
         self._read_all_scopes()
         self._settle_guard(BLOCKLISTINGS)  # Opt-outs must not wait for retries, or for the search for removals.
-        retries.send_undelivered(self._not_met_yet)
+        if was_backfilling:
+            send_hinted(self._leased, self._delivery)
+        send_awaited(self._leased, self._delivery)
+        self._retries.send_undelivered(self._not_met_yet)
+        self._settle()
+        self._end()
+
+    def run_hinted(self) -> None:
+        sync = self._sync
+        sync.puts_off_from = 0
+        sync.align(sync.runtime.now())
+        if sync.cursor.scan:  # It is due, and the sync may have no schedule to start it.
+            self._leased.checkpoint()
+            hint(sync.runtime.table, sync.sync.name, (), run=True)
+        self._delivery.wait_for_interrupted_batch()
+        sync.runtime.budget.leaves_reserve = True  # Webhooks must not use up an allowance that schedules need.
+        send_hinted(self._leased, self._delivery)
+        self._settle()
+
+    def _settle(self) -> None:
+        """What follows from the records that were read."""
+        retries = self._retries
         self._settle_guard(BLOCKLISTINGS)
         if self._options.limit is None and Removals(self._leased, self._delivery).settle():
             retries.addresses_were_freed()
@@ -77,9 +112,16 @@ class _Run:
             retries.addresses_were_freed()
             retries.send_duplicates()
         self._settle_guard(BLOCKLISTINGS)
+        self._settle_guard(LIST_REMOVALS)
         if self._options.limit is None:
             Holds(self._leased, self._guard).report_answers()
-        self._end()
+        if self._sync.takes_people:
+            Holds(self._leased, self._guard).report_list_exits()
+            if self._leased.summary.counts.insert:
+                wake_those_who_wait(self._sync)
+        elif self._leased.recorder.awaited.has_fresh:
+            self._leased.checkpoint()
+            self._leased.recorder.awaited.look_again()
 
     def _begin(self) -> None:
         leased, sync = self._leased, self._sync
@@ -114,8 +156,6 @@ class _Run:
 
     def _end(self) -> None:
         sync, summary = self._sync, self._leased.summary
-        if sync.takes_people:
-            Holds(self._leased, self._guard).report_list_exits()
         sync.end_pass()
         summary.warnings += sync.source.warnings()
         lease = self._leased.lease.record
@@ -225,7 +265,7 @@ class _Run:
 
     def _settle_guard(self, kind: str) -> bool:
         """Send the changes of that kind, or ask a person about them. True if any was sent since last time."""
-        if not self._sync.takes_people:
+        if not self._sync.is_guarded:
             return False
         # The question must not count those that have gone.
         self._retries.send_guarded(self._not_met_yet - self._guard.met, stage="unmet")

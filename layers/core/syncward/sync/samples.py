@@ -29,7 +29,7 @@ def sample_of(sync: OpenSync, decision: Decision) -> Sample:
             fields[name] = {"to": _shortened(value)}
         elif before.values.get(name) != value:
             fields[name] = {"from": _shortened(before.values.get(name)), "to": _shortened(value)}
-    address = record.values.get(ADDRESS_FIELD) if sync.rules.people else None
+    address = record.values.get(ADDRESS_FIELD) if sync.is_guarded else None
     return Sample(op=decision.op, at=f"{sync.sync.locator_name} {record.locator}", address=address, fields=fields)
 
 

@@ -25,11 +25,11 @@ def validate(config: Config, written: SyncDefinition, *, by_agent: bool) -> Vali
     destination = _settings("destination", writer, writer.destination_settings, written.destination)
     # Stored digests are made from the definition, so each setting is put into its one spelling.
     sides = {"source": _as_side(source), "destination": _as_side(destination)}
-    definition = reader.complete_source(source, written.model_copy(update=sides))
+    definition = reader.complete_source(source, written.model_copy(update=sides).with_lists(destination.filtered_lists))
     if destination.takes_people:
         _check_people(definition, destination)
     else:
-        _check_other_records(definition)
+        _check_other_records(definition, destination)
     writer.check_destination(destination, definition)
     if not definition.key:
         raise invalid('key: is required. Name the source field that identifies a record, such as "Customer ID".')
@@ -68,11 +68,15 @@ def _check_people(definition: SyncDefinition, destination: DestinationSettings) 
     if not address:
         raise invalid('fields.email: is required, in lower case. Add email = "<the source field>".')
     is_plain = not (address.default or address.clear) and address.write == "always" and address.on_invalid == "fail"
-    if not (address.sources and is_plain):
+    if not (address.sources and is_plain and address.on_missing == "keep"):
         raise invalid(
-            "fields.email: identifies the contact, so takes no `value`, `default`, `clear`, `write` or `on_invalid`."
+            "fields.email: identifies the contact, so takes no `value`, `default`, `clear`, `write`, `on_invalid` or "
+            "`on_missing`."
         )
-    if definition.on_missing == "unlink" and not destination.mailing_list:
+    lists = [*filter(None, [destination.mailing_list]), *(str(rule.id) for rule in definition.lists)]
+    if len(set(lists)) < len(lists):
+        raise invalid("destination.lists: a list may be named once, here or as `list_id`. Join its filters with `any`.")
+    if definition.on_missing == "unlink" and not lists:
         raise invalid('on_missing: "unlink" needs `destination.list_id`.')
     if definition.sms_consent and not destination.sms_field:
         raise invalid("sms_consent: this destination sends no SMS. Remove it.")
@@ -86,15 +90,15 @@ def _check_guard_is_not_loosened(guard: GuardLimits) -> None:
             raise invalid(f"guard.{name}: only the operator's configuration can raise it above {default}.")
 
 
-def _check_other_records(definition: SyncDefinition) -> None:
+def _check_other_records(definition: SyncDefinition, destination: DestinationSettings) -> None:
     only_for_people = {
         "consent": definition.consent,
         "sms_consent": definition.sms_consent,
-        "guard": definition.guard != GuardLimits(),
-        "on_missing": definition.on_missing != "keep",
+        "guard": definition.guard != GuardLimits() and not destination.takes_opt_outs,
+        "on_missing": definition.acts_on_missing,
         "recreate": definition.recreate,
         "reconcile": definition.reconcile.schedule,
-        'write = "if_empty"': any(rule.write == "if_empty" for rule in definition.fields.values()),
+        **{f'write = "{rule.write}"': True for rule in definition.fields.values() if rule.write != "always"},
     }
     for setting, is_set in only_for_people.items():
         if is_set:

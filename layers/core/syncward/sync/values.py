@@ -1,14 +1,15 @@
 """What the steps hand to each other. None of it is changed once it is made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Literal
 
 from syncward.connectors.destinations import ADDRESS_FIELD, Found, Write
 from syncward.core.errors import BadValue
 from syncward.core.immutable import Immutable
 from syncward.records.entries import NO_ADDRESS, Entry, Transition
-from syncward.records.people import Channel
+from syncward.records.people import Channel, Filled
 
 Consent = Literal["subscribed", "withdrawn", "unasked"]
 Op = Literal["insert", "update", "delete", "unchanged", "skipped", "failed"]
@@ -16,6 +17,7 @@ Op = Literal["insert", "update", "delete", "unchanged", "skipped", "failed"]
 # The kinds of change that a guard counts, beside removals.
 BLOCKLISTINGS = "blocklistings"
 ADDRESS_CHANGES = "address_changes"
+LIST_REMOVALS = "list_removals"  # From a list whose filter the record no longer passes. They count as removals.
 LIST_EXITS = "list_exits"  # For want of consent. These are counted too, but never wait.
 
 # In place of a reason for skipping: the destination refused these values, and they are not to be sent again yet.
@@ -31,16 +33,23 @@ class Rules:
 
     people: bool  # The records are contacts: matched by address, and subject to consent.
     digest_number: Callable[[object], bytes]
+    opt_outs: bool = False  # Each record is an opt-out, and can only unsubscribe someone.
+    only_live: bool = False  # A record that is not new is not sent.
+    creates: bool = True
     finds_everything: bool = True  # A record that a lookup does not find is not there.
     list_id: str | None = None
+    filtered_lists: frozenset[str] = frozenset()
     sms_field: str | None = None
     list_change: Literal["join", "leave"] | None = None  # What a bulk edit does with that list.
     suppress: bool = False
     recreate: bool = False
     repair: bool = False
     delete_missing: bool = False
+    unlist_missing: bool = True
+    cleared_when_missing: frozenset[str] = frozenset()
     fields: frozenset[str] = frozenset()
     fill_only: frozenset[str] = frozenset()
+    add_only: frozenset[str] = frozenset()
     droppable: frozenset[str] = frozenset()
 
 
@@ -56,6 +65,7 @@ class History(Immutable, frozen=True):
     listed_by_this_source: bool = False
     sent: frozenset[Channel] = frozenset()  # This record's withdrawals that are not to be sent again.
     overruled: frozenset[Channel] = frozenset()  # Those of them that a person has ended. They are still no yes.
+    filled: Mapping[str, Filled] = MappingProxyType({})  # The sync's filtered lists that it has had the contact on.
 
 
 class Candidate(Immutable, frozen=True):
@@ -83,6 +93,7 @@ class Candidate(Immutable, frozen=True):
     sms_consent: Consent = "subscribed"
     number: object = None  # Their SMS number. It is among the values only if they subscribed.
     withdrawal_key: bytes = NO_KEY
+    lists: tuple[str, ...] = ()  # Those whose filter it passes.
 
     # The lookup adds the rest.
     erased: bytes | None = None  # The address under which the person was erased.
@@ -90,7 +101,9 @@ class Candidate(Immutable, frozen=True):
     replaces: bytes | None = None  # The key of a record that has left the source, whose contact this one takes over.
     turn: int = 0  # How many records must give their address up, one after another, before it can have its new one.
     exchange: Entry | None = None  # It has swapped addresses with others, and takes this one's contact.
-    other_lists: tuple[str | None, ...] = ()  # For each other sync that has its contact, the list that it fills.
+    other_lists: tuple[str | None, ...] = ()  # For each other sync that has its contact, the lists that it fills.
+    other_fields: frozenset[str] = frozenset()  # Those that such syncs write.
+    is_new: bool = False  # It has come about since the sync's backfill, and has never been sent live.
     waiting: tuple[str, ...] = ()  # Fields that the destination cannot take yet.
 
     @property
@@ -135,18 +148,27 @@ class Decision(Immutable, frozen=True):
         return None if self.record.purpose == "consent" and not self.write else self.op
 
 
+def filter_exits(decision: Decision) -> list[str]:
+    """The lists that its write leaves because the record no longer passes their filters."""
+    record, write = decision.record, decision.write
+    if not (write and record.history.filled) or record.consent != "subscribed" or record.purpose == "missing":
+        return []
+    return [one for one in write.leave if one in record.history.filled and one not in record.lists]
+
+
 def effects_of(decision: Decision) -> list[str]:
     """What its write does to a person, beyond their fields."""
     write, is_removal = decision.write, decision.record.purpose == "missing"
     if not write:
         return []
+    removed = write.leave if is_removal else filter_exits(decision)
     existed = write.found is not None and decision.op != "insert"
     happens = {
         "list_joins": write.join,
         BLOCKLISTINGS: existed and (write.blocklist or write.blocklist_sms),
-        LIST_EXITS: write.leave and not is_removal,
+        LIST_EXITS: len(write.leave) > len(removed),
         ADDRESS_CHANGES: existed and ADDRESS_FIELD in write.values,
-        "list_removals": write.leave and is_removal,
+        LIST_REMOVALS: removed,
         "deletes": write.delete,
     }
     return [effect for effect, does in happens.items() if does]

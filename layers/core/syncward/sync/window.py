@@ -48,7 +48,9 @@ def read_window(sync: OpenSync, pipeline: Pipeline, scope: str, start: Bookmark,
 def _first_rows(page: Page, count: int) -> Page:
     problems = {row: problem for row, problem in page.problems.items() if row < count}
     deleted = {row for row in page.deleted if row < count}
-    return Page(page.rows[:count], page.locators[:count], None, problems, deleted, page.baseline)
+    return Page(
+        page.rows[:count], page.locators[:count], None, problems, deleted, page.baseline, complete=page.complete
+    )
 
 
 def read_retried(sync: OpenSync, pipeline: Pipeline, scope: str, keys: set[bytes]) -> Iterator[Prepared]:

@@ -53,6 +53,7 @@ class Output(Result):
     held_removals: dict[str, Any] | None = None
     held_blocklistings: dict[str, Any] | None = None
     held_address_changes: dict[str, Any] | None = None
+    held_list_removals: dict[str, Any] | None = None
 
 
 def syncs_status(call: Call, arguments: Input) -> Output:

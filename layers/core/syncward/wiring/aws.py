@@ -15,7 +15,7 @@ from syncward.platform.aws.clients import client, error_code, patient_lambda_cli
 from syncward.platform.aws.dynamodb import DynamoStore
 from syncward.platform.aws.messaging import SesMailer, SqsQueue
 from syncward.platform.aws.s3 import S3Blobs
-from syncward.platform.aws.secrets import AwsSecrets
+from syncward.platform.aws.secrets import AwsSecrets, SecretFolder
 from syncward.platform.ports import Platform
 from syncward.tools import names
 
@@ -91,7 +91,7 @@ class Stack:
         """For the notifier, whose secret references name the mail password and never a provider's key."""
         from syncward.services import Services
 
-        return Services(self._mail_platform(), self.read_config())
+        return Services(self._with_secrets("mail"), self.read_config())
 
     def alert_services(self) -> "Services":
         """Enough to tell the operators that the configuration does not load."""
@@ -99,10 +99,15 @@ class Stack:
         from syncward.services import Services
 
         content = self.platform.blobs.get(PUSHED_BLOB) or self.platform.blobs.get(CONFIG_BLOB) or b""
-        return Services(self._mail_platform(), alert_settings(content))
+        return Services(self._with_secrets("mail"), alert_settings(content))
 
-    def _mail_platform(self) -> Platform:
-        secrets = AwsSecrets(self.name, self._variables["SYNCWARD_DIGEST_SECRET"], "mail")
+    @cached_property
+    def hooks_platform(self) -> Platform:
+        """For the function that takes webhooks, whose secret references name only what proves one genuine."""
+        return self._with_secrets("hooks")
+
+    def _with_secrets(self, folder: SecretFolder) -> Platform:
+        secrets = AwsSecrets(self.name, self._variables["SYNCWARD_DIGEST_SECRET"], folder)
         return replace(self.platform, secrets=secrets)
 
     def call_tool(self, name: str, caller: Caller, arguments: object) -> dict[str, Any]:

@@ -64,6 +64,8 @@ def secrets_named(stack: str, config: Config) -> dict[str, str]:
     named = {secret_name(stack, "providers", reference): reference for reference in references}
     for reference in filter(None, (config.mail.smtp_password, config.alert_webhook)):
         named[secret_name(stack, "mail", reference)] = reference
+    for reference in (found for connection in config.connections.values() for found in connection.hook_secrets()):
+        named[secret_name(stack, "hooks", reference)] = reference
     return {name: reference.partition(":")[2] for name, reference in named.items()}
 
 

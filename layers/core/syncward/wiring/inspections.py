@@ -1,4 +1,4 @@
-"""`check` and `preview` in a stack's own functions, since providers and databases see their address and not ours.
+"""`check`, `preview` and `hooks` in a stack's own functions, since providers see their address and not ours.
 
 The operator invokes the worker or the notifier directly, which no function may. The answer is the invocation's reply,
 so the customers' values in it are neither stored nor logged.
@@ -15,6 +15,7 @@ from syncward.core.clock import Budget
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.values import to_text
 from syncward.jobs.checks import Check, check_connections_and_syncs, check_mail
+from syncward.jobs.webhooks import Command, Report, manage_webhooks
 from syncward.records.lease import RunSummary
 from syncward.services import Services
 from syncward.sync.changes import Change
@@ -48,6 +49,10 @@ def preview_on(stack: Stack, sync: str, list_changes: bool) -> tuple[Json, list[
     return result["report"], [orjson.loads(line) for line in lines]
 
 
+def webhooks_on(stack: Stack, command: Command, only: str | None) -> list[Report]:
+    return list(_ask(stack, "worker", {"kind": "webhooks", "command": command, "only": only})["reports"])
+
+
 def _ask(stack: Stack, function: Literal["worker", "notifier"], request: Json) -> Json:
     # An older release takes this for an empty batch of jobs, and so raises no alarm.
     reply = stack.invoke_and_wait(function, {"inspect": request, "Records": []})
@@ -67,6 +72,9 @@ def answer(stack: Stack, request: Json, seconds_left: float) -> Json:
             result = {"checks": list(check_mail(stack.mail_services(), request["send"], on_aws=True))}
         elif request["kind"] == "check":
             result = {"checks": list(check_connections_and_syncs(stack.services(), seconds))}
+        elif request["kind"] == "webhooks":
+            budget = Budget(stack.platform.clock, seconds)
+            result = {"reports": manage_webhooks(stack.services(), request["command"], request["only"], budget)}
         else:
             result = _preview(stack.services(), request["sync"], request["list_changes"], seconds)
     except Refusal as refusal:

@@ -12,7 +12,7 @@ from syncward.sync.preview import preview_run
 from syncward.tools.sync_views import problem_of
 
 _EFFECTS = ("list_joins", "blocklistings", "list_exits", "address_changes", "deletes", "list_removals")
-_HOLDS = ("held_removals", "held_blocklistings", "held_address_changes")
+_HOLDS = ("held_removals", "held_blocklistings", "held_address_changes", "held_list_removals")
 
 
 def preview_report(

@@ -51,6 +51,15 @@ class Server:
                 return
         raise Refusal("demo_failed", f"The server did not start: {(self.folder / 'server.log').read_text()}")
 
+    def command(self, *arguments: str) -> str:
+        """Another `syncward` command, beside the server."""
+        environment = os.environ | self._variables | {"NO_PROXY": "127.0.0.1"}
+        command = [sys.executable, "-m", "syncward", *arguments]
+        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise Refusal("demo_failed", f"`syncward {' '.join(arguments)}` failed: {done.stdout}{done.stderr}")
+        return done.stdout
+
     def kill(self) -> None:
         self._process.kill()
         self._process.communicate()

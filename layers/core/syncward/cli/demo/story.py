@@ -1,14 +1,17 @@
 """The demo's story. Every figure is read from the server or the simulator, and checked."""
 
+import secrets
 import tempfile
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from syncward.cli.console import say
-from syncward.cli.demo.cast import Agent, Approver, Server
+from syncward.cli.demo.cast import PATIENCE_SECONDS, Agent, Approver, Server
 from syncward.cli.reports import counts_line, print_sample, tally_line
 from syncward.core.errors import Refusal
 from syncward.sandbox.brevo import BrevoSimulator
-from syncward.sandbox.sample import write_sample
+from syncward.sandbox.sample import both_ways, write_sample
 from syncward.sandbox.server import serve
 from syncward.sandbox.shopify import ShopifySimulator, stock_sample
 
@@ -23,15 +26,20 @@ _WELCOME = {
 def tell_story() -> None:
     brevo, shopify = BrevoSimulator(), ShopifySimulator()
     brevo.ecommerce = True
+    shopify.scopes.add("write_customers")
     stock_sample(shopify)
     with (
         tempfile.TemporaryDirectory() as temporary,
         serve(brevo.handle) as brevo_url,
         serve(shopify.handle) as shop_url,
+        brevo.outbox.delivering(),
+        shopify.webhooks.outbox.delivering(),
     ):
         folder = Path(temporary)
         write_sample(folder, brevo_url, shop_url)
-        server = Server(folder, {"BREVO_API_KEY": brevo.api_key, "SHOPIFY_TOKEN": shopify.access_token})
+        (folder / "syncward.toml").write_text(both_ways((folder / "syncward.toml").read_text()))
+        keys = {"BREVO_API_KEY": brevo.api_key, "SHOPIFY_TOKEN": shopify.access_token}
+        server = Server(folder, keys | {"BREVO_HOOK": secrets.token_hex(16), "SHOPIFY_HOOK": shopify.webhooks.secret})
         server.start()
         try:
             say(
@@ -42,6 +50,7 @@ def tell_story() -> None:
             story.sync_the_export()
             story.sync_an_edit()
             story.sync_the_live_shop()
+            story.close_the_loop(shopify)
             story.approve_a_write()
         finally:
             server.kill()
@@ -98,6 +107,22 @@ class _Story:
         _show("Contacts that an order created", len(self._brevo.contacts) - contacts - created["customers"], 0)
         _show("Automations that the backfill started", len(self._brevo.automations_fired), 0)
 
+    def close_the_loop(self, shopify: ShopifySimulator) -> None:
+        self._step("Ada unsubscribes from a newsletter in Brevo", "syncward hooks install")
+        self._agent.call("syncs_run", sync="shop-opt-outs")
+        self._agent.wait_for_run("shop-opt-outs")
+        self._server.command("hooks", "install")
+        ada = next(one for one in shopify.records["customers"].values() if one["firstName"] == "Ada")
+        self._brevo.unsubscribe("ada.brunel@example.org", self._brevo.mail_everyone())
+        _wait_until(lambda: ada["defaultEmailAddress"]["marketingState"] != "SUBSCRIBED")
+        _show("Her consent in Shopify", ada["defaultEmailAddress"]["marketingState"], "UNSUBSCRIBED")
+
+        self._step("Basile places an order in Shopify, and nobody asks for a run", "a webhook")
+        order = shopify.add_order("basile.costa@example.org", list(shopify.records["products"])[:1])
+        _wait_until(lambda: bool(self._brevo.automations_fired))
+        _show("The order is in Brevo", str(order) in self._brevo.orders, True)
+        _show("Automations that it started", len(self._brevo.automations_fired), 1)
+
     def approve_a_write(self) -> None:
         self._step("The agent proposes an email to Mira, and tries to send it", "brevo_propose, brevo_apply")
         proposal = self._agent.call("brevo_propose", action="email.send", input=_WELCOME, reason="She has just moved.")
@@ -137,6 +162,13 @@ class _Story:
     def _step(self, title: str, means: str) -> None:
         self._steps += 1
         say(f"\n{self._steps}. {title}  [{means}]", "bold cyan")
+
+
+def _wait_until(has_happened: Callable[[], bool]) -> None:
+    began = time.monotonic()
+    while not has_happened() and time.monotonic() - began < PATIENCE_SECONDS:
+        time.sleep(0.02)
+    say(f"  After {time.monotonic() - began:.1f} s")
 
 
 def _show(label: str, found: object, promised: object) -> None:

@@ -1,4 +1,4 @@
-"""A Brevo account: a destination for contacts, products and orders, and what agents read, query and write to."""
+"""A Brevo account: a source and a destination for syncs, and what agents read, query and write to."""
 
 import builtins
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Field
 
 from syncward.connectors.actions import Action, Brief
-from syncward.connectors.connector import CheckResult, ConnectorWithActions, DestinationSettings
+from syncward.connectors.brevo.settings import BrevoDestination, BrevoSource
+from syncward.connectors.connector import CheckResult, ConnectorWithActions
 from syncward.connectors.context import Context
 from syncward.connectors.destinations import ADDRESS_FIELD, Destination
+from syncward.connectors.hooks import Hint, Hook, Subscriptions
 from syncward.connectors.scans import Scan, ScanRequest
 from syncward.connectors.selftest import SelfTest
+from syncward.connectors.sources import Source
 from syncward.core.definition import FieldRule, SyncDefinition
 from syncward.core.errors import invalid
 from syncward.core.models import SecretReference, Url
@@ -21,31 +24,9 @@ if TYPE_CHECKING:
     from syncward.connectors.brevo.client import Brevo
 
 
-class BrevoDestination(DestinationSettings):
-    object: Literal["contacts", "products", "orders"]
-    list_id: int | None = Field(None, gt=0, description="The list that subscribed contacts join")
-
-    @property
-    def takes_people(self) -> bool:
-        return self.object == "contacts"
-
-    @property
-    def mailing_list(self) -> str | None:
-        return str(self.list_id) if self.list_id else None
-
-    @property
-    def sms_field(self) -> str | None:
-        return "SMS" if self.takes_people else None
-
-    @property
-    def name_fields(self) -> Sequence[str]:
-        from syncward.connectors.brevo.attributes import NAME_ATTRIBUTES
-
-        return NAME_ATTRIBUTES if self.takes_people else ("name",)
-
-
 class BrevoConnector(ConnectorWithActions):
     title = "Brevo"
+    source_settings = BrevoSource
     destination_settings = BrevoDestination
     query_objects = {
         "contacts": ["id", "email"],
@@ -89,6 +70,27 @@ class BrevoConnector(ConnectorWithActions):
 
         return FAILURES.get(reason)
 
+    def open_source(self, context: Context, settings: BrevoSource, fields: Sequence[str]) -> Source:
+        from syncward.connectors.brevo.source import ContactSource, OptOutSource
+
+        source = OptOutSource if settings.object == "opt_outs" else ContactSource
+        return source(self.client(context), settings, fields)
+
+    def complete_source(self, settings: BrevoSource, definition: SyncDefinition) -> SyncDefinition:
+        from syncward.connectors.brevo.source_fields import with_ready_made
+
+        return with_ready_made(settings, definition)
+
+    def hints_in(self, hook: Hook) -> list[Hint]:
+        from syncward.connectors.brevo.hints import hints_in
+
+        return hints_in(hook)
+
+    def subscriptions(self, context: Context, sources: Sequence[BrevoSource], url: str) -> Subscriptions:
+        from syncward.connectors.brevo.webhooks import BrevoSubscriptions
+
+        return BrevoSubscriptions(self.client(context), sources, url, self.webhook_secret)
+
     def open_destination(self, context: Context, settings: BrevoDestination, fields: Sequence[str]) -> Destination:
         brevo = self.client(context, repeat_writes=True)
         if settings.object == "products":
@@ -99,15 +101,24 @@ class BrevoConnector(ConnectorWithActions):
             from syncward.connectors.brevo.orders import Orders
 
             return Orders(brevo, anonymous=self.anonymous_orders)
+        if settings.object == "events":
+            from syncward.connectors.brevo.events import Events
+
+            return Events(brevo, fields)
         from syncward.connectors.brevo.contacts import Contacts
 
-        return Contacts(brevo, settings.list_id, fields)
+        return Contacts(brevo, settings, fields)
 
     def check_destination(self, settings: BrevoDestination, definition: SyncDefinition) -> None:
+        if settings.automations and settings.object != "orders":
+            raise invalid("destination.automations: only a sync to orders has this setting. Remove it.")
         if settings.takes_people:
             return
-        if settings.list_id:
-            raise invalid("destination.list_id: only a sync to contacts has this setting. Remove it.")
+        if settings.list_id or settings.lists:
+            name = "list_id" if settings.list_id else "lists"
+            raise invalid(f"destination.{name}: only a sync to contacts has this setting. Remove it.")
+        if settings.object == "events":
+            return
         # Otherwise two records could bring the same id, and take turns overwriting it.
         if definition.key and definition.fields.get("id") != FieldRule.model_validate(definition.key):
             raise invalid(f'fields.id: must be the sync\'s `key` as it is. Write id = "{definition.key[:64]}".')
@@ -117,7 +128,7 @@ class BrevoConnector(ConnectorWithActions):
     ) -> Iterator[CheckResult]:
         if settings.list_id and (found := self.client(context).find(f"/contacts/lists/{settings.list_id}")):
             yield "ok", f"Subscribers join list {settings.list_id}, {found['name']!r}."
-        if settings.takes_people:
+        if settings.object in ("contacts", "events"):
             return
         self.client(context).get(f"/{settings.object}", limit=1)  # It is refused until eCommerce is activated.
         if settings.object == "orders" and ADDRESS_FIELD not in fields and not self.anonymous_orders:

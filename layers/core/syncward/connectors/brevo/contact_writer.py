@@ -35,7 +35,7 @@ class ContactWriter:
                 yield write, self._delete(write)
             elif not contact:
                 direct.append((write, write))
-            elif not write.found and not set(write.join) <= set(contact.lists):
+            elif not write.found and write.join[0] not in contact.lists:
                 yield write, CONFLICT  # Someone else made it first, so the import passed it by.
             elif rest := _rest_of(write, contact):
                 direct.append((write, rest))
@@ -62,10 +62,17 @@ class ContactWriter:
 
     def _import_inserts(self, writes: Sequence[Write], on_job: Callable[[str], None]) -> dict[bytes, Found]:
         """Returns the contacts that arrived. For each of the others, a single call will get Brevo's reason."""
-        joining = [write for write in writes if not write.found and write.join and not write.blocklist_sms]
-        chosen = [write for write in joining if write.join[0] == joining[0].join[0]]
-        if len(chosen) < IMPORT_FROM:
-            return {}
+        by_first_list: defaultdict[str, list[Write]] = defaultdict(list)
+        for write in writes:
+            if not write.found and write.join and not write.blocklist_sms:
+                by_first_list[write.join[0]].append(write)
+        arrived: dict[bytes, Found] = {}
+        for chosen in by_first_list.values():
+            if len(chosen) >= IMPORT_FROM:
+                arrived |= self._import_into_one_list(chosen, on_job)
+        return arrived
+
+    def _import_into_one_list(self, chosen: list[Write], on_job: Callable[[str], None]) -> dict[bytes, Found]:
         since = self._directory.latest_creation
         rows = [_row(write.values[ADDRESS_FIELD], write) for write in chosen]
         self._imports.run(rows, chosen[0].join[0], on_job, update=False)

@@ -8,6 +8,7 @@ from syncward.connectors.brevo.attributes import writable_fields
 from syncward.connectors.brevo.client import Brevo, segment
 from syncward.connectors.brevo.contact_writer import ContactWriter
 from syncward.connectors.brevo.directory import Directory
+from syncward.connectors.brevo.settings import BrevoDestination
 from syncward.connectors.destinations import FieldSpec, Found, Lookup, Write, WriteResults
 from syncward.core.errors import invalid
 
@@ -18,9 +19,10 @@ class Contacts(BrevoAccount):
     batch_size = 5000
     creates_fields = True
 
-    def __init__(self, brevo: Brevo, list_id: int | None, mapped: Sequence[str]) -> None:
+    def __init__(self, brevo: Brevo, settings: BrevoDestination, mapped: Sequence[str]) -> None:
         super().__init__(brevo)
-        self._list_id = list_id
+        self._list_id = settings.list_id
+        self._lists = {settings.list_id: "list_id"} | {rule.id: "lists" for rule in settings.lists}
         self._mapped = mapped
 
     def fields(self) -> dict[str, FieldSpec]:
@@ -51,10 +53,11 @@ class Contacts(BrevoAccount):
 
     @cached_property
     def _fields(self) -> dict[str, FieldSpec]:
-        if self._list_id and not self._brevo.find(f"/contacts/lists/{self._list_id}"):
-            lists = self._brevo.get("/contacts/lists", limit=LISTS_NAMED).get("lists") or []
-            known = ", ".join(f"{found['id']} is {found['name'][:60]!r}" for found in lists) or "it has none"
-            raise invalid(f"destination.list_id: Brevo has no list {self._list_id}. Of its lists, {known}.")
+        for list_id, setting in self._lists.items():
+            if list_id and not self._brevo.find(f"/contacts/lists/{list_id}"):
+                lists = self._brevo.get("/contacts/lists", limit=LISTS_NAMED).get("lists") or []
+                known = ", ".join(f"{found['id']} is {found['name'][:60]!r}" for found in lists) or "it has none"
+                raise invalid(f"destination.{setting}: Brevo has no list {list_id}. Of its lists, {known}.")
         return writable_fields(self._brevo)
 
     @cached_property

@@ -5,8 +5,10 @@ from typing import Any
 
 from syncward.connectors.brevo.attributes import writable_fields
 from syncward.connectors.brevo.client import Brevo
+from syncward.connectors.brevo.events import EVENT_FIELDS, PROPERTIES
 from syncward.connectors.brevo.order_forms import ORDER_FIELDS
 from syncward.connectors.brevo.products import PRODUCT_FIELDS
+from syncward.connectors.brevo.source_fields import ATTRIBUTES, FIELDS
 from syncward.connectors.destinations import FieldSpec
 
 
@@ -15,10 +17,13 @@ def describe_account(brevo: Brevo) -> Iterator[dict[str, Any]]:
     yield {
         "object": "contacts",
         "fields": described(writable_fields(brevo)),
+        "source_fields": [*FIELDS["contacts"], f"{ATTRIBUTES}NAME"],
         "lists": [{"list_id": found["id"], "name": found["name"]} for found in lists],
     }
     yield {"object": "products", "fields": described(PRODUCT_FIELDS)}
     yield {"object": "orders", "fields": described(ORDER_FIELDS)}
+    yield {"object": "events", "fields": described(EVENT_FIELDS) | {f"{PROPERTIES}NAME": "any"}}
+    yield {"object": "opt_outs", "source_fields": [*FIELDS["opt_outs"], f"{ATTRIBUTES}NAME"]}
 
 
 def described(fields: dict[str, FieldSpec]) -> dict[str, str]:

@@ -20,6 +20,16 @@ def listing_is_cheaper(brevo: Brevo, contacts: int, requests: float) -> bool:
     return pages < requests and pages * SECONDS_PER_PAGE < brevo.context.budget.remaining() / 2
 
 
+def contact_at(brevo: Brevo, address: str) -> Reply | None:
+    try:
+        reply: Reply | None = brevo.find(f"/contacts/{segment(address)}", identifierType="email_id")
+    except BrevoError as error:
+        if error.fault is not Fault.RECORD:
+            raise
+        return None  # Brevo will not even look this address up. A write will say so, for that record alone.
+    return reply
+
+
 class Directory:
     """Asks for contacts by id or address, until one listing of the account would have been cheaper. Then it keeps
     that listing as a mirror, and brings it up to date before each use.
@@ -66,12 +76,7 @@ class Directory:
         return found.id if found else None
 
     def by_address(self, address: str) -> Found | None:
-        try:
-            reply = self._brevo.find(f"/contacts/{segment(address)}", identifierType="email_id")
-        except BrevoError as error:
-            if error.fault is not Fault.RECORD:
-                raise
-            return None  # Brevo will not even look this address up. The write will say so, for this record alone.
+        reply = contact_at(self._brevo, address)
         return self._found(reply) if reply else None
 
     def read_written(self, ids: Sequence[str]) -> dict[str | None, Found]:

@@ -7,11 +7,11 @@ takes `anonymous` orders, it is stored without them meanwhile, and marked as par
 
 from collections.abc import Callable, Iterator, Sequence
 
-from syncward.connectors.brevo.account import BrevoAccount
+from syncward.connectors.brevo.account import BrevoAccount, send_live
 from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.directory import Directory
 from syncward.connectors.brevo.order_batches import Order, OrderBatches
-from syncward.connectors.brevo.order_forms import ORDER_FIELDS, only
+from syncward.connectors.brevo.order_forms import ORDER_FIELDS, only, to_request
 from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found, Lookup, Write, WriteResult, WriteResults
 from syncward.connectors.transport import encode
 from syncward.core.errors import BadValue
@@ -65,7 +65,9 @@ class Orders(BrevoAccount):
                 yield (ADDRESS_FIELD,) if address else ()
 
     def write(self, writes: Sequence[Write], on_job: Callable[[str], None]) -> WriteResults:
-        for part in _batches_of(writes):
+        for write in (write for write in writes if write.live):
+            yield write, send_live(self._brevo, "/orders/status", to_request(write.values))
+        for part in _batches_of([write for write in writes if not write.live]):
             yield from self._send(part, on_job)
 
     def wait_for(self, job: str | None) -> None:

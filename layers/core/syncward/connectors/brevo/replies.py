@@ -25,6 +25,7 @@ _LISTINGS = {
     r"GET /processes": _Listing("processes", ("id", "status")),
     r"GET /emailCampaigns": _Listing("campaigns"),
     r"GET /smtp/templates": _Listing("templates"),
+    r"GET /webhooks": _Listing("webhooks"),
     r"GET /senders": _Listing("senders"),
     r"GET /(companies|crm/deals)": _Listing("items"),
     r"GET /(events|\w+/statistics/events)": _Listing("events", ()),

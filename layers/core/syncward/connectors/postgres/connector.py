@@ -1,11 +1,12 @@
-"""A PostgreSQL database, as a source."""
+"""A PostgreSQL database, as a source and a destination."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from syncward.connectors.connector import CheckResult
 from syncward.connectors.context import Context
-from syncward.connectors.postgres.settings import DatabaseSettings, TableSettings
+from syncward.connectors.destinations import Destination
+from syncward.connectors.postgres.settings import DatabaseSettings, TableSettings, WrittenTable
 from syncward.connectors.selftest import SelfTest
 from syncward.connectors.sources import Source
 from syncward.core.definition import SyncDefinition
@@ -17,6 +18,7 @@ TABLES_COUNTED = 20
 class PostgresConnector(DatabaseSettings):
     title = "PostgreSQL"
     source_settings = TableSettings
+    destination_settings = WrittenTable
 
     def open_source(self, context: Context, settings: TableSettings, fields: Sequence[str]) -> Source:
         from syncward.connectors.postgres.source import PostgresSource
@@ -32,6 +34,23 @@ class PostgresConnector(DatabaseSettings):
         if settings.lookback_seconds is not None and not settings.cursor:
             raise invalid("source.lookback_seconds: needs `cursor`. Without one, each run compares every row.")
         return definition
+
+    def open_destination(self, context: Context, settings: WrittenTable, fields: Sequence[str]) -> Destination:
+        from syncward.connectors.postgres.destination import PostgresDestination
+
+        return PostgresDestination(context, self, settings)
+
+    def check_destination(self, settings: WrittenTable, definition: SyncDefinition) -> None:
+        if settings.table not in self.writable:
+            message = "destination.table: it is not in the connection's `writable`, which only the operator can extend."
+            raise Refusal("forbidden", message)
+        if settings.match not in definition.fields:
+            raise invalid(f"destination.match: {settings.match[:64]!r} must be mapped in `fields`. Add it there.")
+        if len(definition.fields) == 1 and not settings.insert:
+            raise invalid("fields: only the column to match by is mapped, so nothing would be written. Map another.")
+
+    def is_writable(self) -> bool:
+        return bool(self.writable)
 
     def check_agent_source(self, settings: TableSettings) -> None:
         if settings.query is not None:

@@ -1,14 +1,14 @@
-"""A read-only connection. PostgreSQL's messages quote values and addresses, so none of them is passed on."""
+"""A connection. PostgreSQL's messages quote values and addresses, so none of them is passed on."""
 
 import json
 import os
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, LiteralString
 
 import psycopg
 from psycopg import errors, sql
@@ -36,6 +36,13 @@ _ADVICE = {
     "57014": "The statement took too long. Add an index on the key, and one on (cursor, key).",
     "22": "A value does not fit its type. Check the casts in the query or view.",
 }
+_WRITE_ADVICE = {
+    "25006": "The server takes no writes. Connect to the primary.",
+    "42501": "The role or a row's policy forbids it. Grant the role SELECT and UPDATE, and INSERT if needed.",
+    "428C9": "A mapped column is generated. Take it out of the sync.",
+}
+# A value that does not fit, a constraint, a view's check option, or a trigger that raises.
+_ABOUT_VALUES = ("22", "23", "44", "P0")
 # What libpq says, and what we say instead.
 _CONNECTION_ADVICE = {
     "certificate": "Its certificate could not be verified. Check the host's name, or set `ca_certificate`.",
@@ -63,22 +70,27 @@ class Database:
         self._connection: psycopg.Connection[tuple[Any, ...]] | None = None
         self._in_use = threading.RLock()  # A long read asks for its next rows from another thread.
 
+    def snapshot(self) -> AbstractContextManager[None]:
+        """A short one that only reads. Its rows can be fetched after it ends, so none is open while a batch is sent."""
+        return self.transaction(writes=False)
+
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """One short transaction. Its rows can be fetched after it ends, so none is open while a batch is sent."""
+    def transaction(self, *, writes: bool) -> Iterator[None]:
         try:
             with self._in_use:
-                connection = self._begin()
+                connection = self._begin("READ COMMITTED READ WRITE" if writes else "REPEATABLE READ READ ONLY")
                 try:
                     yield
+                    if writes:
+                        connection.commit()
                 finally:
                     with suppress(psycopg.OperationalError):
                         connection.rollback()
         except psycopg.Error as error:
-            raise self._translated(error) from None
+            raise self._translated(error, writes) from None
 
     def select(self, query: str, parameters: Sequence[object] = ()) -> Rows:
-        """Inside a snapshot. Binary results need the extended protocol, which takes only one statement."""
+        """Inside a transaction. Binary results need the extended protocol, which takes only one statement."""
         assert self._connection
         return psycopg.RawCursor(self._connection).execute(query.encode(), parameters, binary=True)
 
@@ -112,13 +124,13 @@ class Database:
                 self._connection.close()
                 self._connection = None
 
-    def _begin(self) -> psycopg.Connection[tuple[Any, ...]]:
+    def _begin(self, mode: LiteralString) -> psycopg.Connection[tuple[Any, ...]]:
         timeout = self._context.budget.check()
         # Settings are local to the transaction, so a pooler may hand the session to someone else afterwards.
         begin = sql.SQL(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+            "BEGIN ISOLATION LEVEL {}; "
             "SET LOCAL statement_timeout = {}; SET LOCAL TimeZone = {}; SET LOCAL DateStyle = ISO"
-        ).format(int(timeout * 900), self._settings.time_zone)
+        ).format(sql.SQL(mode), int(timeout * 900), self._settings.time_zone)
         if self._connection:
             try:
                 self._connection.execute(begin)
@@ -162,15 +174,18 @@ class Database:
             path.write_text(pem, encoding="utf-8")
             yield str(path)
 
-    def _translated(self, error: psycopg.Error) -> ProviderError:
+    def _translated(self, error: psycopg.Error, writes: bool) -> ProviderError:
         state = error.sqlstate or ""
         if state == "57014":
             self._context.budget.check()  # If it was our own time that ran out, the work is only unfinished.
-        advice = _ADVICE.get(state) or _ADVICE.get(state[:2])
+        if writes and state[:2] in _ABOUT_VALUES:
+            return ProviderError(Fault.RECORD, "PostgreSQL refused a value.", reason="bad_value")
+        advice = _WRITE_ADVICE.get(state) if writes else _ADVICE.get(state) or _ADVICE.get(state[:2])
         if not advice and isinstance(error, psycopg.OperationalError):
             message = f"PostgreSQL broke off ({type(error).__name__}). Try again later."
             return ProviderError(Fault.CONNECTION, message, reason="no_answer")
-        message = f"PostgreSQL refused the read ({type(error).__name__}). {advice or 'Its log says why.'}"
+        work = "write" if writes else "read"
+        message = f"PostgreSQL refused the {work} ({type(error).__name__}). {advice or 'Its log says why.'}"
         return ProviderError(Fault.CONNECTION, message, reason="bad_value" if state[:2] == "22" else "refused")
 
 

@@ -33,5 +33,6 @@ def describe_tables(context: Context, connection: DatabaseSettings, skip: int, l
                 offered.append((name, oid))
         return [
             {"table": name, "fields": dict(database.select(_COLUMNS, [oid]).fetchall())}
+            | ({"writable": True} if name in connection.writable else {})
             for name, oid in offered[skip : skip + limit]
         ]

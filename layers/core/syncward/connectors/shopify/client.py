@@ -10,6 +10,7 @@ import httpx
 
 from syncward.connectors.context import Context
 from syncward.connectors.shopify.settings import ShopSettings
+from syncward.connectors.shopify.shapes import has_shape, shape_of
 from syncward.connectors.transport import (
     MAX_REPLY_BYTES,
     Throttled,
@@ -27,6 +28,9 @@ ENABLE_PROTECTED_DATA = (
     "In the app's Dev Dashboard, under Settings and Access requests, enable protected customer data (level 1) and "
     "the name, email, phone and address fields (level 2)."
 )
+
+_ABOUT = "{ shop { id } currentAppInstallation { accessScopes { handle } } }"
+_ABOUT_SHAPE = shape_of(["shop.id", "currentAppInstallation.accessScopes.handle"])
 
 
 class TooCostly(Exception):
@@ -58,6 +62,13 @@ class Answer:
     at: float  # By Shopify's clock.
 
 
+@dataclass(frozen=True)
+class About:
+    shop_id: str
+    scopes: set[str]  # Those that the app has been granted.
+    at: float
+
+
 class Shopify:
     def __init__(self, context: Context, connection: ShopSettings) -> None:
         self._context = context
@@ -73,15 +84,20 @@ class Shopify:
         variables: dict[str, object] | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
     ) -> Answer:
-        """`is_whole` says whether a reply's data has all that the query selects."""
+        """`is_whole` says whether a reply's data has all that the query selects. It must be safe to repeat."""
         body = encode({"query": query, "variables": variables or {}})
         try:
             return persist(
                 self._context.budget, "Shopify", lambda: self._once(body, is_whole, max_bytes), repeatable=True
             )
         except ProviderError as error:
-            error.fault = Fault.CONNECTION  # A read that fails leaves nothing in doubt.
+            error.fault = Fault.CONNECTION  # Whatever it was can simply be asked again.
             raise
+
+    def about(self) -> About:
+        answer = self.ask(_ABOUT, lambda data: has_shape(data, _ABOUT_SHAPE))
+        scopes = {found["handle"] for found in answer.data["currentAppInstallation"]["accessScopes"]}
+        return About(str(answer.data["shop"]["id"]), scopes, answer.at)
 
     def _once(self, body: bytes, is_whole: Callable[[Any], bool], max_bytes: int) -> Answer:
         response = self._post(body, max_bytes)

@@ -6,10 +6,11 @@ from syncward.connectors.shopify.objects import KINDS
 from syncward.connectors.shopify.settings import ObjectSettings
 from syncward.core.definition import ConsentRule, FieldRule, SyncDefinition
 from syncward.core.errors import invalid, suggest
-from syncward.core.filters import conditions_in
+from syncward.core.filters import Condition
 
 _CONSENT = {"field": "emailMarketingState", "subscribed": ["SUBSCRIBED"], "withdrawn": ["UNSUBSCRIBED"]}
 _SMS_CONSENT = {"field": "smsMarketingState", "subscribed": ["SUBSCRIBED"], "withdrawn": ["UNSUBSCRIBED"]}
+_IS_SUBSCRIBER = {"field": "emailMarketingState", "value": "SUBSCRIBED"}
 _SMS_FIELD = {"from": "phone", "on_invalid": "drop"}
 _NAMES = {"FIRSTNAME": "firstName", "LASTNAME": "lastName"}
 _OFF_SALE = {"ACTIVE": False, "UNLISTED": False, "DRAFT": True, "ARCHIVED": True}
@@ -31,6 +32,13 @@ _FIELDS: dict[tuple[str, str | None], dict[str, Any]] = {
         "email": {"from": "email", "on_invalid": "drop"},
         "coupons": "discountCodes",
     },
+    ("abandoned_checkouts", "events"): {
+        "email": "email",
+        "event_name": "event",
+        "event_date": "eventAt",
+        "event_properties.cart_id": "id",
+        **{f"event_properties.{name}": name for name in ("total", "currency", "url", "items")},
+    },
 }
 
 
@@ -39,22 +47,26 @@ def ready_made_for(kind: str) -> dict[str, Any]:
     by_target: dict[str | None, dict[str, Any]] = {}
     for (source, target), fields in _FIELDS.items():
         if source == kind:
-            by_target[target] = {"key": "id", "fields": fields} | (
+            by_target[target] = {"key": KINDS[kind].key, "fields": fields} | (
                 {"consent": _CONSENT} if target == "contacts" else {}
             )
     return {"ready_made": by_target} if by_target else {}
 
 
 def with_ready_made(source: ObjectSettings, definition: SyncDefinition) -> SyncDefinition:
-    if definition.key not in ("", "id"):
-        raise invalid('key: a Shopify record is identified by "id". Remove the setting.')
-    if source.object == "orders" and definition.on_missing != "keep":
-        raise invalid('on_missing: Shopify hides old orders, which would look deleted. Only "keep" is safe.')
+    key = KINDS[source.object].key
+    if definition.key not in ("", "id", key):
+        raise invalid(f'key: a Shopify record is identified by "{key}". Remove the setting.')
+    if source.object in ("orders", "abandoned_checkouts") and definition.acts_on_missing:
+        hidden = source.object.replace("_", " ")
+        raise invalid(f'on_missing: Shopify hides old {hidden}, which would look deleted. Only "keep" is safe.')
     if source.sms and source.object != "customers":
         raise invalid("source.sms: only customers have SMS consent. Remove the setting.")
     target = definition.destination.setting("object")
     pair = (source.object, target)
-    filled: dict[str, Any] = {"key": "id"}
+    filled: dict[str, Any] = {"key": definition.key or key}
+    if pair == ("abandoned_checkouts", "events"):  # Whatever else the sync says, only a subscriber is reminded.
+        filled["filter"] = [*definition.filter, Condition.model_validate(_IS_SUBSCRIBER)]
     if source.ready_made is not False:
         filled["fields"] = _ready_made_fields(pair, definition.fields, bool(source.sms)) | definition.fields
         if pair == ("customers", "contacts") and not definition.consent:
@@ -89,7 +101,7 @@ def _ready_made_fields(pair: tuple[str, str | None], stated: dict[str, FieldRule
 def _check_names(definition: SyncDefinition, kind: str) -> None:
     known = KINDS[kind].field_names
     read = [(f"fields.{name[:64]}", source) for name, rule in definition.fields.items() for source in rule.sources]
-    read += [("filter", condition.field) for condition in conditions_in(definition.filter)]
+    read += [("filter", condition.field) for condition in definition.conditions]
     for setting, consent in (("consent", definition.consent), ("sms_consent", definition.sms_consent)):
         if consent and consent.field:
             read.append((f"{setting}.field", consent.field))
@@ -99,9 +111,9 @@ def _check_names(definition: SyncDefinition, kind: str) -> None:
         except KeyError:
             hint = suggest(name, known) or f" They have: {', '.join(known)}."
             raise invalid(f"{setting}: Shopify {kind} have no field named {name[:64]!r}.{hint}") from None
-    for condition in conditions_in(definition.filter):
+    for condition in definition.conditions:
         if condition.needs_a_match and KINDS[kind].field_named(condition.field).is_nested:
-            instead = "productIds" if kind == "orders" else "skus"
+            instead = {"orders": "productIds", "products": "skus"}.get(kind, "total")
             raise invalid(
                 f"filter: {condition.field!r} is a list of records, so this can never match. Use {instead!r}."
             )

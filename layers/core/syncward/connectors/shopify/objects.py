@@ -45,14 +45,20 @@ class Kind:
     nested: dict[str, tuple[str, ...]] = field(default_factory=dict)
     filter: str = ""
     filters_by_day: bool = False
+    sorts_by_time: bool = True
+    is_listed_late: bool = False  # A record may first be listed long after its last change.
+    key: str = "id"
+    # These two only where they are not its name.
+    root: str | None = None
+    scope: str | None = None
 
     @property
     def field_names(self) -> list[str]:
-        return [*self.fields, *self.on_request, METAFIELDS]
+        return [*self.fields, *self.on_request, *([] if self.root else [METAFIELDS])]
 
     def field_named(self, name: str) -> Field:
         """Raises KeyError if there is none."""
-        if found := _METAFIELD.fullmatch(name):
+        if METAFIELDS in self.field_names and (found := _METAFIELD.fullmatch(name)):
             # An alias may have only letters, digits and underscores.
             return _at(f"{_ALIAS}{found[1].encode().hex()}_{found[2].encode().hex()}.jsonValue")
         return self.fields.get(name) or self.on_request[name]
@@ -171,6 +177,25 @@ def _products(lines: Node) -> list[Node]:
     ]
 
 
+def _cart_event(completed_at: str | None) -> str:
+    """By the names that Brevo's automation for abandoned carts has at first."""
+    return "order_completed" if completed_at else "cart_updated"
+
+
+def _cart_items(lines: Node) -> list[Node]:
+    return [
+        {
+            "product_id": plain_id(value_at(line, "product.id")),
+            "name": line["title"],
+            "quantity": line["quantity"],
+            "price": _number(value_at(line, "originalUnitPriceSet.shopMoney.amount")),
+            "url": value_at(line, "product.onlineStoreUrl"),
+            "image": value_at(line, "image.url"),
+        }
+        for line in lines["nodes"]
+    ]
+
+
 def _order_status(cancelled_at: str | None, financial: str | None) -> str:
     return "cancelled" if cancelled_at else (financial or "pending").lower()
 
@@ -236,4 +261,33 @@ _ORDERS = Kind(
         )
     },
 )
-KINDS = {kind.name: kind for kind in (_CUSTOMERS, _PRODUCTS, _ORDERS)}
+_CHECKOUTS = Kind(
+    "abandoned_checkouts",
+    "AbandonedCheckout",
+    {
+        "id": _at("id", plain_id),
+        **{name: _at(name) for name in ("createdAt", "updatedAt", "completedAt")},
+        "event": _at("completedAt", _cart_event),
+        "eventId": Field(("id", "completedAt"), lambda gid, completed: f"{plain_id(gid)}/{_cart_event(completed)}"),
+        "eventAt": Field(("completedAt", "updatedAt"), lambda completed, updated: completed or updated),
+        "customerId": _at("customer.id", plain_id, "customers"),
+        "email": _at("customer.defaultEmailAddress.emailAddress", scope="customers"),
+        "emailMarketingState": _at("customer.defaultEmailAddress.marketingState", scope="customers"),
+        "url": _at("abandonedCheckoutUrl"),
+        "total": _at("totalPriceSet.shopMoney.amount", _number),
+        "currency": _at("totalPriceSet.shopMoney.currencyCode"),
+        "items": Field(("lineItems",), _cart_items, "products", is_nested=True),
+    },
+    nested={
+        "lineItems": (
+            *("title", "quantity", "product.id", "product.onlineStoreUrl", "image.url"),
+            "originalUnitPriceSet.shopMoney.amount",
+        )
+    },
+    sorts_by_time=False,
+    is_listed_late=True,
+    key="eventId",  # So a cart is two records: one when it is started, and one when it is ended.
+    root="abandonedCheckouts",
+    scope="orders",
+)
+KINDS = {kind.name: kind for kind in (_CUSTOMERS, _PRODUCTS, _ORDERS, _CHECKOUTS)}

@@ -54,6 +54,7 @@ class Pager:
 
     def pages(self, position: Position, until: float | None, page_size: int) -> Iterator[tuple[Listing, Position]]:
         """Each page, with the position after it. A new listing may repeat records."""
+        position = replace(position, by_id=position.by_id or not self._kind.sorts_by_time)
         while True:
             terms = self._time_terms(position.since, until)
             if position.least_id:

@@ -39,17 +39,20 @@ class Records:
     def __init__(self, shopify: Shopify, kind: Kind, fields: Sequence[str]) -> None:
         self._shopify = shopify
         self._kind = kind
+        self._root = kind.root or kind.name
         self._shape = kind.shape(fields)
         selection = kind.selection(fields, NESTED_FIRST)
         listing = (
             "query($first: Int!, $search: String, $after: String) { "
-            f"{kind.name}(first: $first, query: $search, after: $after, ORDER) "
+            f"{self._root}(first: $first, query: $search, after: $after, ORDER) "
             f"{{ nodes {{ {selection} }} pageInfo {{ hasNextPage endCursor }} }} }}"
         )
         self._queries: dict[str, str] = {
             **{order: listing.replace("ORDER", arguments) for order, arguments in _ORDERS.items()},
             "ids": f"query($ids: [ID!]!) {{ nodes(ids: $ids) {{ ... on {kind.type} {{ {selection} }} }} }}",
         }
+        if not kind.sorts_by_time:
+            self._queries["latest"] = listing.replace("ORDER", "sortKey: CREATED_AT, reverse: true")
         for name in kind.nested:
             self._queries[name] = (
                 "query($id: ID!, $first: Int!, $after: String) { node(id: $id) { "
@@ -60,7 +63,7 @@ class Records:
     def listed(self, order: Order, most: int, terms: Sequence[str] = (), after: str | None = None) -> Listing:
         search = " AND ".join(filter(None, [*terms, self._kind.filter])) or None
         answer = self._ask(order, most, lambda size: {"first": size, "search": search, "after": after})
-        page = answer.data[self._kind.name]
+        page = answer.data[self._root]
         _note_withheld(page["nodes"], [path[2:] for path in answer.withheld])
         listing = Listing(page["nodes"], page["pageInfo"]["endCursor"], page["pageInfo"]["hasNextPage"], answer.at)
         if listing.has_more and (not listing.nodes or listing.cursor in (None, after)):
@@ -123,7 +126,7 @@ class Records:
         if query in self._kind.nested:
             return has_shape(data, {"node": {query: self._kind.nested_shape(query)}})
         if query != "ids":
-            return has_shape(data, {self._kind.name: connection_of(self._shape)})
+            return has_shape(data, {self._root: connection_of(self._shape)})
         # Each id gets an answer, and only a null says that its record is gone.
         nodes = data.get("nodes") if isinstance(data, dict) else None
         if not isinstance(nodes, list) or len(nodes) != size:

@@ -31,7 +31,7 @@ class Shop:
         answer = self.shopify.ask(_SCOPES, lambda data: has_shape(data, _SCOPES_SHAPE))
         self.now = answer.at
         self.scopes = {found["handle"] for found in answer.data["currentAppInstallation"]["accessScopes"]}
-        self.kinds = [kind for kind in KINDS.values() if self.may_read(kind.name)]
+        self.kinds = [kind for kind in KINDS.values() if kind.sorts_by_time and self.may_read(kind.name)]
         self.synced = {source.object for source in sources}
         stated = [source.lookback_seconds for source in sources] or [None]
         self.lookback_seconds = min(DEFAULT_LOOKBACK_SECONDS if seconds is None else seconds for seconds in stated)

@@ -9,7 +9,15 @@ Shape = dict[str, "Shape"]
 # The schema has no null for these, and one in their place would be read as "no more" or "none".
 _NEVER_NULL = {
     *("customers", "products", "orders", "variants", "collections", "lineItems", "nodes", "pageInfo", "hasNextPage"),
-    *("updatedAt", "shop", "id", "currentAppInstallation", "accessScopes"),
+    *(
+        "updatedAt",
+        "shop",
+        "id",
+        "currentAppInstallation",
+        "accessScopes",
+        "abandonedCheckouts",
+        "webhookSubscriptions",
+    ),
 }
 
 

@@ -1,25 +1,22 @@
-"""Shopify customers, products or orders as a source."""
+"""Shopify customers, products, orders or abandoned checkouts as a source."""
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 from syncward.connectors.context import Context
-from syncward.connectors.shopify.client import API_VERSION, ENABLE_PROTECTED_DATA, Answer, Shopify, refusal
+from syncward.connectors.shopify.client import API_VERSION, ENABLE_PROTECTED_DATA, About, Shopify, refusal
 from syncward.connectors.shopify.objects import KINDS, PERSONAL_FIELDS, Node, id_of, updated_at
 from syncward.connectors.shopify.paging import Pager, Position
 from syncward.connectors.shopify.records import MAX_PER_PAGE, WITHHELD, Records
 from syncward.connectors.shopify.settings import ObjectSettings, ShopSettings
-from syncward.connectors.shopify.shapes import has_shape, shape_of
 from syncward.connectors.sources import DEFAULT_LOOKBACK_SECONDS, Page, Source, next_pass
 from syncward.core.bookmarks import Bookmark
+from syncward.core.clock import DAY
 from syncward.core.errors import BadValue, Fault, ProviderError
 
 PAGING_LIMIT = 25_000
 VISIBLE_ORDER_DAYS = 60
 RECORDS_SAMPLED = 25
-
-_ABOUT = "{ shop { id } currentAppInstallation { accessScopes { handle } } }"
-_ABOUT_SHAPE = shape_of(["shop.id", "currentAppInstallation.accessScopes.handle"])
 
 
 class ShopifySource(Source):
@@ -32,33 +29,38 @@ class ShopifySource(Source):
         self._lag_seconds = max(settings.lookback_seconds or 0, DEFAULT_LOOKBACK_SECONDS)  # Of the search index.
         self._pager = Pager(self._records, self._kind, self._lag_seconds)
         self._context = context
-        self._settings = settings
+        self._lookback_seconds = settings.lookback_seconds
+        if self._kind.is_listed_late:
+            self.may_be_empty = True
+            self._lookback_seconds = DAY if settings.lookback_seconds is None else settings.lookback_seconds
         self._fields = {name: self._kind.field_named(name) for name in fields}
         self._history_is_cut = False
         self._has_shown_personal_data = False
         self._newest_change: int | None = None  # As the last whole pass saw it.
-        self._for_next_pass: Answer | None = None
+        self._for_next_pass: About | None = None
 
     def identity(self) -> str:
         """The shop's own id, which outlasts a change of domain. The same request serves the `begin` that follows."""
-        self._for_next_pass = self._ask_about_shop()
-        return str(self._for_next_pass.data["shop"]["id"])
+        self._for_next_pass = self._shopify.about()
+        return self._for_next_pass.shop_id
 
     def scopes(self) -> list[str]:
         return [self._kind.name]
 
     def begin(self, scope: str, previous: Bookmark | None, floor: float | None) -> Bookmark:
-        answer = self._for_next_pass or self._ask_about_shop()
+        about = self._for_next_pass or self._shopify.about()
         self._for_next_pass = None  # A later pass needs a later time.
-        granted = {found["handle"] for found in answer.data["currentAppInstallation"]["accessScopes"]}
-        for needed in filter(None, (self._kind.name, *(field.scope for field in self._fields.values()))):
+        granted = about.scopes
+        for needed in filter(
+            None, (self._kind.scope or self._kind.name, *(field.scope for field in self._fields.values()))
+        ):
             if not granted & {f"read_{needed}", f"write_{needed}"}:
                 raise refusal(f"The app lacks the scope read_{needed}. Add it, and install the app again.")
         reads_orders = self._kind.name == "orders" or "lastOrderAt" in self._fields
         self._history_is_cut = reads_orders and "read_all_orders" not in granted
         if previous and not previous.done:
             return previous
-        return next_pass(previous, floor, answer.at, self._settings.lookback_seconds)
+        return next_pass(previous, floor, about.at, self._lookback_seconds)
 
     def read(self, scope: str, start: Bookmark, page_size: int) -> Iterator[Page]:
         assert start.until is not None
@@ -118,9 +120,6 @@ class ShopifySource(Source):
         if (served := self._shopify.version_served) != API_VERSION:
             warnings.append(f"Shopify has retired its API {API_VERSION}, and answered with {served}. Update Syncward.")
         return warnings
-
-    def _ask_about_shop(self) -> Answer:
-        return self._shopify.ask(_ABOUT, lambda data: has_shape(data, _ABOUT_SHAPE))
 
     def _changed_since(self, since: float, bookmark: Bookmark, seen: set[str]) -> Generator[Page, None, float | None]:
         """By a listing with no filter, which does not use the index. Returns when it began, if it took over a page."""

@@ -1,4 +1,4 @@
-"""Secrets Manager. Provider keys and the mail password are in different folders, so that roles can tell them apart."""
+"""Secrets Manager. Provider keys, the mail password and webhooks' secrets have a folder each, for roles to name."""
 
 from typing import Literal
 
@@ -23,7 +23,7 @@ _REMEDIES = {
 }
 
 
-SecretFolder = Literal["providers", "mail"]
+SecretFolder = Literal["providers", "mail", "hooks"]
 
 
 def secret_name(stack: str, folder: SecretFolder, reference: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from ..outbox import Outbox
 from .contact_book import ContactBook
 from .protocol import Json, Refusal, invalid, not_found, timestamp
 from .quirks import Quirks
@@ -74,6 +75,9 @@ class Account:
         self.export_origin: str | None = None  # Where exports are said to be, if not at the API's own host.
         self.campaign_tests: list[Json] = []
         self.automations_fired: list[Json] = []
+        self.webhooks: dict[int, Json] = {}
+        self.outbox = Outbox()
+        self.opt_out_moves_modified_at = True  # Whether it does is not known.
 
         self.products: dict[str, Json] = {}
         self.categories: dict[str, Json] = {}

@@ -6,6 +6,7 @@ from .account import Account
 from .contact_book import Contact
 from .protocol import Json, Refusal, array, invalid, optional
 from .schema import stored_email, stored_phone
+from .webhooks import announce
 
 
 @dataclass(slots=True)
@@ -87,6 +88,7 @@ def write_contact(account: Account, contact: Contact | None, change: Change) -> 
     contact.list_ids.difference_update(change.unlink)
     is_noticed = change.kind not in account.quirks.unnoticed_changes
     account.book.store(contact, change.email, attributes, now if is_noticed else contact.modified_at)
+    announce(account, "contactUpdated", contact)
     return contact
 
 

@@ -139,7 +139,8 @@ def get_contact(account: Account, call: Call) -> Reply:
         if attribute.labels and name in attributes:
             attributes[name] = attribute.labels.get(attributes[name], attributes[name])
     return Reply(
-        200, describe(account, contact) | {"attributes": attributes, "statistics": statistics_of(account, contact)}
+        200,
+        describe(account, contact) | {"attributes": attributes, "statistics": statistics_of(account, contact, call)},
     )
 
 

@@ -7,8 +7,9 @@ from datetime import datetime
 
 from .account import Account
 from .contact_book import Contact
-from .protocol import ACCOUNT_ZONE, Call, Json, Reply, invalid, not_found, required, timestamp
+from .protocol import ACCOUNT_ZONE, Call, Json, Reply, invalid, not_found, parse_timestamp, required, timestamp
 from .routes import Routes
+from .webhooks import announce
 
 routes = Routes()
 
@@ -35,7 +36,14 @@ COUNTERS = {
     "hardBounces": ("hardBounces",),
     "softBounces": ("softBounces",),
     "unsubscriptions": ("unsubscriptions",),
+    "complaints": ("complaints",),
 }
+BLOCKLISTING = {
+    "unsubscriptions": "unsubscribed",
+    "hardBounces": "hardBounce",
+    "complaints": "spam",
+}  # With its webhook.
+STATISTICS_SECONDS = 90 * 86_400
 RECIPIENT_TYPES: dict[str, Callable[[Events], bool]] = {
     "all": lambda events: True,
     "openers": lambda events: "opened" in events,
@@ -68,15 +76,29 @@ def record_event(account: Account, campaign_id: int, email: str, event: str) -> 
     if event in ("hardBounces", "softBounces") and events.pop("delivered", None) is not None:
         counters["delivered"] -= 1
     contact = account.book.holder("email", email.lower())
-    if contact and event in ("hardBounces", "unsubscriptions"):
-        contact.email_blacklisted = True
-        account.book.touch(contact, account.now())
+    if contact and event in BLOCKLISTING:
+        blocklist(account, contact, BLOCKLISTING[event])
 
 
-def statistics_of(account: Account, contact: Contact) -> Json:
+def blocklist(account: Account, contact: Contact, webhook: str) -> None:
+    contact.email_blacklisted = True
+    account.book.touch(contact, account.now() if account.opt_out_moves_modified_at else contact.modified_at)
+    announce(account, webhook, contact)
+
+
+def statistics_of(account: Account, contact: Contact, call: Call) -> Json:
+    """Of the last 90 days, or of the days that are asked for."""
+    start, end = account.now() - STATISTICS_SECONDS, account.now()
+    if "startDate" in call.query or "endDate" in call.query:
+        start, end = (parse_timestamp(f"{call.query.get(name)}T00:00:00Z", name) for name in ("startDate", "endDate"))
+        if not start <= end <= min(account.now(), start + STATISTICS_SECONDS):
+            raise invalid("The dates must be past, and 90 days apart at most")
+        end += 86_400
     statistics: Json = {}
     for campaign_id, recipients in account.recipients.items():
         for event, at in recipients.get(contact.email or "", {}).items():
+            if not start <= at <= end:
+                continue
             entry: Json = {"campaignId": campaign_id, "eventTime": timestamp(at)}
             if event == "opened":
                 entry |= {"count": 1, "ip": ADDRESS}

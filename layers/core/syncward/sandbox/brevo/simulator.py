@@ -10,7 +10,21 @@ from urllib.parse import parse_qs, unquote
 import httpx
 import orjson
 
-from . import campaigns, catalog, contacts, crm, emails, engagement, events, imports, lists, orders, settings, sms
+from . import (
+    campaigns,
+    catalog,
+    contacts,
+    crm,
+    emails,
+    engagement,
+    events,
+    imports,
+    lists,
+    orders,
+    settings,
+    sms,
+    webhooks,
+)
 from .account import Account
 from .contact_book import Contact
 from .faults import Fault
@@ -20,7 +34,21 @@ from .routes import Routes
 from .schema import TYPES, Attribute, stored_phone
 
 # Contacts come after settings and lists, because `/contacts/{}` would also match their paths.
-TOPICS = (settings, lists, imports, contacts, emails, sms, events, campaigns, engagement, catalog, orders, crm)
+TOPICS = (
+    settings,
+    lists,
+    imports,
+    contacts,
+    emails,
+    sms,
+    events,
+    campaigns,
+    engagement,
+    catalog,
+    orders,
+    crm,
+    webhooks,
+)
 ROUTES = Routes(route for topic in TOPICS for route in topic.routes)
 
 
@@ -170,9 +198,11 @@ class BrevoSimulator(Account):
             contact = self._existing(email)
             address = attributes.pop("EMAIL", email).lower()
             self.book.store(contact, address, self._unclashing(contact, address, attributes), self.now())
+            webhooks.announce(self, "contactUpdated", contact)
 
     def remove_contact(self, email: str) -> None:
         with self._lock:
+            webhooks.announce(self, "contactDeleted", self._existing(email))
             self.book.remove(self._existing(email))
 
     def open_campaign(self, campaign_id: int, email: str) -> None:
@@ -190,12 +220,37 @@ class BrevoSimulator(Account):
             engagement.record_event(self, campaign_id, email, "hardBounces" if hard else "softBounces")
 
     def unsubscribe(self, email: str, campaign_id: int | None = None) -> None:
+        """With no campaign, it leaves no event in the contact's statistics."""
         with self._lock:
             if campaign_id:
                 engagement.record_event(self, campaign_id, email, "unsubscriptions")
+            else:
+                engagement.blocklist(self, self._existing(email), "unsubscribed")
+
+    def complain(self, campaign_id: int, email: str) -> None:
+        with self._lock:
+            engagement.record_event(self, campaign_id, email, "complaints")
+
+    def stop_sms(self, email: str) -> None:
+        with self._lock:
             contact = self._existing(email)
-            contact.email_blacklisted = True
-            self.book.touch(contact, self.now())
+            contact.sms_blacklisted = True
+            self.book.touch(contact, self.now() if self.opt_out_moves_modified_at else contact.modified_at)
+            webhooks.announce(self, "contactUpdated", contact)
+
+    def mail_everyone(self) -> int:
+        """Send a campaign to all who can be mailed, as a person in Brevo would. Returns its id."""
+        with self._lock:
+            number = max(self.campaigns, default=0) + 1
+            counters = dict.fromkeys((name for names in engagement.COUNTERS.values() for name in names), 0)
+            self.campaigns[number] = {
+                "id": number,
+                "name": "News",
+                "status": "sent",
+                "statistics": {"globalStats": counters},
+            }
+            engagement.deliver(self, number, (one for one in self.contacts.values() if not one.email_blacklisted))
+            return number
 
     def add_attribute(self, name: str, type: str) -> None:
         if type not in TYPES:

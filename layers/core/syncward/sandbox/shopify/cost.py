@@ -6,6 +6,7 @@ from typing import Any
 from graphql import FieldNode, InlineFragmentNode, SelectionSetNode, value_from_ast_untyped
 
 MAX_PER_QUERY = 1000
+MUTATION_COST = 10
 
 
 def requested_cost(selections: SelectionSetNode, variables: dict[str, Any]) -> int:

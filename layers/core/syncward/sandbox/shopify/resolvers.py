@@ -10,12 +10,14 @@ from typing import Any
 import orjson
 from graphql import GraphQLError, GraphQLResolveInfo
 
+from .mutations import mutate
 from .search import tests_for
 from .shop import TYPES, Id, Record, Shop, stamp
 
 Placed = tuple[list[Any], Record]  # A record, after its place in a listing.
 
 MAX_PER_PAGE = 250
+ABANDONED_AFTER_SECONDS = 600
 VISIBLE_ORDER_SECONDS = 60 * 86_400
 
 _SORTED_BY = {"CREATED_AT": "createdAt", "UPDATED_AT": "updatedAt", "PROCESSED_AT": "processedAt"}
@@ -44,6 +46,8 @@ class QueryableShop(Shop):
 
     def resolve(self, parent: Record | None, info: "GraphQLResolveInfo[Any]", **arguments: Any) -> Any:
         name = info.field_name
+        if info.parent_type.name == "Mutation":
+            return self._mutate(name, arguments)
         if parent is None:
             return self._root(name, arguments)
         if (parent.get("key"), name) in self.withheld or (name in _LEVEL_2 and self.protected_data_level < 2):
@@ -59,6 +63,21 @@ class QueryableShop(Shop):
             return self._page([([place], item) for place, item in enumerate(parent[name])], arguments)
         return parent.get(name)
 
+    def _mutate(self, name: str, arguments: dict[str, Any]) -> Record:
+        if "input" not in arguments:
+            return mutate(self, name, arguments, None)
+        if "write_customers" not in self.scopes:
+            raise _denied("Access denied. Required access: `write_customers` access scope.")
+        return mutate(self, name, arguments, self._node(arguments["input"]["customerId"]))
+
+    def _customer_by(self, identifier: dict[str, str]) -> Record | None:
+        self._require_scope("customers")
+        ((name, value),) = identifier.items()
+        field = "defaultEmailAddress" if name == "emailAddress" else "defaultPhoneNumber"
+        return next(
+            (one for one in self.records["customers"].values() if (one.get(field) or {}).get(name) == value), None
+        )
+
     def _last_order(self, customer: Record) -> Record | None:
         """Assumed: one that is too old for the app to see is a null, with no error."""
         theirs = [order for order in self.records["orders"].values() if order.get("customer") is customer]
@@ -69,7 +88,13 @@ class QueryableShop(Shop):
             return {"accessScopes": [{"handle": scope} for scope in sorted(self.scopes)]}
         if name == "shop":
             return {"id": f"gid://shopify/Shop/{self.shop_id}"}
-        if name == "node":
+        if name == "customerByIdentifier":
+            return self._customer_by(arguments["identifier"])
+        if name == "webhookSubscriptions":
+            subscriptions = self.webhooks.subscriptions.values()
+            found = [one for one in subscriptions if arguments.get("uri") in (None, one["uri"])]
+            return self._page([([place], one) for place, one in enumerate(found)], arguments)
+        if name in ("node", "customer"):
             return self._node(arguments["id"])
         if name == "nodes":
             if len(arguments["ids"]) > MAX_PER_PAGE:
@@ -78,7 +103,7 @@ class QueryableShop(Shop):
         self._require_scope(name)
         # Searching a large shop is slow, so a further page reuses the search if nothing can have changed it.
         asked = (name, arguments.get("query"), arguments["sortKey"], self.revision)
-        depends_on_time = self.index_lag_seconds or name == "orders"
+        depends_on_time = self.index_lag_seconds or name in ("orders", "abandonedCheckouts")
         if not arguments.get("after") or depends_on_time or asked != self._last_search[0]:
             self._last_search = asked, self._search(name, arguments.get("query") or "", arguments["sortKey"])
         return self._page(self._last_search[1], arguments)
@@ -127,11 +152,14 @@ class QueryableShop(Shop):
         }
 
     def _is_visible(self, record: Record) -> bool:
+        if record["__typename"] == "AbandonedCheckout":
+            return bool(record["createdAt"] <= stamp(self.now() - ABANDONED_AFTER_SECONDS))
         if record["__typename"] != "Order" or "read_all_orders" in self.scopes:
             return True
         return bool(record["createdAt"] >= stamp(self.now() - VISIBLE_ORDER_SECONDS))
 
     def _require_scope(self, kind: str) -> None:
+        kind = "orders" if kind == "abandonedCheckouts" else kind
         if not self.scopes & {f"read_{kind}", f"write_{kind}"}:
             raise _denied(f"Access denied. Required access: `read_{kind}` access scope.")
         if kind in _LEVEL_1 and not self.protected_data_level:

@@ -4,17 +4,31 @@ from functools import cache, lru_cache
 
 from graphql import DocumentNode, GraphQLError, GraphQLSchema, build_schema, parse, validate
 
+from .webhooks import TOPICS
+
 _PAGING = "first: Int, after: String"
 _LISTING = f"{_PAGING}, query: String, reverse: Boolean = false"
 _RECORD = "id: ID! legacyResourceId: UnsignedInt64! createdAt: DateTime! updatedAt: DateTime! tags: [String!]!"
 _METAFIELD = "metafield(namespace: String, key: String!): Metafield"
+_EMAIL = "CustomerEmailMarketingConsentUpdate"
+_SMS = "CustomerSmsMarketingConsent"
 _CONNECTIONS = "\n".join(
     f"type {name}Connection {{ nodes: [{name}!]! pageInfo: PageInfo! }}"
-    for name in ("Customer", "Product", "ProductVariant", "Collection", "Order", "LineItem")
+    for name in (
+        "Customer",
+        "Product",
+        "ProductVariant",
+        "Collection",
+        "Order",
+        "LineItem",
+        "AbandonedCheckout",
+        "AbandonedCheckoutLineItem",
+        "WebhookSubscription",
+    )
 )
 
 SDL = f"""
-schema {{ query: QueryRoot }}
+schema {{ query: QueryRoot mutation: Mutation }}
 scalar DateTime scalar Decimal scalar JSON scalar Money scalar UnsignedInt64 scalar URL
 interface Node {{ id: ID! }}
 type PageInfo {{ hasNextPage: Boolean! endCursor: String }}
@@ -27,6 +41,10 @@ type QueryRoot {{
   customers({_LISTING}, sortKey: CustomerSortKeys = ID): CustomerConnection!
   products({_LISTING}, sortKey: ProductSortKeys = ID): ProductConnection!
   orders({_LISTING}, sortKey: OrderSortKeys = PROCESSED_AT): OrderConnection!
+  abandonedCheckouts({_LISTING}, sortKey: AbandonedCheckoutSortKeys = ID): AbandonedCheckoutConnection!
+  customer(id: ID!): Customer
+  customerByIdentifier(identifier: CustomerIdentifierInput!): Customer
+  webhookSubscriptions({_PAGING}, uri: String): WebhookSubscriptionConnection!
   node(id: ID!): Node
   nodes(ids: [ID!]!): [Node]!
   currentAppInstallation: AppInstallation!
@@ -49,9 +67,13 @@ type CustomerEmailAddress {{
   emailAddress: String!
   marketingState: CustomerEmailAddressMarketingState!
   marketingOptInLevel: CustomerMarketingOptInLevel
+  marketingUpdatedAt: DateTime
 }}
 enum CustomerSmsMarketingState {{ NOT_SUBSCRIBED PENDING REDACTED SUBSCRIBED UNSUBSCRIBED }}
-type CustomerPhoneNumber {{ phoneNumber: String! marketingState: CustomerSmsMarketingState! }}
+type CustomerPhoneNumber {{
+  phoneNumber: String! marketingState: CustomerSmsMarketingState!
+  marketingUpdatedAt: DateTime
+}}
 type MailingAddress {{
   company: String address1: String city: String zip: String province: String countryCodeV2: CountryCode
 }}
@@ -90,6 +112,46 @@ type Order implements Node {{
   name: String! email: String customer: Customer processedAt: DateTime! cancelledAt: DateTime test: Boolean!
   displayFinancialStatus: OrderDisplayFinancialStatus displayFulfillmentStatus: OrderDisplayFulfillmentStatus!
   currentTotalPriceSet: MoneyBag! discountCodes: [String!]! lineItems({_PAGING}): LineItemConnection!
+}}
+
+enum AbandonedCheckoutSortKeys {{ ID CREATED_AT }}
+type AbandonedCheckoutLineItem {{
+  title: String quantity: Int! product: Product image: Image originalUnitPriceSet: MoneyBag!
+}}
+type AbandonedCheckout implements Node {{
+  id: ID! createdAt: DateTime! updatedAt: DateTime! completedAt: DateTime abandonedCheckoutUrl: URL!
+  customer: Customer totalPriceSet: MoneyBag! lineItems({_PAGING}): AbandonedCheckoutLineItemConnection!
+}}
+
+input CustomerIdentifierInput {{ emailAddress: String phoneNumber: String }}
+enum CustomerEmailMarketingState {{ INVALID NOT_SUBSCRIBED PENDING REDACTED SUBSCRIBED UNSUBSCRIBED }}
+input CustomerEmailMarketingConsentInput {{ marketingState: CustomerEmailMarketingState! consentUpdatedAt: DateTime }}
+input CustomerSmsMarketingConsentInput {{ marketingState: CustomerSmsMarketingState! consentUpdatedAt: DateTime }}
+input CustomerEmailMarketingConsentUpdateInput {{
+  customerId: ID! emailMarketingConsent: CustomerEmailMarketingConsentInput!
+}}
+input CustomerSmsMarketingConsentUpdateInput {{
+  customerId: ID! smsMarketingConsent: CustomerSmsMarketingConsentInput!
+}}
+enum WebhookSubscriptionTopic {{ {" ".join(TOPICS.values())} }}
+input WebhookSubscriptionInput {{ uri: String includeFields: [String!] }}
+type WebhookSubscription {{ id: ID! topic: WebhookSubscriptionTopic! uri: String! }}
+type UserError {{ field: [String!] message: String! }}
+enum {_EMAIL}UserErrorCode {{ INVALID INCLUSION INTERNAL_ERROR MISSING_ARGUMENT }}
+type {_EMAIL}UserError {{ field: [String!] message: String! code: {_EMAIL}UserErrorCode }}
+type {_EMAIL}Payload {{ userErrors: [{_EMAIL}UserError!]! }}
+enum {_SMS}ErrorCode {{ INVALID INCLUSION INTERNAL_ERROR MISSING_ARGUMENT }}
+type {_SMS}Error {{ field: [String!] message: String! code: {_SMS}ErrorCode }}
+type {_SMS}UpdatePayload {{ userErrors: [{_SMS}Error!]! }}
+type WebhookSubscriptionCreatePayload {{ userErrors: [UserError!]! }}
+type WebhookSubscriptionDeletePayload {{ userErrors: [UserError!]! }}
+type Mutation {{
+  customerEmailMarketingConsentUpdate(input: {_EMAIL}Input!): {_EMAIL}Payload
+  customerSmsMarketingConsentUpdate(input: {_SMS}UpdateInput!): {_SMS}UpdatePayload
+  webhookSubscriptionCreate(
+    topic: WebhookSubscriptionTopic!, webhookSubscription: WebhookSubscriptionInput!
+  ): WebhookSubscriptionCreatePayload
+  webhookSubscriptionDelete(id: ID!): WebhookSubscriptionDeletePayload
 }}
 """
 

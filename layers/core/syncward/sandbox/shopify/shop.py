@@ -7,10 +7,13 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, Literal
 
+from .webhooks import Webhooks
+
 Record = dict[str, Any]
 Id = int | str
 
-TYPES = {"customers": "Customer", "products": "Product", "orders": "Order"}
+TYPES = {"customers": "Customer", "products": "Product", "orders": "Order", "abandonedCheckouts": "AbandonedCheckout"}
+_UPDATE_TOPICS = {"Customer": "customers/update", "Product": "products/update", "Order": "orders/updated"}
 
 
 def stamp(moment: float) -> str:
@@ -21,8 +24,8 @@ def money(amount: object) -> Record:
     return {"amount": str(amount), "currencyCode": "EUR"}
 
 
-def email_address(address: str | None, state: str = "SUBSCRIBED") -> Record | None:
-    return {"emailAddress": address, "marketingState": state} if address else None
+def email_address(address: str | None, state: str = "SUBSCRIBED", since: str | None = None) -> Record | None:
+    return {"emailAddress": address, "marketingState": state, "marketingUpdatedAt": since} if address else None
 
 
 def _named(type_name: str, record_id: Id) -> Record:
@@ -44,12 +47,14 @@ class Shop:
         self.records: dict[str, dict[Id, Record]] = {kind: {} for kind in TYPES}
         self.id_style: Literal["random", "long", "text"] = "random"  # Of new ids. None of them rises with time.
         self.revision = 0  # It grows with each change.
+        self.webhooks = Webhooks()
         self._chance = random.Random(1)
         self._lock = threading.RLock()
 
     def add_customer(self, email: str | None, state: str = "SUBSCRIBED", **fields: Any) -> Id:
         usual = {"locale": "fr", "numberOfOrders": "0", "amountSpent": money("0.0")}
-        return self._add("customers", usual | {"defaultEmailAddress": email_address(email, state)} | fields)
+        address = email_address(email, state, stamp(self.now() - fields.get("age", 0)))
+        return self._add("customers", usual | {"defaultEmailAddress": address} | fields)
 
     def add_product(self, title: str, prices: Sequence[str] = ("10.00",), **fields: Any) -> Id:
         handle = title.lower().replace(" ", "-")
@@ -95,25 +100,48 @@ class Shop:
         }
         return self._add("orders", usual | fields)
 
+    def add_checkout(self, customer: Id | None, products: Sequence[Id], **fields: Any) -> Id:
+        """It is listed once it has lain unfinished for ten minutes."""
+        lines = [self._line(self.records["products"][product]) for product in products]
+        usual = {
+            "customer": self.record(customer) if customer else None,
+            "abandonedCheckoutUrl": f"https://shop.example/checkouts/{self.revision}/recover",
+            "lineItems": [line | {"image": line["product"]["featuredMedia"]["preview"]["image"]} for line in lines],
+            "totalPriceSet": {"shopMoney": money(sum(Decimal(line["variant"]["price"]) for line in lines))},
+        }
+        return self._add("abandonedCheckouts", usual | fields)
+
+    def complete_checkout(self, checkout: Id) -> Id:
+        """Returns the order."""
+        with self._lock:
+            self.edit(checkout, completedAt=stamp(self.now()))
+            customer, lines = self.record(checkout)["customer"], self.record(checkout)["lineItems"]
+            email = customer["defaultEmailAddress"]["emailAddress"]
+            return self.add_order(email, [line["product"]["key"] for line in lines], customer=customer)
+
     def edit(self, record_id: Id, **fields: Any) -> None:
         """With no fields, only `updatedAt` moves."""
         with self._lock:
             self.revision += 1
             self.record(record_id).update(fields, updatedAt=stamp(self.now()), changed=self.now())
+            if topic := _UPDATE_TOPICS.get(self.record(record_id)["__typename"]):
+                self._announce(topic, self.record(record_id))
 
     def set_email(self, customer: Id, address: str | None, state: str = "SUBSCRIBED") -> None:
-        self.edit(customer, defaultEmailAddress=email_address(address, state))
+        self.edit(customer, defaultEmailAddress=email_address(address, state, stamp(self.now())))
 
     def set_phone(self, customer: Id, number: str | None, state: str = "NOT_SUBSCRIBED") -> None:
-        self.edit(customer, defaultPhoneNumber={"phoneNumber": number, "marketingState": state} if number else None)
+        phone = {"phoneNumber": number, "marketingState": state, "marketingUpdatedAt": stamp(self.now())}
+        self.edit(customer, defaultPhoneNumber=phone if number else None)
 
     def delete(self, record_id: Id) -> None:
         """Assumed: it leaves no event, and does not move the orders that named it."""
         with self._lock:
             self.revision += 1
             record = self.record(record_id)
-            for records in self.records.values():
-                records.pop(record_id, None)
+            for kind, records in self.records.items():
+                if records.pop(record_id, None) and kind != "abandonedCheckouts":
+                    self.webhooks.announce(f"{kind}/delete", {"id": record_id})
             for line in (line for order in self.records["orders"].values() for line in order["lineItems"]):
                 if line["product"] is record:
                     line.update(product=None, variant=None)
@@ -122,7 +150,11 @@ class Shop:
         """The survivor takes the other's address."""
         with self._lock:
             self.edit(survivor, defaultEmailAddress=self.record(lost)["defaultEmailAddress"])
+            gids = {"kept": self.record(survivor)["id"], "deleted": self.record(lost)["id"]}
             self.delete(lost)
+            self.webhooks.announce(
+                "customers/merge", {f"admin_graphql_api_customer_{name}_id": gid for name, gid in gids.items()}
+            )
 
     def record(self, record_id: Id) -> Record:
         return next(records[record_id] for records in self.records.values() if record_id in records)
@@ -145,7 +177,15 @@ class Shop:
                 "serial": self.revision,
                 **fields,
             }
+            if kind != "abandonedCheckouts":
+                self._announce(f"{kind}/create", self.records[kind][record_id])
             return record_id
+
+    def _announce(self, topic: str, record: Record) -> None:
+        payload = {"id": record["key"], "admin_graphql_api_id": record["id"], "updated_at": record["updatedAt"]}
+        self.webhooks.announce(
+            topic, payload | {"email": (record.get("defaultEmailAddress") or {}).get("emailAddress")}
+        )
 
     def _new_id(self) -> Id:
         if self.id_style == "text":

@@ -9,9 +9,9 @@ from urllib.parse import parse_qsl
 
 import httpx
 import orjson
-from graphql import ExecutionResult, GraphQLError, execute, get_operation_ast
+from graphql import ExecutionResult, GraphQLError, OperationType, execute, get_operation_ast
 
-from .cost import MAX_PER_QUERY, Bucket, objects_in, requested_cost
+from .cost import MAX_PER_QUERY, MUTATION_COST, Bucket, objects_in, requested_cost
 from .resolvers import QueryableShop
 from .schema import checked, schema
 
@@ -69,6 +69,9 @@ class ShopifySimulator(QueryableShop):
         if not (operation := get_operation_ast(document)):
             return 200, {"errors": [{"message": "An operation name is required"}]}
         requested, actual = requested_cost(operation.selection_set, variables), None
+        is_mutation = operation.operation is OperationType.MUTATION
+        if is_mutation:
+            requested = MUTATION_COST * len(operation.selection_set.selections)
         body: dict[str, Any]
         if requested > MAX_PER_QUERY:
             excess = {"code": "MAX_COST_EXCEEDED", "cost": requested, "maxCost": MAX_PER_QUERY}
@@ -79,7 +82,7 @@ class ShopifySimulator(QueryableShop):
         else:
             result = execute(schema(), document, variable_values=variables, field_resolver=self.resolve)
             assert isinstance(result, ExecutionResult)
-            body, actual = dict(result.formatted), min(requested, objects_in(result.data))
+            body, actual = dict(result.formatted), requested if is_mutation else min(requested, objects_in(result.data))
             self.bucket.spend(actual)
         cost = {"requestedQueryCost": requested, "actualQueryCost": actual}
         return 200, body | {"extensions": {"cost": cost | {"throttleStatus": self.bucket.status(self.now())}}}

@@ -5,8 +5,8 @@ Where two facts disagree, the one that mails less wins.
 
 from syncward.connectors.destinations import Found, Write
 from syncward.records.entries import IN_DOUBT, NO_NUMBER, UNKNOWN_NUMBER, Entry, State, Transition
-from syncward.records.people import Channel
-from syncward.sync.values import Candidate, Decision, Rules
+from syncward.records.people import Channel, Filled
+from syncward.sync.values import Candidate, Decision, Rules, filter_exits
 
 
 def entry_for(record: Candidate, contact: Found) -> Entry | None:
@@ -20,11 +20,14 @@ def consent_write(record: Candidate, contact: Found, rules: Rules) -> Write:
     due = [channel for channel in record.withdrawn_channels if channel not in record.history.sent]
     lacks_sms_yes = record.sms_consent == "unasked" or Channel.SMS in record.history.overruled
     clears_number = lacks_sms_yes and has_our_number(record, contact, rules)
+    leave = [rules.list_id] if rules.list_id and _leaves_list(record, contact, rules) else []
+    if record.history.filled:
+        leave += _filtered_lists_to_leave(record, contact)
     return Write(
         record.token,
         {rules.sms_field: None} if rules.sms_field and clears_number else {},
         contact,
-        leave=[rules.list_id] if rules.list_id and _leaves_list(record, contact, rules) else [],
+        leave=leave,
         blocklist=Channel.EMAIL in due and not contact.blocklisted,
         blocklist_sms=Channel.SMS in due and not contact.blocklisted_sms,
     )
@@ -51,17 +54,18 @@ def facts_after(entry: Entry, record: Candidate, write: Write, rules: Rules) -> 
     contact = write.found
     known = entry_for(record, contact) if contact else None
     is_on_list = contact is not None and rules.list_id in contact.lists
-    listed = bool(write.join) or is_on_list or bool(known and known.listed)
+    joins, leaves = rules.list_id in write.join, rules.list_id in write.leave
+    listed = joins or is_on_list or bool(known and known.listed)
     takes_over = record.consent == "subscribed" and record.history.listed_by_a_sync
-    added = bool(write.join) or (is_on_list and (takes_over or bool(known and known.added)))
+    added = joins or (is_on_list and (takes_over or bool(known and known.added)))
     number = None
     if rules.sms_field in write.values:
         number = write.values[rules.sms_field or ""]
     elif contact and has_our_number(record, contact, rules):
         number = contact.values[rules.sms_field or ""]
     return entry.replace(
-        listed=listed and not write.leave,
-        added=added and not write.leave,
+        listed=listed and not leaves,
+        added=added and not leaves,
         number=rules.digest_number(number) if number else NO_NUMBER,
     )
 
@@ -71,12 +75,29 @@ def without_blocklisting(decision: Decision, rules: Rules) -> Decision:
     record, write, entry = decision.record, decision.write, decision.entry
     assert write and write.found
     contact = write.found
-    if write.blocklist and rules.list_id and rules.list_id in contact.lists:
-        write = write.replace(leave=[rules.list_id])
+    if write.blocklist:
+        write = write.replace(leave=[one for one in contact.lists if one in (rules.list_id, *record.history.filled)])
     if write.blocklist_sms and rules.sms_field and rules.sms_field in contact.values:
         write = write.replace(values=write.values | {rules.sms_field: None})
     write = write.replace(blocklist=False, blocklist_sms=False)
-    decision = decision.replace(waits=True, entry=facts_after(entry, record, write, rules) if entry else None)
+    return _narrowed(
+        decision.replace(waits=True, entry=facts_after(entry, record, write, rules) if entry else None), write
+    )
+
+
+def without_filter_exits(decision: Decision, *, is_rejected: bool) -> Decision:
+    """While they wait, the record is not settled, so that it is looked at again."""
+    assert decision.write
+    exits = filter_exits(decision)
+    write = decision.write.replace(leave=[one for one in decision.write.leave if one not in exits])
+    if not is_rejected:
+        decision = decision.replace(waits=True, transition=Transition.CONFIRM_PART)
+    elif write.is_empty:
+        decision = decision.replace(op="unchanged")
+    return _narrowed(decision, write)
+
+
+def _narrowed(decision: Decision, write: Write) -> Decision:
     if not write.is_empty:
         return decision.replace(write=write)
     transitions = {Transition.CONFIRM: Transition.MATCH, Transition.CONFIRM_PART: Transition.MATCH_PART}
@@ -91,11 +112,16 @@ def only_leaving(decision: Decision, rules: Rules) -> Decision | None:
     assert decision.write and decision.write.found
     contact = decision.write.found
     known = entry_for(record, contact)
-    if record.consent == "subscribed" or not (known and rules.list_id and rules.list_id in contact.lists):
+    if record.consent == "subscribed" or not known:
         return None
-    if record.consent == "unasked" and not known.added:
+    ours = [
+        one for one, how in record.history.filled.items() if how is not Filled.SEEN or record.consent == "withdrawn"
+    ]
+    if rules.list_id and (known.added or record.consent == "withdrawn"):
+        ours.append(rules.list_id)
+    write = Write(record.token, {}, contact, leave=[one for one in ours if one in contact.lists])
+    if write.is_empty:
         return None
-    write = Write(record.token, {}, contact, leave=[rules.list_id])
     return Decision("update", record, facts_after(known, record, write, rules), Transition.AMEND, write, waits=True)
 
 
@@ -108,3 +134,14 @@ def _leaves_list(record: Candidate, contact: Found, rules: Rules) -> bool:
     # Another record's withdrawal may have come while we were putting them there.
     was_overtaken = record.consent == "subscribed" and record.history.withdrawn and known.state in IN_DOUBT
     return record.consent == "unasked" or Channel.EMAIL in record.history.overruled or was_overtaken
+
+
+def _filtered_lists_to_leave(record: Candidate, contact: Found) -> list[str]:
+    if record.problem and not entry_for(record, contact):  # The contact may be another record's.
+        return []
+    leaving: tuple[Filled, ...] = ()
+    if record.consent == "unasked" or Channel.EMAIL in record.history.overruled:
+        leaving = (Filled.ADDED, Filled.IN_DOUBT)
+    elif record.consent == "subscribed" and record.history.withdrawn:
+        leaving = (Filled.IN_DOUBT,)
+    return [one for one, how in record.history.filled.items() if how in leaving and one in contact.lists]

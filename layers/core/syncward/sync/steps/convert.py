@@ -104,6 +104,8 @@ class Conversion:
                 raise invalid(f"fields.{name}: the destination requires it. Map it.")
         if missing := [name for name in rules if name not in specs]:
             raise self._no_such_field(missing, specs)
+        for name in (name for name, rule in rules.items() if rule.write == "add" and specs[name].type != "list"):
+            raise invalid(f'fields.{name}: only a multiple-choice field takes `write = "add"`.')
         return [
             FieldConversion(name, rule, specs[name], _converter(name, rule, specs[name], self._this_year))
             for name, rule in rules.items()
@@ -150,6 +152,7 @@ class Conversion:
             sms_consent=page.sms_consent_of(row),
             number=self._number_in(page.rows[row], values) if known else None,
             withdrawal_key=page.withdrawal_key(row),
+            lists=page.lists[row] if page.lists else (),
         )
 
     def _number_in(self, row: tuple[Any, ...], values: dict[str, Any]) -> object:

@@ -9,6 +9,9 @@ from syncward.core.values import PLACEHOLDERS
 from syncward.records.entries import NO_ADDRESS, NO_VALUES, Entry, State, Transition
 from syncward.records.people import Channel
 from syncward.sync.steps.consent import consent_write, entry_for, facts_after, may_join
+from syncward.sync.steps.lists import is_only_on_our_lists, lists_outgrown, lists_to_join
+from syncward.sync.steps.opt_outs import decide_opt_out
+from syncward.sync.steps.upsert import upsert
 from syncward.sync.values import Candidate, Decision, Op, Rules, changes_in
 
 _CONFIRM = Transition.CONFIRM  # Reading an enum's member is slow, and every record of a load needs this one.
@@ -16,7 +19,7 @@ _CONFIRM = Transition.CONFIRM  # Reading an enum's member is slow, and every rec
 
 def decide(record: Candidate, found: Found | None, rules: Rules) -> Decision:
     if not (rules.people or record.erased):
-        return _upsert(record, found, rules)
+        return decide_opt_out(record, found) if rules.opt_outs else upsert(record, found, rules)
     if record.purpose == "edit":
         return _edit(record, found, rules)
     if record.purpose == "missing":
@@ -55,50 +58,10 @@ def may_drop(field: str | None, write: Write, rules: Rules) -> bool:
     return field != rules.sms_field or write.values[field] is not None
 
 
-def _upsert(record: Candidate, found: Found | None, rules: Rules) -> Decision:
-    """For a record that is not a person. It is sent whole."""
-    known, values = record.known, record.values
-    if record.waiting:
-        values = {name: value for name, value in values.items() if name not in record.waiting}
-        if not values:
-            return _hold_back(record)
-    destination_id = found.id if found else known.destination_id if known else None
-    entry = Entry(record.key, record.digest, NO_ADDRESS, destination_id, record.scope)
-    op: Op = "insert"
-    if found:
-        op = "unchanged" if all(found.values.get(name) == value for name, value in values.items()) else "update"
-    elif known:
-        op = _op_by_ledger(record, known, rules)
-    if op == "unchanged":
-        return Decision(op, record, entry, Transition.MATCH_PART if record.waiting else Transition.MATCH)
-    transition = Transition.CONFIRM_PART if record.waiting else _CONFIRM
-    return Decision(op, record, entry, transition, Write(record.key, values, found))
-
-
-def _hold_back(record: Candidate) -> Decision:
-    """The ledger does not get its digest, so it is looked at whenever it is read."""
-    known = record.known
-    if known and known.state is State.PARTIAL and known.values == record.digest:
-        return Decision("unchanged", record)
-    decision = Decision("skipped", record, skipped_because="waits_for_contact")
-    if known:
-        return decision
-    entry = Entry(record.key, NO_VALUES, NO_ADDRESS, None, record.scope)
-    return decision.replace(entry=entry, transition=Transition.SKIP_ABSENT)
-
-
-def _op_by_ledger(record: Candidate, known: Entry, rules: Rules) -> Op:
-    if known.state is State.PARTIAL and known.values == record.digest:  # It was not looked up.
-        return "unchanged" if record.waiting else "update"
-    is_new = known.state in (State.CREATING, State.ABSENT)
-    return "insert" if is_new or rules.finds_everything else "update"
-
-
 def _is_our_unconfirmed_creation(record: Candidate, contact: Found, rules: Rules) -> bool:
     was_creating = record.known is not None and record.known.state is State.CREATING
-    is_only_ours = set(contact.lists) == set(filter(None, [rules.list_id]))
     # Deleting would lose an opt-out, but an erased address is kept out for good anyway.
-    return was_creating and is_only_ours and (bool(record.erased) or not contact.opted_out)
+    return was_creating and is_only_on_our_lists(contact, rules) and (bool(record.erased) or not contact.opted_out)
 
 
 def _stop_mailing_old_address(record: Candidate, contact: Found, rules: Rules) -> Decision | None:
@@ -137,7 +100,8 @@ def _create_or_skip(record: Candidate, rules: Rules) -> Decision:
     blocklist_sms = record.sms_consent == "withdrawn"
     if record.consent == "subscribed":
         values = {name: value for name, value in _allowed_values(record, rules).items() if value is not None}
-        write = Write(record.token, values, join=[rules.list_id] if rules.list_id else [], blocklist_sms=blocklist_sms)
+        join = [rules.list_id, *record.lists] if rules.list_id else list(record.lists)
+        write = Write(record.token, values, join=join, blocklist_sms=blocklist_sms)
     elif record.consent == "withdrawn" and rules.suppress and Channel.EMAIL not in record.history.sent:
         address = {ADDRESS_FIELD: record.values[ADDRESS_FIELD]}
         write = Write(record.token, address, blocklist=True, blocklist_sms=blocklist_sms)
@@ -158,9 +122,12 @@ def _update(record: Candidate, contact: Found, rules: Rules) -> Decision:
     if record.problem or record.purpose == "consent":
         return _only_consent(record, known, write, rules).replace(notices=notices)
     was_listed = rules.list_id in contact.lists or bool(known and known.listed)
-    would_join = bool(rules.list_id) and not was_listed and may_join(record, contact)
-    join = [rules.list_id] if rules.list_id and would_join and not record.history.withdrawn else []
+    wanted = [rules.list_id] if rules.list_id and not was_listed else []
+    would_join = [*wanted, *lists_to_join(record, contact)] if may_join(record, contact) else []
+    join = would_join if not record.history.withdrawn else []
     whole = write.replace(values=values | write.values, join=join)
+    if record.history.filled and record.consent == "subscribed":
+        whole = whole.replace(leave=sorted({*write.leave, *lists_outgrown(record, contact)}))
     if record.purpose == "reconcile":
         notices += tuple(BadValue("edited_at_destination", name) for name in changes_in(whole))
     if record.purpose != "reconcile" or rules.repair:
@@ -221,9 +188,12 @@ def _allowed_values(record: Candidate, rules: Rules) -> dict[str, Any]:
 
 
 def _differences(record: Candidate, known: Entry | None, contact: Found, rules: Rules) -> dict[str, Any]:
+    wanted = _allowed_values(record, rules)
+    for name in rules.add_only.intersection(wanted):
+        wanted = wanted | {name: sorted({*wanted[name], *contact.values.get(name, ())})}
     values = {
         name: value
-        for name, value in _allowed_values(record, rules).items()
+        for name, value in wanted.items()
         if contact.values.get(name) != value and not (name in rules.fill_only and name in contact.values)
     }
     # An address that changed at the destination and not in the source may be the person's own doing, so it stays.
@@ -262,7 +232,7 @@ def _remove(record: Candidate, contact: Found | None, rules: Rules) -> Decision:
     assert known
     if not (contact and rules.delete_missing and known.created):
         return _unlink(record, contact, rules)
-    is_wanted_elsewhere = bool(record.other_lists) or not set(contact.lists) <= {rules.list_id}
+    is_wanted_elsewhere = bool(record.other_lists) or not set(contact.lists) <= {rules.list_id, *record.history.filled}
     if contact.opted_out or is_wanted_elsewhere:  # Deleting someone who opted out would erase the opt-out.
         return _unlink(record, contact, rules)
     return Decision("delete", record, known, Transition.FORGET, Write(record.token, {}, contact, delete=True))
@@ -273,11 +243,18 @@ def _unlink(record: Candidate, contact: Found | None, rules: Rules) -> Decision:
     assert known
     if not contact:
         return Decision("delete", record, known, Transition.FORGET)
-    write = None
-    if rules.list_id and rules.list_id in contact.lists and rules.list_id not in record.other_lists:
-        write = Write(record.token, {}, contact, leave=[rules.list_id])
-    entry = known.replace(destination_id=contact.id, added=False)
-    return Decision("delete", record, entry, Transition.CONFIRM_UNLINK, write, contact=contact)
+    cleared = (rules.cleared_when_missing - record.other_fields).intersection(contact.values)
+    write = Write(record.token, dict.fromkeys(sorted(cleared)), contact)
+    entry = known.replace(destination_id=contact.id)
+    if rules.unlist_missing:
+        leave = lists_outgrown(record, contact)
+        if rules.list_id and rules.list_id in contact.lists and rules.list_id not in record.other_lists:
+            leave.append(rules.list_id)
+        write = write.replace(leave=leave)
+        entry = entry.replace(added=False)
+    return Decision(
+        "delete", record, entry, Transition.CONFIRM_UNLINK, None if write.is_empty else write, contact=contact
+    )
 
 
 def _skip(record: Candidate, reason: str, transition: Transition, address: bytes) -> Decision:

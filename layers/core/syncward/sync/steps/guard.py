@@ -1,7 +1,8 @@
 """Guard: which of the decided writes may go now.
 
-Blocklistings and new addresses are counted over a whole pass, so each waits until the pass has been read. Then all of
-a kind go, or all are held for a person by `sync/holds.py`. `sync/removals.py` counts removals before they get here.
+Blocklistings, new addresses and exits from filtered lists are counted over a whole pass, so each waits until the pass
+has been read. Then all of a kind go, or all are held for a person by `sync/holds.py`. `sync/removals.py` counts the
+records that have left the source before they get here.
 """
 
 import sys
@@ -9,14 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from syncward.connectors.destinations import ADDRESS_FIELD
-from syncward.core.clock import DAY
+from syncward.core.clock import DAY, MINUTE
 from syncward.records.entries import NO_ADDRESS
 from syncward.records.segments import GuardedChange, GuardState
 from syncward.sync.open_sync import OpenSync
-from syncward.sync.steps.consent import only_leaving, without_blocklisting
-from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, Decision
+from syncward.sync.steps.consent import only_leaving, without_blocklisting, without_filter_exits
+from syncward.sync.values import ADDRESS_CHANGES, BLOCKLISTINGS, LIST_REMOVALS, Decision, filter_exits
 
-KINDS = (BLOCKLISTINGS, ADDRESS_CHANGES)
+KINDS = (BLOCKLISTINGS, ADDRESS_CHANGES, LIST_REMOVALS)
 
 
 class Guarded(NamedTuple):
@@ -56,7 +57,7 @@ class Guard:
 
     def count(self, scope: str, writes: list[Decision], *, ends_pass: bool) -> tuple[list[Decision], list[Decision]]:
         """Returns what may be written of them, and those of which nothing may."""
-        if not self._sync.takes_people:
+        if not self._sync.is_guarded:
             return writes, []
         for decision in writes:
             for kind, address in guarded_changes_in(decision):
@@ -104,23 +105,28 @@ class Guard:
 
     def release_if_few(self, kind: str, states: tuple[GuardState, ...]) -> bool:
         changes = self.in_state(kind, states)
-        if changes and self.is_past_limit(self.in_last_day(kind) + len(changes)):
+        if changes and self.is_past_limit(kind, self.in_last_day(kind) + len(changes)):
             return False
         self.release(kind, changes)
         return True
 
-    def is_past_limit(self, total: int) -> bool:
+    def is_past_limit(self, kind: str, total: int) -> bool:
         limits = self._sync.definition.guard
-        return total > limits.floor and total > min(limits.most, limits.share * self._sync.guard_base)
+        floor = 0 if kind == LIST_REMOVALS else limits.floor
+        return total > floor and total > min(limits.most, limits.share * self._sync.guard_base)
 
     def in_last_day(self, kind: str) -> int:
         a_day_ago = self._sync.runtime.now() - DAY
-        return sum(count for at, count in self._sync.cursor.day_counts.get(kind, ()) if at > a_day_ago)
+        return sum(count for at, count in self._counts_of(kind) if at > a_day_ago)
 
     def add_to_day(self, kind: str, count: int) -> None:
         if count:
-            counts, now = self._sync.cursor.day_counts, self._sync.runtime.now()
-            counts[kind] = [*((at, earlier) for at, earlier in counts.get(kind, ()) if at > now - DAY), (now, count)]
+            counts, now = self._counts_of(kind), self._sync.runtime.now()
+            counts[:] = with_count(counts, now, count)
+
+    def _counts_of(self, kind: str) -> list[tuple[float, int]]:
+        cursor = self._sync.cursor
+        return cursor.removals if kind == LIST_REMOVALS else cursor.day_counts.setdefault(kind, [])
 
     def _may_grow(self, kind: str) -> bool:
         """A record that failed on an address may yet get it, from one that is moving."""
@@ -143,10 +149,21 @@ class Guard:
         waiting = {change.kind: change.state for change in changes if change and change.state != "allowed"}
         if waiting.get(ADDRESS_CHANGES) == "rejected" and (leaving := only_leaving(decision, self._sync.rules)):
             return leaving
-        if ADDRESS_CHANGES in waiting:  # The record may be about someone else, so nothing of it is written.
+        # With a new address, the record may be about someone else. So nothing of it is written.
+        if ADDRESS_CHANGES in waiting or (waiting and self._sync.rules.opt_outs):
             return Decision("skipped", decision.record.replace(problem=None, dropped=()), waits=True)
         self.passed.update((key, change.kind) for change in changes if change and change.state == "allowed")
-        return without_blocklisting(decision, self._sync.rules) if waiting else decision
+        if LIST_REMOVALS in waiting:
+            decision = without_filter_exits(decision, is_rejected=waiting[LIST_REMOVALS] == "rejected")
+        return without_blocklisting(decision, self._sync.rules) if BLOCKLISTINGS in waiting else decision
+
+
+def with_count(counts: list[tuple[float, int]], now: float, count: int) -> list[tuple[float, int]]:
+    """The last day's counts, with one more. Those of one minute are kept as one, since webhooks bring many."""
+    recent = [(at, earlier) for at, earlier in counts if at > now - DAY]
+    if recent and recent[-1][0] // MINUTE == now // MINUTE:
+        count += recent.pop()[1]
+    return [*recent, (now, count)]
 
 
 def guarded_changes_in(decision: Decision) -> Iterator[tuple[str, str]]:
@@ -160,6 +177,8 @@ def guarded_changes_in(decision: Decision) -> Iterator[tuple[str, str]]:
     has_moved = record.address not in (record.history.address, NO_ADDRESS)
     if ADDRESS_FIELD in write.values or (has_moved and (write.blocklist or write.blocklist_sms)):
         yield ADDRESS_CHANGES, record.address.hex()
+    if exits := filter_exits(decision):
+        yield LIST_REMOVALS, ",".join(exits)
 
 
 def _broken_exchanges(allowed: list[Decision]) -> list[Decision]:

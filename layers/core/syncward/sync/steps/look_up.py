@@ -1,15 +1,18 @@
 """Look up: what the destination has for each record, and what is remembered of the person."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import repeat
 
 from syncward.connectors.destinations import ADDRESS_FIELD, Found, Lookup
 from syncward.core.addresses import spellings
 from syncward.records.entries import NO_ADDRESS, Entry, State
-from syncward.records.people import Channel, Withdrawal
+from syncward.records.people import Channel, Filled, Withdrawal
 from syncward.sync.open_sync import OpenSync
-from syncward.sync.other_syncs import OtherSyncs
+from syncward.sync.other_syncs import Holder, OtherSyncs
 from syncward.sync.steps.claims import Claims
+from syncward.sync.steps.lists import is_only_on_our_lists, lists_outgrown
+from syncward.sync.steps.news import is_new
 from syncward.sync.values import NO_KEY, Candidate, Decision, History
 
 LookedUp = Iterator[tuple[Candidate, Found | None]]
@@ -23,7 +26,7 @@ def look_up(sync: OpenSync, records: list[Candidate]) -> LookedUp:
         return _look_up_edits(sync, records)
     if sync.takes_people:
         return _look_up_people(sync, records)
-    if sync.destination.lookups == "none":
+    if sync.destination.lookups == "none" and not sync.sync.destination.dated_by:
         return zip(records, repeat(None))
     return _look_up_records(sync, records)
 
@@ -86,8 +89,7 @@ def _look_up_records(sync: OpenSync, records: list[Candidate]) -> LookedUp:
             yield record, None
             continue
         found = next(answers) if _needs_lookup(sync, record) else None
-        fields = tuple(next(waiting))
-        yield (record.replace(waiting=fields) if fields else record), found
+        yield record.replace(waiting=tuple(next(waiting)), is_new=is_new(sync, record, found)), found
 
 
 def lookup_of_edit(target: str) -> Lookup:
@@ -112,7 +114,7 @@ def _look_up_people(sync: OpenSync, records: list[Candidate]) -> LookedUp:
     sync.people.refresh()
     claims = Claims(sync.ledger, records)
     records = list(map(claims.claim_address, records))
-    others = OtherSyncs(sync) if any(record.purpose == "missing" for record in records) else None
+    others = cache(partial(OtherSyncs, sync))
     under_old_address = _find_under_old_addresses(sync, records)
     answers = sync.destination.look_up([_lookup(record) for record in records if _is_worth_asking(record)])
     for record in records:
@@ -124,9 +126,27 @@ def _look_up_people(sync: OpenSync, records: list[Candidate]) -> LookedUp:
             sync.people.set_withdrawal(record.address, NO_KEY, Channel.EMAIL, Withdrawal.DELIVERED)
         if record.purpose != "missing":
             record = record.replace(history=_history_of(sync, record, found))
-        elif others and found and found.id:
-            record = record.replace(other_lists=tuple(holder.list_id for holder in others.holders_of(found.id)))
+        if found and found.id and sync.rules.filtered_lists:
+            record = record.replace(history=record.history.replace(filled=_filled_lists(sync, record, found)))
+        if found and found.id and (record.purpose == "missing" or lists_outgrown(record, found)):
+            record = _with_other_holders(record, others().holders_of(found.id))
         yield record, found
+
+
+def _filled_lists(sync: OpenSync, record: Candidate, contact: Found) -> dict[str, Filled]:
+    """A creation in doubt had no id yet under which its lists could have been remembered."""
+    filled = sync.filled_lists.of(contact.id or "")
+    if record.known and record.known.state is State.CREATING and is_only_on_our_lists(contact, sync.rules):
+        return dict.fromkeys(sorted(sync.rules.filtered_lists.intersection(contact.lists)), Filled.IN_DOUBT) | filled
+    return filled
+
+
+def _with_other_holders(record: Candidate, holders: list[Holder]) -> Candidate:
+    lists: list[str | None] = []
+    for holder in holders:
+        lists += holder.lists or [None]
+    fields = frozenset(name for holder in holders for name in holder.sync.definition.fields)
+    return record.replace(other_lists=tuple(lists), other_fields=fields)
 
 
 def _under_any_spelling(sync: OpenSync, record: Candidate, found: Found | None) -> Found | None:

@@ -2,6 +2,7 @@
 
 from syncward.connectors.destinations import ADDRESS_FIELD, Write
 from syncward.records.entries import Entry, Transition
+from syncward.records.people import Filled
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.values import Decision
 
@@ -9,16 +10,28 @@ from syncward.sync.values import Decision
 def mark_in_doubt(sync: OpenSync, decisions: list[Decision]) -> bool:
     """True if the ledger did not say so already."""
     if sync.takes_people:
-        return sum([_mark_person(sync, decision) for decision in decisions]) > 0
+        return sum([_mark_person(sync, decision) + _mark_lists(sync, decision) for decision in decisions]) > 0
     creates = [one.entry for one in decisions if one.entry and one.op == "insert"]
     updates = [one.entry for one in decisions if one.entry and one.op != "insert"]
     return sync.ledger.move(Transition.BEGIN_CREATE, creates) + sync.ledger.move(Transition.BEGIN_UPDATE, updates) > 0
+
+
+def mark_as_unsent(sync: OpenSync, decision: Decision) -> None:
+    """For a live write that is known not to have arrived."""
+    assert decision.entry
+    mark_in_doubt(sync, [decision.replace(entry=decision.entry.replace(added=True))])
+    sync.cursor.live_in_flight = None
 
 
 def _mark_person(sync: OpenSync, decision: Decision) -> int:
     record, entry, write, ledger = decision.record, decision.entry, decision.write, sync.ledger
     known = record.known
     assert write
+    if sync.rules.filtered_lists:  # An entry speaks of the sync's main list alone.
+        main = {sync.rules.list_id}
+        write = write.replace(
+            join=[one for one in write.join if one in main], leave=[one for one in write.leave if one in main]
+        )
     if record.exchange:
         taken_over = record.exchange.replace(key=record.key, scope=record.scope)
         return ledger.move(Transition.BEGIN_READDRESS, [taken_over])
@@ -41,6 +54,17 @@ def _mark_person(sync: OpenSync, decision: Decision) -> int:
     if decision.op == "insert":
         transition = Transition.BEGIN_CREATE
     return ledger.move(transition, [_before_confirmation(entry, known, write)])
+
+
+def _mark_lists(sync: OpenSync, decision: Decision) -> int:
+    write, filled = decision.write, decision.record.history.filled
+    if not (sync.rules.filtered_lists and write and write.found and write.found.id):
+        return 0
+    lists = sync.rules.filtered_lists.intersection([*write.join, *write.leave])
+    lists |= {one for one, how in filled.items() if how is Filled.IN_DOUBT}
+    for list_id in sorted(lists):
+        sync.filled_lists.set(list_id, write.found.id, Filled.IN_DOUBT)
+    return len(lists)
 
 
 def _before_confirmation(entry: Entry, known: Entry | None, write: Write) -> Entry:

@@ -7,8 +7,9 @@ from syncward.core.errors import BadValue
 from syncward.records.entries import NO_VALUES, Entry, Presence, State, Transition
 from syncward.records.lease import Finding, RunSummary
 from syncward.records.segments import Undelivered
+from syncward.sync.awaited import Awaited
 from syncward.sync.open_sync import OpenSync
-from syncward.sync.steps.remember import remember
+from syncward.sync.steps.remember import clear_guarded_changes, remember
 from syncward.sync.values import PUT_OFF, Candidate, Decision, effects_of
 
 MAX_FINDINGS = 20
@@ -26,6 +27,7 @@ class Recorder:
         self._undelivered_consent: set[bytes] = set()  # They stay failed even if the rest of their row is delivered.
         self._counted_while_waiting: dict[bytes, str] = {}  # By token, the op.
         self._noticed_while_waiting: set[tuple[bytes, str, str | None]] = set()
+        self.awaited = Awaited(sync)
         self.deferred: set[bytes] = set()
         self.put_off: set[bytes] = set()
         self.tried: set[bytes] = set()  # Those that are still undelivered, and were looked at in this run.
@@ -34,7 +36,9 @@ class Recorder:
         if not decisions:
             return
         ledger = self._sync.ledger
-        undelivered, people = ledger.undelivered, self._sync.takes_people
+        undelivered, people = ledger.undelivered, self._sync.is_guarded
+        if self._sync.sync.destination.waits_for_contacts:
+            self.awaited.note(scope, decisions)
         moves: defaultdict[Transition, list[Entry]] = defaultdict(list)
         ops: list[str] = []
         for decision in decisions:
@@ -67,9 +71,11 @@ class Recorder:
         self._summary.counts.failed = len(self._failing)
 
     def _record_person(self, scope: str, decision: Decision) -> bool:
-        """What only people have. False if that is all that there is to record."""
+        """What only people and their opt-outs have. False if that is all that there is to record."""
         sync, record = self._sync, decision.record
-        remember(sync, decision)
+        if sync.takes_people:
+            remember(sync, decision)
+        clear_guarded_changes(sync, decision)
         if decision.written:
             self._summary.effects.update(effects_of(decision))
         for notice in decision.notices:

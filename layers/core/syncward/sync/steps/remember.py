@@ -4,7 +4,8 @@ from syncward.records.entries import NO_ADDRESS, Transition
 from syncward.records.people import Channel, Withdrawal
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.steps.guard import guarded_changes_in
-from syncward.sync.values import BLOCKLISTINGS, Decision
+from syncward.sync.steps.lists import filled_after
+from syncward.sync.values import ADDRESS_CHANGES, Decision
 
 _HAS_CONTACT = {
     Transition.CONFIRM,
@@ -26,9 +27,15 @@ def remember(sync: OpenSync, decision: Decision) -> None:
         # The search for missing records has been made, so the other record is still in the source.
         sync.people.add_duplicate(record.address, record.key)
     _remember_listing(sync, decision)
+    if sync.rules.filtered_lists:
+        _remember_filtered_lists(sync, decision)
+
+
+def clear_guarded_changes(sync: OpenSync, decision: Decision) -> None:
+    record = decision.record
     if decision.written and record.key in sync.ledger.guarded:
         for kind, address in guarded_changes_in(decision):
-            if kind == BLOCKLISTINGS or not decision.waits:
+            if kind != ADDRESS_CHANGES or not decision.waits:
                 sync.ledger.set_guarded(record.key, kind, address, None)
 
 
@@ -48,12 +55,26 @@ def _remember_withdrawal(sync: OpenSync, decision: Decision, channel: Channel) -
 def _remember_listing(sync: OpenSync, decision: Decision) -> None:
     entry, write = decision.entry, decision.write
     membership, is_listed = None, False
-    if write and write.leave and write.found and decision.written:
+    if write and sync.rules.list_id in write.leave and write.found and decision.written:
         membership = sync.membership_of(write.found.id)
     elif entry and entry.added and decision.transition in _HAS_CONTACT and not decision.record.problem:
         membership, is_listed = sync.membership_of(entry.destination_id), True
     if membership:
         sync.people.set_listed(membership, is_listed)
+
+
+def _remember_filtered_lists(sync: OpenSync, decision: Decision) -> None:
+    write = decision.write
+    contact = write.found if write else decision.contact
+    if not (contact and contact.id) or (write and not decision.written):
+        return
+    if decision.record.purpose == "missing" and not sync.rules.unlist_missing:
+        return
+    for list_id in sorted(sync.rules.filtered_lists):
+        if write and (write.delete or list_id in write.leave):
+            sync.filled_lists.has_left(list_id, contact.id)
+        elif (state := filled_after(decision, list_id, list_id in contact.lists)) is not None:
+            sync.filled_lists.set(list_id, contact.id, state)
 
 
 def _remember_contact(sync: OpenSync, decision: Decision) -> None:

@@ -6,7 +6,7 @@ This comes before anything can leave a row out, so a withdrawal counts whatever 
 from syncward.core.errors import BadValue
 from syncward.core.values import to_email
 from syncward.records.entries import NO_ADDRESS, NO_NUMBER, Entry, State
-from syncward.records.people import Channel, Withdrawal
+from syncward.records.people import Channel, Filled, Withdrawal
 from syncward.sync.mapping import MappedPage
 from syncward.sync.open_sync import OpenSync
 
@@ -35,7 +35,7 @@ def remember_consent(sync: OpenSync, page: MappedPage, row: int, known: Entry | 
     consents = {Channel.EMAIL: page.consent_of(row), Channel.SMS: page.sms_consent_of(row)}
     key = page.withdrawal_key(row)
     is_sound = row not in page.unreadable
-    is_due = is_sound and known is not None and _has_more_than_consent_allows(page, row, known)
+    is_due = is_sound and known is not None and _has_more_than_consent_allows(sync, page, row, known)
     if "withdrawn" not in consents.values() and not sync.people.which_may_have_withdrawn([key]):
         return is_due
     address = address_of(sync, page, row)
@@ -50,7 +50,7 @@ def remember_consent(sync: OpenSync, page: MappedPage, row: int, known: Entry | 
             state = people.withdrawal(address, key, channel) or _first_state(sync, page, row, known, channel, sends)
             people.set_withdrawal(address, key, channel, state)
             is_due |= state is Withdrawal.PENDING
-            is_due |= state is Withdrawal.OVERRULED and is_sound and _has_made_reachable(known, channel)
+            is_due |= state is Withdrawal.OVERRULED and is_sound and _has_made_reachable(sync, known, channel)
             is_due |= state is Withdrawal.NO_CONTACT and sends and sync.rules.suppress and row not in page.left_out
             is_due |= earlier != address and people.withdrawal(earlier, key, channel) < Withdrawal.DELIVERED
         elif consent == "subscribed" and is_sound and page.states_consent(channel):
@@ -74,14 +74,20 @@ def _first_state(
     return Withdrawal.DELIVERED if was_delivered and channel is Channel.EMAIL else Withdrawal.PENDING
 
 
-def _has_more_than_consent_allows(page: MappedPage, row: int, known: Entry) -> bool:
-    is_listed = page.consent_of(row) == "unasked" and _has_made_reachable(known, Channel.EMAIL)
-    has_number = page.sms_consent_of(row) == "unasked" and _has_made_reachable(known, Channel.SMS)
+def _has_more_than_consent_allows(sync: OpenSync, page: MappedPage, row: int, known: Entry) -> bool:
+    is_listed = page.consent_of(row) == "unasked" and _has_made_reachable(sync, known, Channel.EMAIL)
+    has_number = page.sms_consent_of(row) == "unasked" and _has_made_reachable(sync, known, Channel.SMS)
     return is_listed or has_number
 
 
-def _has_made_reachable(known: Entry | None, channel: Channel) -> bool:
-    """Whether this sync has put the contact on its list, or given it a number."""
+def _has_made_reachable(sync: OpenSync, known: Entry | None, channel: Channel) -> bool:
+    """Whether this sync has put the contact on a list, or given it a number."""
     if not (known and known.may_have_contact):
         return False
-    return known.added if channel is Channel.EMAIL else known.number != NO_NUMBER
+    if channel is Channel.SMS:
+        return known.number != NO_NUMBER
+    if known.added or not sync.definition.lists:
+        return known.added
+    return not known.destination_id or any(
+        how is not Filled.SEEN for how in sync.filled_lists.of(known.destination_id).values()
+    )

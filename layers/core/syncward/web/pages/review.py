@@ -186,7 +186,7 @@ class Reviewer:
     def _about_syncs_that_fill(self, connection: str, list_id: str) -> Iterator[str]:
         for sync, _ in self._services.syncs.all():
             try:
-                fills_it = sync.destination.mailing_list == list_id
+                fills_it = list_id in (sync.destination.mailing_list, *(str(rule.id) for rule in sync.definition.lists))
             except Refusal:
                 continue  # A definition that no longer works fills nothing.
             if fills_it and sync.written.destination.connection == connection:

@@ -60,15 +60,17 @@ def held_rows(services: Services, review: Review, budget: Budget, limit: int | N
                 new_address = decision.write.values.get(ADDRESS_FIELD) if decision.write else None
                 name = " ".join(str(contact.values.get(field, "")) for field in sync.destination.name_fields)
                 identity = [" ".join(name.split()), contact.values.get(ADDRESS_FIELD, ""), contact.id or ""]
-                yield [*identity, _what_happens(decision), new_address or "", str(decision.record.locator or "")]
+                yield [*identity, _what_happens(sync, decision), new_address or "", str(decision.record.locator or "")]
 
 
-def _what_happens(decision: values.Decision) -> str:
+def _what_happens(sync: Sync, decision: values.Decision) -> str:
     changes = values.changes_in(decision.write) if decision.write else {}
     effects = [words for name, words in _NOT_FIELDS.items() if name in changes]
+    effects += (f"loses its {name}" for name, value in changes.items() if value is None)
     if ADDRESS_FIELD in changes:
         effects.append(f"gets the address {changes[ADDRESS_FIELD]}")
-    return ", ".join(effects) or "stays as they are"
+    words = ", ".join(effects) or "stays as they are"
+    return words if sync.destination.takes_people else words.replace("blocklisted", "unsubscribed")
 
 
 def _preview_question(services: Services, review: Review, question: GuardQuestion, budget: Budget) -> None:

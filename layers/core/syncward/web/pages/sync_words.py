@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from cronsim import CronSim
 
 from syncward.connectors.destinations import ADDRESS_FIELD, Found
-from syncward.core.definition import ConsentRule, FieldRule, Side, SyncDefinition
+from syncward.core.definition import ConsentRule, FieldRule, ListRule, Side, SyncDefinition
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.filters import AnyOf, Requirement
 from syncward.core.text import quoted, shortened
@@ -81,11 +81,17 @@ def facts_about(runtime: Runtime, sync: Sync) -> dict[str, object]:
     definition = sync.definition
     facts: dict[str, object] = {"From": source_in_words(sync), "Into": destination_in_words(runtime, sync)}
     facts["Who"] = _who(definition)
+    if definition.lists:
+        facts["Other lists"] = "\n".join(map(_list_in_words, definition.lists))
     if definition.consent:
         facts["Consent"] = _consent(definition.consent, "are created or join the list", "blocklisted")
     if definition.sms_consent:
         facts["SMS"] = _consent(definition.sms_consent, "have their number written", "blocklisted for SMS")
     facts["Writes"] = "\n".join(_field_in_words(name, rule) for name, rule in definition.fields.items())
+    if sync.destination.takes_opt_outs:
+        facts["Writes"] = (
+            "It unsubscribes customers who opted out after they subscribed, by email and SMS. Nothing else."
+        )
     if sync.destination.takes_people:
         facts["If someone leaves the source"] = _ON_MISSING[definition.on_missing]
     facts["When"] = schedule_in_words(definition)
@@ -100,6 +106,10 @@ def warnings_about(definition: SyncDefinition) -> Iterator[str]:
     if definition.on_missing != "keep":
         verb = "delete" if definition.on_missing == "delete" else "take off its list"
         yield f"It will {verb} contacts whose records leave the source."
+    if definition.destination.setting("object") == "events":
+        yield "It sends events. Each can start automations that mail or text a customer, with no further approval."
+    if definition.destination.setting("automations"):
+        yield "It sends new orders live. Each can start automations that send messages, with no further approval."
     if definition.recreate:
         yield "It creates again any contact that someone deletes by hand."
 
@@ -118,6 +128,15 @@ def _who(definition: SyncDefinition) -> str:
     if definition.start == "beginning":
         return f"{records}."
     return f"{records}, once changed after {'its first run' if definition.start == 'now' else definition.start}."
+
+
+def _list_in_words(rule: ListRule) -> str:
+    conditions = " and ".join(map(_condition_in_words, rule.filter))
+    return (
+        f"List {rule.id}: subscribers, for as long as {conditions}"
+        if conditions
+        else f"List {rule.id}: every subscriber"
+    )
 
 
 def _condition_in_words(requirement: Requirement) -> str:
@@ -149,6 +168,8 @@ def _field_in_words(name: str, rule: FieldRule) -> str:
     origin = f"from {' and '.join(rule.sources)}" if rule.sources else f"is always {quoted(to_text(rule.value))}"
     notes = {
         "only where it is empty": rule.write == "if_empty",
+        "added to the choices that it has": rule.write == "add",
+        "erased when the record leaves the sync": rule.on_missing == "clear",
         "a blank erases it": rule.clear,
         f"{quoted(to_text(rule.default))} if blank": rule.default is not None,
         "with some values replaced": rule.map,
@@ -159,10 +180,15 @@ def _field_in_words(name: str, rule: FieldRule) -> str:
 
 def _lasting_effects(sync: Sync) -> Iterator[str]:
     definition = sync.definition
-    yield "Values that it overwrites are not kept."
+    if sync.destination.takes_opt_outs:
+        yield "No sync subscribes anyone again."
+    elif sync.destination.live != "only":
+        yield "Values that it overwrites are not kept."
+    if sync.destination.live != "never":
+        yield "A message that an automation has sent cannot be called back."
     if any(rule and (rule.withdrawn or rule.withdrawn_if_set) for rule in (definition.consent, definition.sms_consent)):
         yield "No sync lifts a blocklisting."
     if definition.on_missing == "delete":
         yield "A deleted contact loses its history."
-    if sync.destination.mailing_list:
+    if sync.destination.mailing_list or definition.lists:
         yield "Joining the list can start its automations, which send mail."

@@ -1,0 +1,3 @@
+from syncward.lambdas.hooks import handler
+
+__all__ = ["handler"]
