@@ -34,6 +34,7 @@ class Bench:
         self.tea = self.shop.add_product("Tea", age=86_400)
         addresses = [f"person{number}@example.com" for number in range(CUSTOMERS)]
         self.people = {address: self.shop.add_customer(address, firstName="Old", age=86_400) for address in addresses}
+        self.shop.add_order(addresses[0], [self.tea], age=86_400)
 
     @contextmanager
     def serving(self) -> Iterator[Server]:

@@ -6,6 +6,7 @@ Until that format is released, its files may be deleted and written again.
 """
 
 import base64
+import io
 import json
 import sqlite3
 from contextlib import closing
@@ -17,6 +18,7 @@ from syncward.records.hints import Arrival, Installed, hint
 from syncward.records.monitoring import note_told
 from syncward.records.parked import park
 from syncward.web.keys import create_key
+from syncward.wiring.state.export import export_state
 from tests.support.chains import WIN_BACK, approved_chain
 from tests.support.stored import stored_blobs
 from tests.support.world import AGENT, SMS, customer, customers
@@ -31,6 +33,8 @@ def set_up(world):
 
 def live_through(world):
     """Leaves a record of every kind, and returns what their owners would remember."""
+    world.config["connections"]["brevo"]["undo_days"] = 7
+    export_state(world.services(), io.BytesIO(), "passphrase", "cli")
     world.export([*ROWS, *customers(3, start=11)])
     plan = world.plan()["plan_id"]
     result = world.call("syncs_apply", plan_id=plan)

@@ -12,7 +12,10 @@ from syncward.connectors.hooks import Hook
 from syncward.core.clock import DAY, HOUR, Budget
 from syncward.core.logs import logger
 from syncward.jobs.webhooks import manage_webhooks
+from syncward.proposals.decisions import Decision, decide
+from syncward.proposals.precedence import open_in
 from syncward.records.control import request_run
+from syncward.records.undo import Undoable
 from syncward.sandbox.shopify import ShopifySimulator
 from syncward.sandbox.shopify.shop import stamp
 from syncward.web.hooks import take_hook
@@ -53,7 +56,13 @@ SYNCS = {
 SETTINGS = {
     "approvers": ["ops@shop.example"],
     "connections": {
-        "brevo": {"type": "brevo", "api_key": "env:A", "webhook_secret": "env:B", "base_url": "https://brevo.test/v3"},
+        "brevo": {
+            "type": "brevo",
+            "api_key": "env:A",
+            "webhook_secret": "env:B",
+            "base_url": "https://brevo.test/v3",
+            "undo_days": 2,
+        },
         "shop": {"type": "shopify", "url": "https://shop.test", "access_token": "env:C", "webhook_secret": "env:D"},
     },
     "syncs": {name: sync | {"schedule": "*/20 * * * *"} for name, sync in SYNCS.items()},
@@ -108,7 +117,16 @@ class BothWays:
         self.campaign = self.brevo.mail_everyone()
         self.faults.rates, self.slice_seconds = rates, self.chance.choice((5, 30, 870))
         deeds = [self._sign_up, self._edit, self._edit, self._say_no, self._say_yes, self._leave, self._withdraw]
-        deeds += [self._withdraw, self._bounce, self._order, self._order, self._first_order, self._cart, self._forge]
+        deeds += [
+            self._withdraw,
+            self._bounce,
+            self._order,
+            self._order,
+            self._first_order,
+            self._cart,
+            self._forge,
+            self._undo,
+        ]
         at = 2
         for _ in range(STEPS):
             at += self.chance.choice((2, 2, 30, 150))
@@ -119,6 +137,9 @@ class BothWays:
 
         self.faults.stop()
         self.slice_seconds = 870
+        for _ in range(3):  # An undo that was cut short is finished first.
+            self._alone(lambda: internals.tick(self._services()), after=600)
+            self._alone(partial(self._change_sync, "resume"))
         for wait in (HOUR, HOUR):
             self._run_all(after=wait)
         self._check_live()
@@ -186,6 +207,29 @@ class BothWays:
 
     def _pay(self, cart, address):
         self.new_orders[str(self.shop.complete_checkout(cart))] = address
+
+    def _undo(self):
+        """The operator undoes some run of the customers' sync, and later resumes it."""
+        runs = [one.key for one in self._services().table.all(Undoable)]
+        self._change_sync("undo", run_id=self.chance.choice(runs))
+        self._start(partial(self._change_sync, "resume"), after=self.chance.choice((5, 100)))
+
+    def _change_sync(self, action, **content):
+        services = self._services()
+        asked = internals.call_tool(
+            services, "syncs_propose", {"sync": "customers", "action": action, "input": content}
+        )
+        for queue in ("sync:customers", "pause:customers") if "result" in asked else ():
+            for proposal in open_in(services.proposals, queue):
+                if proposal.status == "pending":
+                    decide(
+                        services.proposals,
+                        self._config,
+                        proposal.key,
+                        Decision("ops@shop.example", "approve", proposal.digest),
+                    )
+                result = internals.call_tool(services, "syncs_apply", {"proposal_id": proposal.key}).get("result", {})
+                self.faults.struck["undo"] += proposal.action == "undo" and result.get("status") == "applied"
 
     def _forge(self):
         """One has no secret. The other has, and lies."""

@@ -57,6 +57,9 @@ class Blobs:
     def names(self, folder):
         return self._faults.store_call(lambda: [name for name in self._blobs if name.startswith(folder)], writes=False)
 
+    def purge(self, name):
+        self.delete([name])
+
     def delete(self, names):
         self._faults.store_call(lambda: [self._blobs.pop(name, None) for name in names], writes=True)
 

@@ -23,7 +23,8 @@ _FRAMING = ("host", "content-length", "transfer-encoding", "connection", "conten
 class Deployment:
     """The API's own host name does not resolve, so `public_url` is a relay on loopback, as a custom domain would be."""
 
-    def __init__(self, emulator, folder, brevo):
+    def __init__(self, emulator, folder, brevo, name=STACK):
+        self.name = name
         self.emulator, self.folder, self.brevo = emulator, folder, brevo
         self.variables = os.environ | emulator.variables | sam_variables(folder)
 
@@ -44,7 +45,7 @@ class Deployment:
 
     def command(self, *arguments, **variables):
         done = subprocess.run(
-            [sys.executable, "-m", "syncward", *arguments, "--stack", STACK],
+            [sys.executable, "-m", "syncward", *arguments, "--stack", self.name],
             cwd=self.folder,
             env=self.variables | variables,
             stdin=subprocess.DEVNULL,

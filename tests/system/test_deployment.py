@@ -15,7 +15,7 @@ from syncward.sandbox.server import serve
 from syncward.sandbox.shopify import ShopifySimulator
 from syncward.tools import names
 from tests.lambdas import story
-from tests.system.deployment import STACK
+from tests.system.deployment import EXPORTS, STACK, Deployment
 from tests.system.emulator import ROOT, eventually
 
 pytestmark = pytest.mark.system
@@ -208,3 +208,28 @@ def test_webhooks_reach_the_stack_and_a_change_arrives_in_each_direction(deploye
         finally:
             deployed.config.write_text(earlier)
             deployed.command("config", "push")
+
+
+def test_state_goes_from_a_folder_to_a_new_stack_and_back(deployed, emulator, shop, monkeypatch):
+    mira = "mira.okafor@example.com"
+    monkeypatch.setenv("SYNCWARD_PASSPHRASE", "correct horse")
+    shop.syncward("run", "customers")
+    shop.approve(shop.call("brevo_propose", action="privacy.erase", input={"email": mira})["proposal_id"])
+    shop.call("brevo_apply")
+    assert shop.syncward("state", "export", "there").code == 0
+    writes, local = len(shop.brevo.writes), shop.config.read_text()
+
+    stack = Deployment(emulator, shop.folder, shop.brevo, name="moved")
+    stack.upload("customers.csv", shop.export.read_bytes())
+    shop.config.write_text(
+        local.replace('url = "exports"', f'url = "s3://{EXPORTS}/in"') + '[mail]\nsender = "syncward@shop.example"\n'
+    )
+    stack.command("deploy", "--tag", "team=crm", "--worker-concurrency", "3", BREVO_API_KEY=shop.brevo.api_key)
+    stack.command("state", "import", "there")
+    assert json.loads(stack.command("run", "customers", "--json"))["skipped_because"]["erased"] == 1
+    stack.command("state", "export", "back")
+
+    shop.config.write_text(local)
+    assert shop.syncward("state", "import", "back", "--state", "home").code == 0
+    assert shop.syncward("run", "customers", "--state", "home", "--json").json["skipped_because"]["erased"] == 1
+    assert (len(shop.brevo.writes), shop.brevo.contact(mira)) == (writes, None)

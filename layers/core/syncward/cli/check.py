@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,6 +20,8 @@ from syncward.cli.options import (
     warn_of_running_here,
 )
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
+from syncward.cli.reports import in_commands
+from syncward.core.errors import invalid
 
 if TYPE_CHECKING:
     from syncward.jobs.checks import Check
@@ -28,6 +31,9 @@ _MARKS = {"ok": ("ok  ", "green"), "warning": ("note", "yellow"), "failed": ("FA
 
 def check(
     send_mail: Annotated[bool, typer.Option("--send-mail", help="Also send each approver a test mail.")] = False,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Check only the file, with no secret and no network.")
+    ] = False,
     as_json: AsJson = False,
     config: ConfigFile = DEFAULT_CONFIG,
     state: StateFolder = DEFAULT_STATE,
@@ -37,7 +43,11 @@ def check(
     """Check the configuration, credentials, fields, list and mail. Writes to no provider."""
     from syncward.jobs.checks import run_checks
 
-    if stack:
+    if offline and (send_mail or here):
+        raise invalid("--offline reaches nothing, so it takes neither --send-mail nor --here.")
+    if offline:
+        checks = _check_file(config, for_stack=bool(stack))
+    elif stack:
         checks = _check_stack(stack, send_mail, here)
     else:
         checks = run_checks(open_local(config, state).services(), send_mail, on_aws=False)
@@ -46,15 +56,29 @@ def check(
         results.append(result)
         if not as_json:
             mark, style = _MARKS[result.outcome]
-            say(f"{mark}  {result.subject}: {result.message}", style)
+            say(f"{mark}  {result.subject}: {in_commands(result.message)}", style)
     failed = sum(result.outcome == "failed" for result in results)
     if as_json:
         print_json({"ok": not failed, "checks": [result._asdict() for result in results]})
+    elif offline:
+        say("\nThe file is valid. Without --offline, its connections, fields and lists are tried too.", "bold")
     elif failed and not stack and report_missing_fields(open_local(config, state).services()):
         say("\nRun this check again.", "bold")
     else:
         say(f"\n{failed} to mend." if failed else "\nReady. To see what a run would do: syncward preview SYNC", "bold")
     raise typer.Exit(Exit.REFUSED if failed else Exit.OK)
+
+
+def _check_file(path: Path, *, for_stack: bool) -> Iterator["Check"]:
+    from syncward.jobs.checks import check_offline
+    from syncward.wiring.configuration import checked_config
+    from syncward.wiring.local import read_config_file
+
+    if for_stack:
+        from syncward.wiring.deployment import deployable_config
+
+        deployable_config(read_config_file(path), str(path))
+    return check_offline(checked_config(read_config_file(path), str(path)))
 
 
 def _check_stack(name: str, send_mail: bool, here: bool) -> Iterator["Check"]:

@@ -1,10 +1,12 @@
 """`syncward config`: a deployed stack's configuration."""
 
+import sys
+from difflib import unified_diff
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from syncward.cli.console import say, warn
+from syncward.cli.console import Exit, say, warn
 from syncward.cli.options import ConfigFile, open_stack, operator
 from syncward.cli.paths import DEFAULT_CONFIG
 from syncward.core.errors import Refusal
@@ -19,15 +21,32 @@ RequiredStack = Annotated[str, typer.Option("--stack", help="The stack's name.",
 
 
 @app.command()
-def push(stack: RequiredStack, config: ConfigFile = DEFAULT_CONFIG) -> None:
-    """Check the configuration and make it the stack's. It holds from the next call."""
+def push(
+    stack: RequiredStack,
+    config: ConfigFile = DEFAULT_CONFIG,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Check the configuration, show what differs, and make it the stack's. It holds from the next call."""
+    from syncward.wiring.aws import CONFIG_BLOB
     from syncward.wiring.deployment import deployable_config
     from syncward.wiring.local import read_config_file
 
     content = read_config_file(config)
     checked = deployable_config(content, str(config))
-    push_checked(open_stack(stack), content, checked)
+    deployed = open_stack(stack)
+    differs = _show_differences(deployed.platform.blobs.get(CONFIG_BLOB) or b"", content, stack, str(config))
+    if differs and sys.stdin.isatty() and not yes and not typer.confirm("Push it?", err=True):
+        raise typer.Exit(Exit.REFUSED)
+    push_checked(deployed, content, checked)
     say(f"{config} is now the configuration of {stack}.")
+
+
+def _show_differences(old: bytes, new: bytes, *names: str) -> bool:
+    before, after = (content.decode("utf-8-sig", "replace").splitlines() for content in (old, new))
+    lines = list(unified_diff(before, after, names[0], names[1], lineterm=""))
+    for line in lines:
+        say(line, {"+": "green", "-": "red"}.get(line[0]))
+    return bool(lines)
 
 
 def push_checked(stack: "Stack", content: bytes, config: "Config") -> None:

@@ -31,6 +31,16 @@ def deploy(
     parameter: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A template parameter. Others keep their values.")
     ] = None,
+    permissions_boundary: Annotated[
+        str | None, typer.Option(metavar="ARN", help="A policy that bounds every role.")
+    ] = None,
+    worker_concurrency: Annotated[int | None, typer.Option(min=2, max=1000, metavar="N", help="Jobs at once.")] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="For the stack and all that it holds.")
+    ] = None,
+    change_set_only: Annotated[
+        bool, typer.Option("--change-set-only", help="Show the changes, and make none.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before the changes are made.")] = False,
     as_json: AsJson = False,
     config: ConfigFile = DEFAULT_CONFIG,
@@ -47,10 +57,13 @@ def deploy(
     checked = deployment.deployable_config(content, str(config))
     checkout = _checkout()
     parameters = {"SourceBuckets": ",".join(deployment.source_buckets(checked))} | _parsed(parameter or [], checkout)
+    stated = {"PermissionsBoundary": permissions_boundary, "WorkerConcurrency": worker_concurrency}
+    parameters |= _parsed([f"{name}={value}" for name, value in stated.items() if value is not None], checkout)
+    tags = list(map(_as_tag, tag or ()))
     region = deployment.region()
-    secrets = _secrets_to_store(deployment.secrets_named(stack, checked))
+    secrets = {} if change_set_only else _secrets_to_store(deployment.secrets_named(stack, checked))
 
-    ask = sys.stdin.isatty() and not yes
+    ask = sys.stdin.isatty() and not (yes or change_set_only)
     _sam(checkout, "build", "--no-cached")  # A cached layer would miss a change to uv.lock.
     deployment.require_connectors_in_layer(checked, checkout / BUILT_PACKAGES)
     _sam(
@@ -58,8 +71,16 @@ def deploy(
         *("deploy", "--stack-name", stack, "--resolve-s3", "--s3-prefix", stack, "--capabilities", "CAPABILITY_IAM"),
         *("--region", region),  # SAM and boto3 look for it in different places.
         *("--no-fail-on-empty-changeset", "--confirm-changeset" if ask else "--no-confirm-changeset"),
+        *(["--no-execute-changeset"] if change_set_only else []),
+        *(["--tags", *tags] if tags else []),
         *("--parameter-overrides", *(f'{name}="{value}"' for name, value in parameters.items())),
     )
+    if change_set_only:
+        if as_json:
+            print_json({"stack": stack, "executed": False})
+        else:
+            say("The change set is above, and nothing was changed. To make the changes, deploy without that option.")
+        return
     if ask and not typer.confirm("Go on to store the secrets and the configuration?", default=True, err=True):
         raise typer.Exit(Exit.REFUSED)  # SAM exits 0 even when its changes were declined.
 
@@ -98,6 +119,13 @@ def _parsed(settings: list[str], checkout: Path) -> dict[str, str]:
             raise invalid(f"--parameter: the template has no parameter {name!r}.{hint}")
         parameters[name] = value
     return parameters
+
+
+def _as_tag(setting: str) -> str:
+    key, equals, value = setting.partition("=")
+    if not (key and equals) or '"' in setting:
+        raise invalid("--tag: write KEY=VALUE, such as team=crm.")
+    return f'"{key}"="{value}"'
 
 
 def _secrets_to_store(named: dict[str, str]) -> dict[str, str]:

@@ -8,14 +8,16 @@ from typing import Annotated
 import typer
 
 from syncward import VERSION
-from syncward.cli import config, hooks, keys
+from syncward.cli import config, controls, hooks, keys, secrets, state
 from syncward.cli.activity import activity
 from syncward.cli.call import call
 from syncward.cli.check import check
 from syncward.cli.console import Exit, log_to_standard_error, print_json, say
 from syncward.cli.deploy import deploy
 from syncward.cli.init import init
+from syncward.cli.look import describe, explain
 from syncward.cli.preview import preview
+from syncward.cli.reports import in_commands
 from syncward.cli.run import run
 from syncward.cli.selftest import selftest
 from syncward.cli.serve import serve
@@ -43,9 +45,12 @@ def demo() -> None:
     tell_story()
 
 
-for command in (init, check, selftest, preview, run, status, activity, serve, call, deploy):
+_EVERYDAY = (init, check, selftest, preview, run, status, activity, explain, describe)
+for command in (*_EVERYDAY, *controls.COMMANDS, serve, call, deploy):
     app.command()(command)
 app.add_typer(hooks.app, name="hooks")
+app.add_typer(state.app, name="state")
+app.add_typer(secrets.app, name="secrets")
 app.add_typer(keys.app, name="keys")
 app.add_typer(config.app, name="config")
 
@@ -69,5 +74,5 @@ def _fail(code: str, message: str) -> None:
     if "--json" in sys.argv:
         print_json({"error": {"code": code, "message": message}})
     else:
-        say(f"Error ({code}): {message}", "red", stderr=True)
+        say(f"Error ({code}): {in_commands(message)}", "red", stderr=True)
     sys.exit(Exit.REFUSED)

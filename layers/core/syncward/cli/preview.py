@@ -20,7 +20,7 @@ from syncward.cli.options import (
     warn_of_running_here,
 )
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
-from syncward.cli.reports import print_problems, print_sample, progress, tally_line
+from syncward.cli.reports import in_commands, print_problems, print_sample, progress, tally_line
 from syncward.cli.run import HOLDS
 from syncward.core.errors import Refusal, invalid
 from syncward.core.spreadsheets import row_writer
@@ -137,8 +137,8 @@ def _print(report: dict[str, Any]) -> None:
         if report[heading]:
             say(f"\n{heading.capitalize()}:", "bold")
             print_problems(report[heading], style)
-    for warning in report["warnings"]:
-        say(f"\n{warning}", "yellow")
+    for warning in filter(None, [*report["warnings"], report.get("undo")]):
+        say(f"\n{in_commands(warning, report['sync'])}", "yellow")
     if report["samples"]:
         say("\nFor example:", "bold")
         for sample in report["samples"]:

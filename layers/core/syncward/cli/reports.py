@@ -33,10 +33,16 @@ def print_unconfirmed(status: Mapping[str, Any]) -> None:
         )
 
 
-def next_step_of(status: Mapping[str, Any]) -> str:
+def in_commands(text: str, sync: str = "SYNC") -> str:
+    if "_" not in text:  # It names no tool, so the engine need not be imported.
+        return text
     from syncward.sync.standing import for_a_person
 
-    return for_a_person(status["next"], status["sync"])
+    return for_a_person(text, sync)
+
+
+def next_step_of(status: Mapping[str, Any]) -> str:
+    return in_commands(status["next"], status["sync"])
 
 
 def tally_line(reasons: Mapping[str, int]) -> str:
@@ -47,6 +53,8 @@ def print_run(status: dict[str, Any], run: dict[str, Any]) -> None:
     troubled = run["outcome"] != "complete" or run["counts"]["failed"] or status["health"] != "ok"
     say(f"{status['sync']}: {run_line(run)}", "bold yellow" if troubled else "bold green")
     print_unconfirmed(status)
+    if (run["counts"]["insert"] or run["counts"]["update"] or run["counts"]["delete"]) and "run_id" in run:
+        say(f"  Its id is {run['run_id']}.")
     if effects := {name: count for name, count in run.get("effects", {}).items() if name != "list_joins"}:
         say(f"  Among them: {tally_line(effects)}")
     if skipped := run.get("skipped_because"):
@@ -60,9 +68,9 @@ def print_run(status: dict[str, Any], run: dict[str, Any]) -> None:
         say("  Failed:", "red")
         print_problems(status["failures"], "red")
     for warning in run.get("warnings", []):
-        say(f"  {warning}", "yellow")
+        say(f"  {in_commands(warning, status['sync'])}", "yellow")
     if error := run.get("error"):
-        say(f"Error ({error['code']}): {error['message']}", "red", stderr=True)
+        say(f"Error ({error['code']}): {in_commands(error['message'], status['sync'])}", "red", stderr=True)
     elif until := run.get("waits_until"):
         say(f"  It stopped for a rate limit, which lasts until {until}. Run it again then.")
     elif run["outcome"] == "unfinished":
@@ -74,7 +82,7 @@ def print_run(status: dict[str, Any], run: dict[str, Any]) -> None:
 def print_problems(problems: Iterable[dict[str, Any]], style: str) -> None:
     for problem in problems:
         where = ", ".join(filter(None, (problem.get("scope"), problem["at"], problem.get("field"))))
-        say(f"    {where}: {problem['advice']} ({problem['reason']})", style)
+        say(f"    {where}: {in_commands(problem['advice'])} ({problem['reason']})", style)
 
 
 def print_sample(sample: Mapping[str, Any]) -> None:

@@ -1,17 +1,18 @@
-"""`syncward run`: one sync, until it has caught up."""
+"""`syncward run`: one sync or all, until each has caught up."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
 from syncward.cli.console import Exit, print_json, say
-from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, SyncName, open_local, open_stack, operator
+from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation, operator
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
-from syncward.cli.reports import print_run, progress
+from syncward.cli.reports import in_commands, print_run, progress
 from syncward.core.errors import Refusal, invalid
 
 if TYPE_CHECKING:
     from syncward.services import Services
+    from syncward.sync.catalog import Sync
     from syncward.wiring.aws import Stack
     from syncward.wiring.local import LocalInstallation
 
@@ -19,8 +20,18 @@ POLL_SECONDS = 2
 HOLDS = ("held_removals", "held_blocklistings", "held_address_changes", "held_list_removals")
 
 
+_WORST_FIRST = (Exit.INTERRUPTED, Exit.REFUSED, Exit.WAITING, Exit.OK)
+
+
+class RunRequest(NamedTuple):
+    limit: int | None
+    reconcile: bool
+    retry: bool
+
+
 def run(
-    sync: SyncName,
+    sync: Annotated[str | None, typer.Argument(metavar="[SYNC]", help="The sync's name.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every sync, contacts before orders and events.")] = False,
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Write N records at most, and remove none.")
     ] = None,
@@ -34,25 +45,67 @@ def run(
     stack: StackName = None,
 ) -> None:
     """Run a sync until it has caught up. Exits 0 only if nothing failed and nothing waits."""
+    if bool(sync) == every:
+        raise typer.BadParameter("name a sync, or give --all.", param_hint="SYNC")
     if stack and limit:
-        raise invalid("--limit is for a run on this machine. On a stack, use syncs_dryRun and syncs_apply.")
-    if stack:
-        status, interrupted = _run_on_stack(open_stack(stack), sync, reconcile, retry), False
+        raise invalid("--limit is for a run on this machine. On a stack, preview the sync first.")
+    installation = open_installation(config, state, stack)
+    if sync:
+        result, code = _run_one(installation, sync, RunRequest(limit, reconcile, retry), as_json)
     else:
-        status, interrupted = _run_here(open_local(config, state), sync, limit, reconcile, retry)
-    last = status["runs"][0]
+        result, code = _run_all(installation, RunRequest(limit, reconcile, retry), as_json)
     if as_json:
-        print_json(last | {key: status.get(key) for key in ("sync", "failures", *HOLDS, "next")})
+        print_json(result)
+    raise typer.Exit(code)
+
+
+def _run_all(installation: "LocalInstallation | Stack", request: RunRequest, as_json: bool) -> tuple[object, Exit]:
+    """Contacts go first, since orders and events wait for them. One sync's trouble does not stop the next."""
+
+    def turn(sync: "Sync") -> tuple[bool, bool]:
+        return not (
+            sync.can_start and sync.destination.takes_people
+        ), sync.can_start and sync.destination.waits_for_contacts
+
+    results: list[object] = []
+    codes = {Exit.OK}
+    for sync in sorted((sync for sync, _ in installation.services().syncs.all()), key=turn):
+        try:
+            own = request._replace(reconcile=request.reconcile and sync.destination.takes_people)
+            result, code = _run_one(installation, sync.name, own, as_json)
+        except Refusal as refusal:
+            result = {"sync": sync.name, "error_code": refusal.code, "error": refusal.message}
+            code = Exit.WAITING if refusal.code in ("sync_paused", "lease_held") else Exit.REFUSED
+            if not as_json:
+                say(f"{sync.name}: {in_commands(refusal.message, sync.name)}", "yellow")
+        results.append(result)
+        codes.add(code)
+        if code is Exit.INTERRUPTED:
+            break
+    return {"runs": results}, next(code for code in _WORST_FIRST if code in codes)
+
+
+def _run_one(
+    installation: "LocalInstallation | Stack", name: str, request: RunRequest, as_json: bool
+) -> tuple[object, Exit]:
+    from syncward.wiring.local import LocalInstallation
+
+    if isinstance(installation, LocalInstallation):
+        status, interrupted = _run_here(installation, name, *request)
     else:
+        status, interrupted = _run_on_stack(installation, name, request.reconcile, request.retry), False
+    last = status["runs"][0]
+    if not as_json:
         print_run(status, last)
         if values := status.get("consent_values"):
             say(f"  {values}", "yellow")
+    result = last | {key: status.get(key) for key in ("sync", "failures", *HOLDS, "next")}
     waits = last["outcome"] != "complete" or last["counts"]["failed"] or status["health"] in ("held", "stale")
     if interrupted:
-        raise typer.Exit(Exit.INTERRUPTED)
+        return result, Exit.INTERRUPTED
     if last.get("error"):
-        raise typer.Exit(Exit.REFUSED)
-    raise typer.Exit(Exit.WAITING if waits or status["failed"] else Exit.OK)
+        return result, Exit.REFUSED
+    return result, Exit.WAITING if waits or status["failed"] else Exit.OK
 
 
 def _run_here(

@@ -127,6 +127,10 @@ class Connector(Strict):
         """For `syncward selftest`. `sources` are the `source_settings` of the syncs that read from here."""
         return None
 
+    def days_to_undo(self) -> int:
+        """For how long the values that writes to its contacts replace are kept."""
+        return 0
+
     def hook_secrets(self) -> list[str]:
         """References to those that can prove a webhook genuine. With none, the connection takes no webhooks."""
         return [self.webhook_secret] if self.webhook_secret else []

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pydantic import Field
+
 from syncward.connectors.actions import WriteAction
 
 ListChange = Literal["join", "leave"]
@@ -30,6 +32,14 @@ class MayEditContacts(WriteAction):
     @abstractmethod
     def edit(self) -> ContactEdit | None:
         """With an edit, `send` is never called."""
+
+
+class UndoesEdit(WriteAction):
+    """The engine carries this out too, so `send` is never called."""
+
+    stands_alone = True
+
+    proposal_id: str = Field(max_length=64, description="Of a bulk edit that has ended")
 
 
 def edit_of(write: object) -> ContactEdit | None:

@@ -45,6 +45,9 @@ class _Secrets:
         assert reference in self._values, f"Give {reference!r} a value in the fake's `secrets`."
         return self._values[reference]
 
+    def replace_digest_secret(self, secret: str) -> None:
+        raise NotImplementedError
+
     def digest_secret(self) -> str:
         return "0" * 64
 

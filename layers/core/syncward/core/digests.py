@@ -75,6 +75,10 @@ class Digests:
             message = "A stored id was sealed with another digest secret, or is damaged. Restore the original secret."
             raise Refusal("ledger_damaged", message) from None
 
+    def key_for(self, purpose: str) -> bytes:
+        """A key of 256 bits for a cipher."""
+        return blake2b(f"key {purpose}".encode(), key=self._key, digest_size=32).digest()
+
     @cached_property
     def _cipher(self) -> "AESSIV":
         from cryptography.hazmat.primitives.ciphers.aead import AESSIV

@@ -17,10 +17,19 @@ _WORDS = {
     "address_changes": "given a new address",
     "deletes": "deleted",
     "opted_out": "not deleted but taken off their lists, to keep their opt-out",
+    "left_as_edited": "fields left, as they have been changed since",
     "inputs_erased": "of Syncward's stored requests erased",
 }
 # These say that nothing was written.
-_NO_CHANGE = ("unchanged", "not_found", "unchanged_or_not_found", "skipped", "failed", "inputs_erased")
+_NO_CHANGE = (
+    "unchanged",
+    "not_found",
+    "unchanged_or_not_found",
+    "skipped",
+    "failed",
+    "inputs_erased",
+    "left_as_edited",
+)
 
 
 def counts_in_words(counts: Mapping[str, int]) -> str:

@@ -56,6 +56,8 @@ REASONS = {
     "stays_blocklisted": "The record says yes, but the contact is blocklisted. Only they can sign up again.",
     "subscribed_again": "The record says no, but the contact is no longer blocklisted. They may have signed up anew.",
     "value_not_stored": "The destination accepted the value but did not keep it. Check the field's type there.",
+    "edited_since": "This field has been changed again since, so an undo leaves it.",
+    "opted_out_since": "They have opted out since, so an undo gives them back no address, number or list.",
     "consent_is_newer": "They subscribed at the destination after this opt-out, so they stay subscribed there.",
     "opt_out_undated": (
         "The opt-out has no time, and they may have subscribed at the destination after it, so they stay subscribed "
@@ -83,6 +85,7 @@ SKIPS = {
     "held": "Its change waits for a person, or was rejected, so nothing of it is written.",
     "waits_for_contact": "The person whom it names is not a contact, or for an event has opted out. It waits for them.",
     "no_match": "The destination has nothing that it matches, and the sync creates nothing.",
+    "no_contact": "Their contact is gone, and an undo creates none.",
     "only_bounced": "Mail to them bounced, which is no withdrawal.",
     "consent_is_newer": "They subscribed at the destination after this opt-out, or may have.",
     "not_new": "It is over a day old, or was there before the sync or its present mapping was. Only news is sent.",

@@ -11,6 +11,8 @@ from syncward.connectors.edits import ContactEdit
 from syncward.core.clock import Budget
 from syncward.core.errors import BadValue, Fault, ProviderError, invalid
 from syncward.core.reasons import REASONS
+from syncward.platform.store import Conflict
+from syncward.proposals.applier import ClaimLost
 from syncward.records.edit_results import EditResult, results_under
 from syncward.records.proposal import Proposal
 from syncward.records.selections import IDS_PER_PART, Selection, get_selection, ids_in
@@ -40,7 +42,7 @@ class BulkEditWork:
 
         services, edit = self.services, self.edit
         prefix = f"{self.proposal.key}#{self.proposal.chain_done:02}#"  # A chain may have several edits.
-        self._leave_the_rest_to_the_worker()
+        self.proposal = leave_the_rest_to_the_worker(services, self.proposal)
         results = {result.key: result for result in results_under(services.table, prefix)}
         has_written = any(result.updated for result in results.values())
         key = f"{prefix}{step:03}"
@@ -58,7 +60,7 @@ class BulkEditWork:
         except BadValue as problem:
             raise invalid(f"attributes.{problem.field}: {REASONS[problem.reason]}") from None
         finally:
-            services.table.save(result)
+            save_result(services, result)
         self._counts_of_step = result.tally()
         return outcome_of(services, list(results.values()))
 
@@ -73,11 +75,19 @@ class BulkEditWork:
         selection_id = self.edit.selection_id
         return get_selection(self.services.table, self.proposal.target, selection_id) if selection_id else None
 
-    def _leave_the_rest_to_the_worker(self) -> None:
-        """If this call's time runs out, the edit must not stay half done until an agent comes back."""
-        if not self.proposal.send_unasked:
-            change = self.services.proposals.change
-            self.proposal = change(self.proposal.key, lambda proposal: setattr(proposal, "send_unasked", True))
+
+def leave_the_rest_to_the_worker(services: Services, proposal: Proposal) -> Proposal:
+    """If this call's time runs out, the edit must not stay half done until an agent comes back."""
+    if proposal.send_unasked:
+        return proposal
+    return services.proposals.change(proposal.key, lambda stored: setattr(stored, "send_unasked", True))
+
+
+def save_result(services: Services, result: EditResult) -> None:
+    try:
+        services.table.save(result)
+    except Conflict:  # A successor has taken this batch up.
+        raise ClaimLost from None
 
 
 def outcome_of(services: Services, results: list[EditResult], skip: int = 0) -> dict[str, Any]:
@@ -90,6 +100,9 @@ def outcome_of(services: Services, results: list[EditResult], skip: int = 0) -> 
         "failed": len(failures),
         "failures": [],
     }
+    for kind in ("deleted", "left_as_edited"):
+        if count := sum(getattr(result, kind) for result in results):
+            outcome[kind] = count
     for result, (where, name, reason) in failures[skip : skip + FAILURES_SHOWN]:
         place = {"row": int(where)} if result.is_of_rows else {"contact_id": services.digests.unseal(where)}
         outcome["failures"].append(place | ({"field": name} if name else {}) | {"reason": reason})

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
+from syncward.config import Config
 from syncward.connectors.connector import CheckResult
 from syncward.connectors.destinations import ADDRESS_FIELD
 from syncward.connectors.sources import Page
@@ -58,6 +59,19 @@ def run_checks(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator
     yield from check_mail(services, send_mail, on_aws=on_aws)
 
 
+def check_offline(config: Config) -> Iterator[Check]:
+    """For a configuration that has been read, and so is valid."""
+    yield _configuration(config)
+    syncs = [Sync(name, written, config) for name, written in config.syncs.items()]
+    for sync in syncs:
+        yield from (Check(f"sync {sync.name}, fields", *finding) for finding in _fields(sync, syncs))
+
+
+def _configuration(config: Config) -> Check:
+    sizes = f"Connections: {len(config.connections)}. Syncs: {len(config.syncs)}."
+    return Check("configuration", "ok", f"It is valid. {sizes}")
+
+
 def check_mail(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator[Check]:
     """Apart from the rest, because on a stack no one function has both the mail's secrets and the providers'."""
     for outcome, message in _mail(services, send_mail, on_aws):
@@ -69,9 +83,7 @@ def check_mail(services: Services, send_mail: bool, *, on_aws: bool) -> Iterator
 
 def check_connections_and_syncs(services: Services, seconds: float = math.inf) -> Iterator[Check]:
     config, whole = services.config, Budget(services.clock, seconds)
-    yield Check(
-        "configuration", "ok", f"It is valid. Connections: {len(config.connections)}. Syncs: {len(config.syncs)}."
-    )
+    yield _configuration(config)
     checks: dict[str, Callable[[Runtime], Findings]] = {
         f"connection {name}": partial(_connection, services, name) for name in config.connections
     }
@@ -102,7 +114,7 @@ def _connection(services: Services, name: str, runtime: Runtime) -> Findings:
     return connection.check(runtime.context_for(name, connection))
 
 
-def _fields(sync: Sync, all_syncs: list[Sync], runtime: Runtime) -> Findings:
+def _fields(sync: Sync, all_syncs: list[Sync], runtime: Runtime | None = None) -> Findings:
     written = _fields_written(sync)
     if written and sync.destination.takes_people and SMS_FIELD in written and not sync.definition.sms_consent:
         message = f"It writes {SMS_FIELD} with no `sms_consent`, so people who never agreed to SMS can be texted."

@@ -4,6 +4,7 @@ from syncward.core.clock import MINUTE, Budget
 from syncward.core.errors import Refusal
 from syncward.core.logs import log
 from syncward.jobs.hints import pass_on_hints
+from syncward.jobs.undos import forget_expired_values
 from syncward.jobs.webhooks import check_webhooks
 from syncward.jobs.writes import apply_queue
 from syncward.platform.ports import Job
@@ -32,6 +33,8 @@ def work(services: Services, job: Job, budget: Budget) -> None:
             _work_on_sync(services, job["name"], budget)
         elif job["kind"] == "hints":
             pass_on_hints(services, budget)
+        elif job["kind"] == "forget":
+            forget_expired_values(services, budget)
         elif job["kind"] == "webhooks":
             check_webhooks(services, job["name"], budget)
         else:

@@ -6,13 +6,14 @@ from typing import Any, Literal
 
 from syncward.connectors.action_catalog import actions_of
 from syncward.connectors.actions import Attempt, WhenInDoubt, WriteAction
-from syncward.connectors.edits import edit_of
+from syncward.connectors.edits import UndoesEdit, edit_of
 from syncward.core.clock import Budget
 from syncward.core.errors import Fault, ProviderError, Refusal
 from syncward.core.models import parse
 from syncward.jobs.bulk_edits import BulkEditWork
 from syncward.jobs.chain_steps import StepWork, WriteWork
 from syncward.jobs.stops import StopWork
+from syncward.jobs.undos import UndoWork
 from syncward.proposals.applier import Applier, Report, Work
 from syncward.proposals.chains import CHAIN, Chain, largest_audience
 from syncward.proposals.erasure import ProposalErasures
@@ -27,6 +28,8 @@ def work_for(services: Services, proposal: Proposal, write: WriteAction, client:
     """Every write to a provider is carried out by what this returns. In a chain, `proposal` is the whole chain."""
     if edit := edit_of(write):
         return BulkEditWork(services, budget, proposal, edit)
+    if isinstance(write, UndoesEdit):
+        return UndoWork(services, budget, proposal, write.proposal_id)
     erasures = ProposalErasures(services.proposals, proposal, budget, services.write_action)
     return _ProviderWork(proposal, write, client, erasures)
 
@@ -146,6 +149,10 @@ def _apply(services: Services, queue: str, budget: Budget, by: str, up_to: int |
     steps: dict[str, list[StepWork]] = {}
 
     def executor(proposal: Proposal, content: dict[str, Any]) -> Work:
+        if proposal.kind == "sync" and proposal.action == "undo":
+            deletes = content.get("delete_created", False)
+            works[proposal.key] = UndoWork(services, budget, proposal, content["run_id"], content["parts"], deletes)
+            return works[proposal.key]
         if proposal.kind == "sync":
             return _SyncWork(services, budget, proposal, content, by)
         if proposal.target not in clients:

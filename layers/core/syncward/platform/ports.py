@@ -29,11 +29,14 @@ class Blobs(Protocol):
 
     def delete(self, names: Sequence[str]) -> None: ...
 
+    def purge(self, name: str) -> None:
+        """Delete it so that no earlier version is left to restore."""
+
 
 class Job(TypedDict):
     """A nudge. The records say what is to be done, so a job may be lost, late or delivered twice."""
 
-    kind: Literal["sync", "apply", "mail", "hints", "webhooks"]
+    kind: Literal["sync", "apply", "mail", "hints", "webhooks", "forget"]
     name: str
 
 
@@ -54,6 +57,9 @@ class Secrets(Protocol):
         """The value of an `env:` or `secret:` reference."""
 
     def digest_secret(self) -> str: ...
+
+    def replace_digest_secret(self, secret: str) -> None:
+        """Only for an import of state, and only the operator has the right to."""
 
 
 @cache

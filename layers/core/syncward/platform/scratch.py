@@ -45,6 +45,9 @@ class _ScratchBlobs:
     def delete(self, names: Sequence[str]) -> None:
         pass
 
+    def purge(self, name: str) -> None:
+        pass
+
 
 class _NoQueue:
     def send(self, job: Job) -> None:

@@ -10,6 +10,7 @@ from syncward.core.clock import MINUTE, Budget, is_ahead, iso
 from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal
 from syncward.proposals.repository import SYSTEM, Proposals
 from syncward.records.proposal import OPEN, CreatedId, Input, Proposal, Status
+from syncward.records.transfer import require_state_in_place
 
 CLAIM_SECONDS = 60
 SECONDS_NEEDED_TO_CLAIM = 10  # With less, a slow answer would leave the write in doubt.
@@ -188,6 +189,8 @@ class Applier:
             try:
                 if proposal.steps_done > first_step and self._budget.remaining() < SECONDS_NEEDED_TO_CLAIM:
                     raise OutOfTime
+                # An export says that it has begun and then looks for claims, so one of the two sees the other.
+                require_state_in_place(self._proposals.table, self._proposals.digests)
                 self._check_content(proposal, work)
                 response = work.send(proposal.steps_done, key, in_doubt)
                 responses.append(response)

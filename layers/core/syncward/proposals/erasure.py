@@ -1,6 +1,7 @@
-"""Clearing one person out of the stored inputs, in slices. The position is kept in the proposal that asked for it."""
+"""Clearing one person out of stored inputs and undo values, in slices. The proposal that asked keeps the place."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from syncward.connectors.actions import Traces
@@ -10,6 +11,7 @@ from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.mentions import Mentions, id_digests, phone_digests
 from syncward.proposals.repository import ERASURE_ASKED, INPUT_KEPT_SECONDS, SYSTEM, Proposals, is_marked_for_erasure
 from syncward.records.proposal import OPEN, ErasureProgress, Input, Proposal
+from syncward.records.undo import KeptValues, UndoPart, may_hold
 
 INPUTS_PER_PAGE = 20  # Each may be 256 KB, and a page must be read well within one call.
 
@@ -47,6 +49,7 @@ class ProposalErasures(ErasedPeople):
         self._save(record)
 
     def erase_inputs(self, address: str) -> dict[str, Any]:
+        self._erase_kept_values()
         mentions = Mentions(self._digests, address, self._progress.phones, self._progress.ids)
         amendment = Amendment(self._proposals, mentions, self._asker.queue, self._action_of)
         while page := self._table.page(Input, after=self._progress.after or None, limit=INPUTS_PER_PAGE):
@@ -59,6 +62,17 @@ class ProposalErasures(ErasedPeople):
             "proposals_amended": progress.amended,
             "inputs_erased_once_ended": progress.still_open,
         }
+
+    def _erase_kept_values(self) -> None:
+        kept, erased = KeptValues(self._table, self._digests), self._erasures.current()
+        while page := self._table.page(UndoPart, after=self._progress.undo_after or None, limit=INPUTS_PER_PAGE):
+            for part in page:
+                is_due = may_hold(part, erased)
+                if is_due:
+                    kept.erase(part.key, erased)
+                if is_due or part is page[-1]:
+                    self._save(partial(_move_past_part, part.key))
+                    self._budget.check()
 
     def _erase_from(self, page: list[Input], amendment: Amendment) -> None:
         """Time is checked only after an input, so that even the shortest slice gets further."""
@@ -95,6 +109,10 @@ class ProposalErasures(ErasedPeople):
         if not is_marked_for_erasure(asker):
             asker.record(self._proposals.event(SYSTEM, ERASURE_ASKED))
         return ErasureProgress()
+
+
+def _move_past_part(key: str, progress: ErasureProgress) -> None:
+    progress.undo_after = max(progress.undo_after, key)
 
 
 def _count(progress: ErasureProgress, changed: Proposal) -> None:

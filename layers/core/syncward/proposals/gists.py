@@ -15,6 +15,7 @@ _SYNC_CHANGES = {
     "resync": "check every record of the sync {}",
     "set_aside": "set aside failed records of the sync {}",
     "allow_again": "add back someone who said no, or was deleted, through the sync {}",
+    "undo": "undo a run of the sync {}",
     "release_lease": "end a run that is stuck in the sync {}",
     "remove": "remove contacts that left the source of the sync {}",
     "blocklist": "blocklist people who said no in the sync {}",

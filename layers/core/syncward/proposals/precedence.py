@@ -10,9 +10,9 @@ def open_in(proposals: Proposals, queue: str) -> list[Proposal]:
     return [proposal for proposal in found if proposal.status_at(now) in OPEN]
 
 
-def open_definitions(proposals: Proposals, sync: str) -> list[str]:
-    """A resume waits for these, or the sync would run with the definition that is being replaced."""
-    return [proposal.key for proposal in open_in(proposals, sync_queue(sync, "define")) if proposal.action == "define"]
+def what_a_resume_awaits(proposals: Proposals, sync: str) -> list[str]:
+    """Or the sync would run with the definition that is being replaced, or against its own undo."""
+    return [one.key for one in open_in(proposals, sync_queue(sync, "define")) if one.action in ("define", "undo")]
 
 
 def make_way(proposals: Proposals, due: list[Proposal]) -> None:

@@ -44,6 +44,7 @@ class Progress(Part):
     """What the job under way has done, so that its next slice does not do it again. A job is a run or a plan."""
 
     number: int = 0  # Of the job.
+    first_run: str = ""  # The slice under whose id the values that it replaces are kept.
     has_written: bool = False  # The destination has taken a record, so its refusals are about the records.
     fresh_scopes: list[str] = []  # Those whose pass began after the run was last asked for.
     whole_scopes: list[str] = []  # Those of which it reads every record.

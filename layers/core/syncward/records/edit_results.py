@@ -26,12 +26,16 @@ class EditResult(Record):
     is_of_rows: bool = False
     updated: int = 0  # It grows with each try of the batch.
     unchanged: int = 0
+    # For an undo.
+    deleted: int = 0
+    left_as_edited: int = 0  # Fields.
     skipped: Counter[str] = Counter()
     failures: list[FailedRow] = []
 
     def tally(self) -> Counter[str]:
         skipped, failed = self.skipped.total(), len(self.failures)
-        return Counter(updated=self.updated, unchanged=self.unchanged, skipped=skipped, failed=failed)
+        undone = +Counter(deletes=self.deleted, left_as_edited=self.left_as_edited)
+        return Counter(updated=self.updated, unchanged=self.unchanged, skipped=skipped, failed=failed, **undone)
 
     def discard_after(self) -> float:
         return self.at + KEPT_SECONDS

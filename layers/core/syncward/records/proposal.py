@@ -17,6 +17,8 @@ NEVER = 253_370_764_800.0  # The deadline of a proposal that does not expire: th
 # What a run asks when changes are past a guard. No agent can propose these.
 GUARD_ACTIONS = ("remove", "blocklist", "readdress", "unlist", "unsubscribe")
 
+IMPORTED = "imported"  # In the history of one that was open when its state was exported.
+
 CreatedId = int | str
 
 
@@ -42,6 +44,7 @@ class ErasureProgress(Part):
     ids: list[str] = []  # Of a field's name with the id that it would hold.
     contact: str | None = None  # What became of it, once that is known.
     after: str = ""  # The last stored input that was dealt with.
+    undo_after: str = ""  # Likewise, of the values that are kept for an undo.
     inputs_erased: int = 0
     # Proposal ids.
     cancelled: list[str] = []

@@ -14,11 +14,13 @@ from syncward.core.definition import Start, SyncDefinition
 from syncward.core.errors import BadValue, Refusal, invalid
 from syncward.core.models import Strict
 from syncward.core.values import to_email, to_moment
-from syncward.records.control import Control, update_control
+from syncward.records.control import Control, get_control, update_control
 from syncward.records.cursor import Cursor, ScopeState
 from syncward.records.entries import Transition
-from syncward.records.lease import OwnedLease, break_lease
+from syncward.records.lease import Lease, OwnedLease, break_lease
 from syncward.records.people import People
+from syncward.records.table import Table
+from syncward.records.undo import Undoable, find_undoable
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync, Syncs, draft_sync
 from syncward.sync.deletion import delete_sync
@@ -266,6 +268,39 @@ class AllowAgain(SyncAction):
             sync.start_scan("full")
 
 
+class Undo(SyncAction):
+    """Put back what a run replaced, where nobody has changed it since. It needs the operator's `undo_days`."""
+
+    action = "undo"
+    risk = "high"
+    warning = (
+        "The sync is paused, so that it does not send the same again: mend it before you resume it. An undo cannot "
+        "itself be undone. Anyone who goes back on a list can start its automations."
+    )
+
+    run_id: str = Field(max_length=64)
+    delete_created: bool = Field(False, description="Delete the contacts that it created, where a sync may")
+    parts: int = Field(0, description="Filled in: how much the run had written when this was proposed")
+
+    def find_run(self, table: Table, name: str) -> Undoable:
+        """The approval is for what the run has written so far, so it must have stopped."""
+        run = find_undoable(table, self.run_id)
+        if run.sync != name:
+            raise invalid(f"run_id: that is no run of {name!r}.")
+        cursor, lease = table.get(Cursor, name), table.get(Lease, name)
+        is_stopped = get_control(table, name).paused and not (lease and lease.is_active(table.clock.now()))
+        if cursor and cursor.progress.first_run == run.key and not is_stopped:
+            raise invalid('run_id: it has not ended. First stop it with syncs_propose, action "pause".')
+        self.run_id, self.parts = run.key, run.parts
+        return run
+
+    def summary(self, name: str) -> str:
+        return f"Undo a run of the sync {name}"
+
+    def carry_out(self, target: Target) -> Any:
+        raise AssertionError("It is carried out in steps, as a bulk edit is.")
+
+
 class ReleaseLease(SyncAction):
     """End a lease whose holder has died, without waiting for it to lapse."""
 
@@ -399,7 +434,7 @@ class Unsubscribe(_CountedQuestion):
 
 
 _ACTIONS: tuple[type[SyncAction], ...] = (
-    *(Define, Delete, Pause, Resume, Rewind, Resync, SetAside, AllowAgain, ReleaseLease),
+    *(Define, Delete, Pause, Resume, Rewind, Resync, SetAside, AllowAgain, Undo, ReleaseLease),
     *(Remove, Blocklist, Readdress, Unlist, Unsubscribe),
 )
 SYNC_ACTIONS = {action.action: action for action in _ACTIONS}

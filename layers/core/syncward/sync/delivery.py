@@ -38,6 +38,7 @@ class Delivery:
         self._pipeline = pipeline
         self._guard = guard
         self._writer = writer or RealWriter()
+        self._keeper = None if writer else leased.keeper
         self._scope = ""
         self._batch: dict[bytes, Candidate] = {}  # By token, since a source may give a record twice in one pass.
         self._token_of = attrgetter("token" if leased.sync.takes_people else "key")
@@ -260,6 +261,8 @@ class Delivery:
         by_token = {decision.write.token: decision for decision in decisions if decision.write}
         rules, progress = self._sync.rules, self._sync.cursor.progress
         tripped = None
+        if self._keeper:
+            self._keeper.keep(decisions)
         try:
             for write, result in self._writer.write(self._sync.destination, decisions, self._remember_job):
                 next_step, decision = confirm(by_token.pop(write.token), result, rules)

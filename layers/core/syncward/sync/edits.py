@@ -23,6 +23,7 @@ from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.pipeline import Pipeline
 from syncward.sync.steps.guard import Guard
+from syncward.sync.steps.keep import Keeper
 from syncward.sync.validation import Validated
 from syncward.sync.values import Candidate
 
@@ -50,7 +51,6 @@ def sync_for(config: Config, connection: str, edit: ContactEdit, fields: Sequenc
         "key": "id",
         "fields": {name: name for name in (ADDRESS_FIELD, *fields)},
         "guard": {"floor": sys.maxsize},  # A person has approved these very changes.
-        "lease_seconds": LEASE_SECONDS,
     }
     return _EditSync(f"~edit.{connection}", parse(SyncDefinition, definition), config)  # No sync has such a name.
 
@@ -85,43 +85,58 @@ def send_batch(
     by: str,
     has_written: bool,
 ) -> None:
-    """Enters the outcome in `result`. After an error it has those that were updated, and a repeat sends the rest."""
-    with _leased(runtime, sync, by) as leased:
+    """`by` is the proposal, under whose id it can be undone."""
+    with editing(runtime, sync, by) as leased:
         opened = leased.sync
-        opened.align_destination()
-        opened.forget_everything()
-        opened.cursor.source_tag = bytes(4).hex()
         opened.cursor.progress.has_written = has_written
         opened.rules = replace(opened.rules, list_change=edit.list_change)
+        leased.keeper = Keeper(opened, by, by_sync=False) if opened.days_to_undo else None
         specs = specs_for(opened, edit.fields)
         converted(edit.values, specs)  # A bad value for a whole selection fails the edit, and not each contact.
         records, failures = _candidates(opened, targets, specs)
-        delivery = Delivery(leased, Pipeline(opened), Guard(opened))
-        delivery.wait_for_interrupted_batch()
-        earlier, counts = result.updated, leased.summary.counts
-        try:
-            delivery.send_now(_SCOPE, list(records.values()))
-        finally:
-            result.updated += counts.update
-        undelivered = opened.ledger.undelivered
-        for number, record in records.items():
-            if failure := undelivered.get(record.key):
-                failures[number] = BadValue(failure.reason, failure.field)
-        result.unchanged = max(0, counts.unchanged - earlier)  # What an earlier try wrote now reads as unchanged.
-        result.skipped = leased.summary.skipped_because
+        failures |= send_edits(leased, records, result)
         result.failures = [
             FailedRow(str(number + 1) if edit.rows else runtime.digests.seal(targets[number][0]), one.field, one.reason)
             for number, one in sorted(failures.items())
         ]
+
+
+def send_edits(leased: LeasedSync, records: dict[int, Candidate], result: EditResult) -> dict[int, BadValue]:
+    """Enters the counts in `result`, and returns the failures. After an error, a repeat sends the rest."""
+    opened = leased.sync
+    delivery = Delivery(leased, Pipeline(opened), Guard(opened))
+    delivery.wait_for_interrupted_batch()
+    earlier, counts = result.updated, leased.summary.counts
+    try:
+        delivery.send_now(_SCOPE, list(records.values()))
+    finally:
+        result.updated += counts.update
+        result.deleted += counts.delete
+    result.unchanged = max(0, counts.unchanged - earlier)  # What an earlier try wrote now reads as unchanged.
+    result.skipped = leased.summary.skipped_because
+    result.left_as_edited = leased.summary.noticed["edited_since"]
+    failed = {number: opened.ledger.undelivered.get(record.key) for number, record in records.items()}
+    return {number: BadValue(failure.reason, failure.field) for number, failure in failed.items() if failure}
+
+
+@contextmanager
+def editing(runtime: Runtime, sync: Sync, by: str) -> Iterator[LeasedSync]:
+    """The connection's own lease and cursor for edits, with an empty ledger."""
+    with leased_under_claim(runtime, sync, by) as leased:
+        opened = leased.sync
+        opened.align_destination()
+        opened.forget_everything()
+        opened.cursor.source_tag = bytes(4).hex()
+        yield leased
         opened.forget_everything()
         opened.ledger.sweep()
 
 
 @contextmanager
-def _leased(runtime: Runtime, sync: Sync, by: str) -> Iterator[LeasedSync]:
+def leased_under_claim(runtime: Runtime, sync: Sync, by: str) -> Iterator[LeasedSync]:
     budget = runtime.budget
     keep_claim = budget.keep_alive
-    leased = LeasedSync(runtime, sync, by)
+    leased = LeasedSync(runtime, sync, by, lease_seconds=LEASE_SECONDS)
     with leased.preparing():
         if keep_claim:
             budget.keep_alive = lambda: min(keep_claim(), leased.lease.keep_alive())

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 
 from syncward.connectors.batches import chunks
+from syncward.core.errors import Refusal
 from syncward.records.control import HINTS
 from syncward.records.hints import drop_hints, hinted_records
 from syncward.sync.delivery import Delivery
@@ -42,7 +44,7 @@ def _send(leased: LeasedSync, delivery: Delivery, sealed: Iterable[str]) -> int:
     by_scope: defaultdict[str, list[str]] = defaultdict(list)
     for locator in sealed:
         awaiting = sync.cursor.awaiting.get(locator)
-        by_scope[awaiting.scope if awaiting else next(iter(sync.scopes), "")].append(
-            sync.runtime.digests.unseal(locator)
-        )
+        with suppress(Refusal):  # It was sealed just before an import replaced the secret. A run finds its record.
+            opened = sync.runtime.digests.unseal(locator)
+            by_scope[awaiting.scope if awaiting else next(iter(sync.scopes), "")].append(opened)
     return sum(delivery.send_located(scope, by_scope[scope]) for scope in sync.scopes if scope in by_scope)

@@ -24,9 +24,12 @@ from syncward.records.control import (
 from syncward.records.cursor import Answer, Hold, Progress
 from syncward.records.lease import Finding, Lease, LeaseLost, OwnedLease, RunSummary
 from syncward.records.plan import Plan
+from syncward.records.transfer import require_state_in_place
+from syncward.records.undo import Undoable
 from syncward.runtime import Runtime
 from syncward.sync.catalog import Sync
 from syncward.sync.open_sync import OpenSync
+from syncward.sync.steps.keep import Keeper
 from syncward.sync.steps.record import MAX_FINDINGS, Recorder
 
 LONGEST_NOTICE = 10_000  # Of characters. Notices add up until they are mailed.
@@ -42,11 +45,20 @@ Ending = Literal["finished", "due", "stopped"]
 
 
 class LeasedSync:
-    def __init__(self, runtime: Runtime, sync: Sync, by: str, work: Sequence[str] = (), resumable: bool = True) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        sync: Sync,
+        by: str,
+        work: Sequence[str] = (),
+        resumable: bool = True,
+        lease_seconds: int | None = None,
+    ) -> None:
         """Take the lease. In the same write, `work` is put on record as owed, so that it outlives a crash.
 
         Unless it is `resumable`, work that nobody else had asked for is cancelled if it cannot be finished now.
         """
+        require_state_in_place(runtime.table, runtime.digests)
         self.runtime = runtime
         self.summary = RunSummary(by=by, started_at=runtime.now())
         self.plan: Plan | None = None  # Its progress is stored with every checkpoint.
@@ -56,7 +68,9 @@ class LeasedSync:
         self._resumable = resumable
         self._own_work: set[str] = set()
         self.was_asked_anew = False  # Since a worker last took its work up.
-        self.lease = OwnedLease(runtime.table, sync.name, by, sync.definition.lease_seconds, self._take_up_work)
+        self.lease = OwnedLease(
+            runtime.table, sync.name, by, lease_seconds or sync.definition.lease_seconds, self._take_up_work
+        )
         self.summary.run_id = self.lease.new_run_id()
         self._is_run = False  # And not a change to the sync itself, or a bulk edit. Their proposals log those.
         self._carried_over: Counter[str] = Counter()
@@ -69,6 +83,20 @@ class LeasedSync:
     @cached_property
     def recorder(self) -> Recorder:
         return Recorder(self.sync, self.summary)
+
+    @cached_property
+    def keeper(self) -> Keeper | None:
+        """All the slices of one run are undone together, under the id of any of them."""
+        if not (self.sync.days_to_undo and self._is_run):
+            return None
+        run_id, progress = self.summary.run_id, self.sync.cursor.progress
+        first = self.runtime.table.get(Undoable, progress.first_run) if self.summary.kind != "hook" else None
+        if first and self.runtime.now() < first.expires_at:
+            self.runtime.table.save(Undoable(key=run_id, part_of=first.key, expires_at=first.expires_at))
+            return Keeper(self.sync, first.key, by_sync=True)
+        if self.summary.kind != "hook":
+            progress.first_run = run_id
+        return Keeper(self.sync, run_id, by_sync=True)
 
     def checkpoint(self) -> None:
         """Move ledger, position and plan in one write, if the lease is still ours."""

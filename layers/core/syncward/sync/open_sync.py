@@ -146,6 +146,11 @@ class OpenSync:
         return {name: tag[:4] for name, tag in zip(names, tags, strict=True)}
 
     @property
+    def days_to_undo(self) -> int:
+        connection = self.sync.config.connections[self.sync.destination.connection]
+        return connection.days_to_undo() if self.takes_people else 0
+
+    @property
     def batch_size(self) -> int:
         return self.definition.batch_size or self.destination.batch_size
 

@@ -122,16 +122,21 @@ def standing_of(proposals: Proposals, sync: Sync, control: Control, lease: Lease
     return Standing(health, control, lease or Lease(key=sync.name), cursor, now, stale, cannot_start, verdicts)
 
 
-def for_a_person(step: str, sync: str) -> str:
+def for_a_person(step: str, sync: str = "SYNC") -> str:
     """The same step, with commands in place of tools."""
+    if paused := re.match(r"'([\w-]+)' is paused", step):
+        sync = paused[1]
+    step = re.sub(r"\b([Cc])all (?=syncs_|proposals_)", lambda found: "Use " if found[1] == "C" else "use ", step)
+    step = re.sub(
+        r'syncs_propose, action "(\w+)"', lambda found: f"`syncward {found[1].replace('_', '-')} {sync}`", step
+    )
     commands = {
-        r'syncs_propose, action ("\w+")': rf"""call syncs_propose '{{"sync": "{sync}", "action": \1}}'""",
-        r"syncs_apply with plan_id (\w+)": r"""call syncs_apply '{"plan_id": "\1"}'""",
-        "syncs_run": f"run {sync}",
+        r"syncs_apply with plan_id \w+|syncs_run": f"run {sync}",
         "syncs_dryRun": f"preview {sync}",
-        "syncs_status": "status",
+        "syncs_status|proposals_get|proposals_list": "status",
+        "syncs_explain": f"explain {sync} KEY",
+        "connections_describe": "describe CONNECTION",
     }
-    step = step.replace("Call syncs_", "Use syncs_").replace("call syncs_", "use syncs_")
-    for tool, command in commands.items():
-        step = re.sub(tool, f"`syncward {command}`", step)
+    for tools, command in commands.items():
+        step = re.sub(f"`?(?:{tools})`?", f"`syncward {command}`", step)
     return step

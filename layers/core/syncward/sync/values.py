@@ -1,6 +1,6 @@
 """What the steps hand to each other. None of it is changed once it is made."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Literal
@@ -68,6 +68,15 @@ class History(Immutable, frozen=True):
     filled: Mapping[str, Filled] = MappingProxyType({})  # The sync's filtered lists that it has had the contact on.
 
 
+class Reversal(Immutable, frozen=True):
+    """What an undo asks of one contact. The values to put back are its candidate's own."""
+
+    written: dict[str, Any]  # A field goes back only while it holds this.
+    join: Sequence[str] = ()
+    leave: Sequence[str] = ()
+    delete: bool = False
+
+
 class Candidate(Immutable, frozen=True):
     """A record that the ledger alone could not settle, with its values converted."""
 
@@ -86,6 +95,7 @@ class Candidate(Immutable, frozen=True):
     # - "missing": it has left the source, and is to be removed.
     # - "edit": it is part of a bulk edit, and has no source. Its locator is its contact's id or address.
     purpose: Literal["change", "reconcile", "consent", "missing", "edit"] = "change"
+    reversal: Reversal | None = None  # If that edit is an undo.
 
     # For people.
     address: bytes = NO_ADDRESS

@@ -11,6 +11,7 @@ class Needs(NamedTuple):
     provider_keys: bool = False  # It then joins the VPC too, if the stack has one.
     source_buckets: bool = False
     ledgers: Literal["none", "read", "write"] = "none"
+    undo_values: bool = False  # It may keep, read and purge what writes to contacts replace.
     queues: tuple[Literal["work", "mail"], ...] = ()  # Those that it sends jobs to.
     memory_mb: int | None = None  # If the template's default is too little.
 
@@ -18,4 +19,5 @@ class Needs(NamedTuple):
     def partitions(self) -> tuple[str, ...]:
         """With those that are saved in the same write as a proposal or a lease."""
         logs = ("activity",) if {"proposal", "lease"}.intersection(self.writes) else ()
-        return (*self.writes, *logs, *(("failures",) if self.ends_proposals else ()))
+        undo = ("undoable", "undo_part", "undo_expiry") if self.undo_values else ()
+        return (*self.writes, *logs, *undo, *(("failures",) if self.ends_proposals else ()))

@@ -75,6 +75,8 @@ def _apply_proposal(call: Call, proposal_id: str) -> Output:
     step = next_step_for(call, proposal)
     if proposal.status == "applied" and proposal.action == "delete":
         step += " The sync is gone, and its contacts stay as they are. syncs_list shows the syncs that remain."
+    elif proposal.status == "applied" and proposal.action == "undo":
+        step += ' The sync is paused. Once it is mended, go on with syncs_propose, action "resume".'
     elif proposal.status == "applied" and proposal.action != "pause":
         step += " No record is written until the next run: call syncs_dryRun or syncs_run."
     return Output(
@@ -108,11 +110,13 @@ TOOL = Tool(
             "queue",
             "idempotency",
             "expiry",
+            "edited",
         ),
         ends_proposals=True,
         provider_keys=True,
         source_buckets=True,
         ledgers="write",
+        undo_values=True,
         queues=("work", "mail"),
         memory_mb=2048,
     ),

@@ -4,11 +4,20 @@ from pydantic import Field
 
 from syncward.core.callers import out_of_reach
 from syncward.core.models import Name, Strict, parse_change
-from syncward.proposals.precedence import open_definitions
+from syncward.proposals.precedence import what_a_resume_awaits
 from syncward.proposals.repository import Draft
 from syncward.records.lease import Lease
 from syncward.sync.catalog import draft_sync
-from syncward.sync.controls import SYNC_ACTIONS, AllowAgain, Define, Delete, ReleaseLease, Resume, require_deletable
+from syncward.sync.controls import (
+    SYNC_ACTIONS,
+    AllowAgain,
+    Define,
+    Delete,
+    ReleaseLease,
+    Resume,
+    Undo,
+    require_deletable,
+)
 from syncward.tools.needs import Needs
 from syncward.tools.proposal_views import Proposed, propose
 from syncward.tools.tool import Call, Object, Reason, Tool
@@ -17,12 +26,12 @@ from syncward.tools.tool import Call, Object, Reason, Tool
 class Input(Strict):
     sync: Name
     action: Literal[
-        "define", "delete", "pause", "resume", "rewind", "resync", "set_aside", "release_lease", "allow_again"
+        "define", "delete", "pause", "resume", "rewind", "resync", "set_aside", "release_lease", "allow_again", "undo"
     ]
     input: Object = Field(
         {},
         description="define: {definition}. rewind: {to?}. resync: {rebuild?}. set_aside: {locators?}. "
-        "allow_again: {email}. Others: {}",
+        "allow_again: {email}. undo: {run_id, delete_created?}. Others: {}",
     )
     reason: Reason = None
 
@@ -35,8 +44,10 @@ def syncs_propose(call: Call, arguments: Input) -> Proposed:
     resync: compare every record with the destination itself, and overwrite edits made there to mapped fields.
     set_aside: let the position pass failed records. release_lease: free a sync whose run has died.
     allow_again: let syncs add someone who withdrew or was deleted.
+    undo: put back the values that a run replaced, and pause the sync.
     """
     services, content = call.services, arguments.input
+    not_after = None
     if arguments.action == "define" and "definition" not in content:
         content = {"definition": content}
     action = parse_change(SYNC_ACTIONS[arguments.action], content, where="input")
@@ -57,6 +68,8 @@ def syncs_propose(call: Call, arguments: Input) -> Proposed:
             action.generation = lease.generation if (lease := services.table.get(Lease, arguments.sync)) else 0
         if isinstance(action, AllowAgain):
             action.count_withdrawals(services.runtime(call.budget, read_only=True), arguments.sync)
+        if isinstance(action, Undo):
+            not_after = action.find_run(services.table, arguments.sync).expires_at
         content = action.model_dump(mode="json", exclude_defaults=True)
     draft = Draft(
         kind="sync",
@@ -66,8 +79,9 @@ def syncs_propose(call: Call, arguments: Input) -> Proposed:
         input=content,
         by=call.caller.owner,
         reason=arguments.reason,
+        not_after=not_after,
         approved_in_advance=action.action == "pause",
-        after=open_definitions(services.proposals, arguments.sync) if isinstance(action, Resume) else [],
+        after=what_a_resume_awaits(services.proposals, arguments.sync) if isinstance(action, Resume) else [],
     )
     return propose(call, draft)
 

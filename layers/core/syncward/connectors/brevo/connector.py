@@ -47,6 +47,7 @@ class BrevoConnector(ConnectorWithActions):
     api_key: SecretReference
     base_url: Url = "https://api.brevo.com/v3"
     anonymous_orders: bool = Field(False, description="Send an order whose buyer is no contact, without the buyer")
+    undo_days: int = Field(0, ge=0, le=30, description="Keep what writes to contacts replace for so long, to undo them")
     export_hosts: list[str] = Field([], description="Further hosts from which Brevo's exports may be fetched")
 
     @classmethod
@@ -80,6 +81,9 @@ class BrevoConnector(ConnectorWithActions):
         from syncward.connectors.brevo.source_fields import with_ready_made
 
         return with_ready_made(settings, definition)
+
+    def days_to_undo(self) -> int:
+        return self.undo_days
 
     def hints_in(self, hook: Hook) -> list[Hint]:
         from syncward.connectors.brevo.hints import hints_in

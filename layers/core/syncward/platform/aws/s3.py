@@ -40,3 +40,10 @@ class S3Blobs:
                 reply = client("s3").delete_objects(Bucket=self._bucket, Delete={"Objects": objects})
                 if errors := reply.get("Errors"):  # S3 answers 200 even if some deletes failed.
                     raise StoreUnavailable(f"S3: {errors[0].get('Code')}")
+
+    def purge(self, name: str) -> None:
+        with store_errors("S3"):
+            listed = client("s3").list_object_versions(Bucket=self._bucket, Prefix=name)
+            for version in (*listed.get("Versions", ()), *listed.get("DeleteMarkers", ())):
+                if version["Key"] == name:
+                    client("s3").delete_object(Bucket=self._bucket, Key=name, VersionId=version["VersionId"])

@@ -5,7 +5,7 @@ from typing import Literal
 from aws_lambda_powertools.utilities.parameters import GetParameterError, SecretsProvider
 
 from syncward.core.errors import Fault, ProviderError, Refusal, StoreUnavailable
-from syncward.platform.aws.clients import client, error_code
+from syncward.platform.aws.clients import client, error_code, store_errors
 
 CACHE_SECONDS = 300
 
@@ -63,6 +63,11 @@ class AwsSecrets:
             return self._read(self._digest_secret_id)
         except GetParameterError as error:
             raise StoreUnavailable("Secrets Manager: the digest secret cannot be read") from error
+
+    def replace_digest_secret(self, secret: str) -> None:
+        with store_errors("Secrets Manager"):
+            client("secretsmanager").put_secret_value(SecretId=self._digest_secret_id, SecretString=secret)
+        self._provider = SecretsProvider(boto3_client=client("secretsmanager"))  # With nothing cached.
 
     def _read(self, name: str) -> str:
         """During an outage, the value that was read last serves."""

@@ -73,6 +73,9 @@ class FolderBlobs:
             for name in names:
                 (self._root / name).unlink(missing_ok=True)
 
+    def purge(self, name: str) -> None:
+        self.delete([name])
+
 
 class Outbox:
     def __init__(self, folder: Path) -> None:
@@ -96,6 +99,10 @@ class LocalSecrets:
         if not (value := os.environ.get(name, "").strip()):
             raise Refusal("invalid_config", f"The configuration needs the environment variable {name}. Set it.")
         return value
+
+    def replace_digest_secret(self, secret: str) -> None:
+        with disk_errors(self._secret_file), _draft(self._secret_file, secret.encode()) as draft:
+            os.replace(draft, self._secret_file)
 
     def digest_secret(self) -> str:
         with disk_errors(self._secret_file):

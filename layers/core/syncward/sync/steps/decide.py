@@ -11,6 +11,7 @@ from syncward.records.people import Channel
 from syncward.sync.steps.consent import consent_write, entry_for, facts_after, may_join
 from syncward.sync.steps.lists import is_only_on_our_lists, lists_outgrown, lists_to_join
 from syncward.sync.steps.opt_outs import decide_opt_out
+from syncward.sync.steps.reverse import decide_reversal
 from syncward.sync.steps.upsert import upsert
 from syncward.sync.values import Candidate, Decision, Op, Rules, changes_in
 
@@ -21,7 +22,9 @@ def decide(record: Candidate, found: Found | None, rules: Rules) -> Decision:
     if not (rules.people or record.erased):
         return decide_opt_out(record, found) if rules.opt_outs else upsert(record, found, rules)
     if record.purpose == "edit":
-        return _edit(record, found, rules)
+        return (
+            decide_reversal(record, record.reversal, found, rules) if record.reversal else _edit(record, found, rules)
+        )
     if record.purpose == "missing":
         return _remove(record, found, rules)
     if record.erased or (record.history.withdrawn and record.consent == "subscribed"):

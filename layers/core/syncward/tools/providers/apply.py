@@ -102,6 +102,7 @@ def tool_for(provider: Provider) -> Tool[Input, Output]:
             ends_proposals=True,
             provider_keys=True,
             ledgers="write",  # A bulk edit is carried out by the sync engine.
+            undo_values=True,
             queues=("mail",),
             memory_mb=2048,
         ),

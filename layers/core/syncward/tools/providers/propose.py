@@ -4,7 +4,7 @@ from pydantic import Field
 
 from syncward.connectors.actions import WriteAction
 from syncward.connectors.destinations import ADDRESS_FIELD
-from syncward.connectors.edits import edit_of
+from syncward.connectors.edits import UndoesEdit, edit_of
 from syncward.core.errors import BadValue, Refusal, invalid
 from syncward.core.models import Strict, parse_change
 from syncward.core.values import to_moment
@@ -12,9 +12,11 @@ from syncward.jobs.stored_writes import Doubts
 from syncward.proposals.chains import CHAIN, MAX_STEPS, Chain, in_step
 from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.repository import Draft, require_small
+from syncward.records.proposal import OPEN
 from syncward.records.selections import get_selection, require_usable
+from syncward.records.undo import find_undoable
 from syncward.tools.needs import Needs
-from syncward.tools.proposal_views import Proposed, propose
+from syncward.tools.proposal_views import Proposed, propose, reachable_proposal
 from syncward.tools.providers.provider import ConnectionName, Provider
 from syncward.tools.tool import Call, FromJson, Id, Object, Reason, Tool
 
@@ -48,6 +50,8 @@ def vet(call: Call, connection: str, write: WriteAction) -> bool:
     edit = edit_of(write)
     if edit and edit.selection_id:
         require_usable(get_selection(call.services.table, connection, edit.selection_id), call.services.clock.now())
+    if isinstance(write, UndoesEdit):
+        _require_undoable(call, connection, write.proposal_id)
     if edit and ADDRESS_FIELD in edit.fields:  # Approving edits of attributes in advance does not cover that.
         return False
     if write.action not in call.services.connection_with_actions(connection).auto_approve:
@@ -55,6 +59,15 @@ def vet(call: Call, connection: str, write: WriteAction) -> bool:
     if Doubts(call.services, connection).repeated_by(write):
         return False
     return not ErasedPeople(call.services.table, call.services.digests).among(write.addresses())
+
+
+def _require_undoable(call: Call, connection: str, proposal_id: str) -> None:
+    edit = reachable_proposal(call, proposal_id)
+    if (edit.kind, edit.target) != ("connection", connection):
+        raise invalid("proposal_id: that is no write to this connection.")
+    if edit.status_at(call.services.clock.now()) in OPEN:
+        raise invalid("proposal_id: it has not ended. Cancel it or let it finish, and then undo it.")
+    find_undoable(call.services.table, proposal_id)
 
 
 def _run(provider: Provider, call: Call, arguments: Input) -> Proposed:

@@ -31,6 +31,7 @@ _CAUSES = {
     "source_recovered": "The source was corrected, so there is nothing left to ask.",
     "records_came_back": "The records came back to the source, so there is nothing left to ask.",
     "paused_again": "The sync was paused again.",
+    "state_imported": "Syncward's state was moved or restored before it was carried out. Ask for it again if need be.",
     "sync_deleted": "Its sync was deleted.",
     "rate_limited": "The provider's rate limit was used up.",
     "unreachable": "The provider could not be reached.",
@@ -40,6 +41,7 @@ _CAUSES = {
 _EVENTS = {
     "proposed": "Asked for",
     "approval_withdrawn": "Approval withdrawn",
+    "imported": "Syncward's state was moved or restored while it was open",
     "sending": "Sending began",
     "in_doubt": "No answer came",
     "unknown": "Nobody can tell whether it went out",

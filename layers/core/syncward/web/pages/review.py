@@ -16,13 +16,17 @@ from syncward.proposals import chains
 from syncward.proposals.decisions import shown_digest
 from syncward.proposals.erased import ErasedPeople
 from syncward.proposals.gists import gist_of
-from syncward.records.proposal import Binding, Input, Proposal, Status
+from syncward.records.proposal import IMPORTED, Binding, Input, Proposal, Status
 from syncward.services import Services
 from syncward.sync.controls import SYNC_ACTIONS, Define, GuardQuestion, SyncAction
 from syncward.web.pages.sync_words import warnings_about
 
 MAX_INBOX_CHARACTERS = 20_000  # Of one input. A longer one is read on its own page.
 _RISKS = ("low", "medium", "high")
+_IMPORTED = (
+    "This was waiting when Syncward's state was exported. It may have been approved and carried out since then, by the "
+    "installation that it came from. Make sure that it was not before you approve."
+)
 _NO_CONNECTION = "Its connection is no longer in the configuration, so it will fail."
 
 
@@ -123,7 +127,14 @@ class Reviewer:
         review.stored, review.digest = stored, shown_digest(services.proposals, proposal, stored)
         if proposal.is_chain:
             self._add_steps(review, stored)
-            return review
+        else:
+            self._add_action(review, stored)
+        if proposal.status == "pending" and proposal.last_event(IMPORTED):
+            review.warnings.append(_IMPORTED)
+        return review
+
+    def _add_action(self, review: Review, stored: Input) -> None:
+        services, proposal = self._services, review.proposal
         if proposal.kind == "sync":
             review.action = change = parse(SYNC_ACTIONS[proposal.action], stored.input)
             review.summary = change.summary(proposal.target)
@@ -136,7 +147,6 @@ class Reviewer:
         else:
             review.warnings = [_NO_CONNECTION]
         review.details = list(_flattened("", stored.input.get("definition", stored.input)))
-        return review
 
     def _add_steps(self, review: Review, stored: Input) -> None:
         proposal = review.proposal

@@ -14,12 +14,13 @@ from syncward.services import Services
 from syncward.sync import values
 from syncward.sync.catalog import Sync, draft_sync
 from syncward.sync.changes import held_decisions
-from syncward.sync.controls import Define, Delete, GuardQuestion
+from syncward.sync.controls import Define, Delete, GuardQuestion, Undo
 from syncward.sync.open_sync import OpenSync
 from syncward.sync.preview import preview_run
 from syncward.sync.samples import Sample
 from syncward.web.pages.review import Example, Review
 from syncward.web.pages.sync_words import destination_in_words, facts_about, in_one_sentence, source_in_words
+from syncward.web.pages.undo_preview import add_undo_preview
 from syncward.web.pages.write_previews import saying_why_not
 
 PEOPLE_SHOWN = 10
@@ -41,6 +42,8 @@ def add_sync_preview(services: Services, review: Review, budget: Budget) -> None
             _preview_definition(services, review, draft_sync(services.config, name, action.definition), budget)
         elif isinstance(action, GuardQuestion):
             _preview_question(services, review, action, budget)
+        elif isinstance(action, Undo):
+            add_undo_preview(services, action.run_id, budget, review.preview, deletes=action.delete_created)
         elif sync := services.syncs.find(name):
             review.preview.facts["The sync"] = in_one_sentence(services.runtime(budget), sync)
         if isinstance(action, Delete):

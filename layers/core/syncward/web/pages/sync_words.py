@@ -11,7 +11,7 @@ from syncward.connectors.destinations import ADDRESS_FIELD, Found
 from syncward.core.definition import ConsentRule, FieldRule, ListRule, Side, SyncDefinition
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.core.filters import AnyOf, Requirement
-from syncward.core.text import quoted, shortened
+from syncward.core.text import counted, quoted, shortened
 from syncward.core.values import to_text
 from syncward.proposals.gists import account_name
 from syncward.runtime import Runtime
@@ -182,6 +182,10 @@ def _lasting_effects(sync: Sync) -> Iterator[str]:
     definition = sync.definition
     if sync.destination.takes_opt_outs:
         yield "No sync subscribes anyone again."
+    elif sync.destination.takes_people and (
+        days := sync.config.connections[sync.destination.connection].days_to_undo()
+    ):
+        yield f"Values that it overwrites can be put back for {counted(days, 'day')}, and not after that."
     elif sync.destination.live != "only":
         yield "Values that it overwrites are not kept."
     if sync.destination.live != "never":

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from syncward.connectors.actions import Preview, WriteAction
-from syncward.connectors.edits import edit_of
+from syncward.connectors.edits import UndoesEdit, edit_of
 from syncward.core.clock import Budget
 from syncward.core.errors import Fault, OutOfTime, ProviderError, Refusal
 from syncward.core.text import counted
@@ -20,6 +20,7 @@ from syncward.sync.values import BLOCKLISTINGS
 from syncward.web.pages.edit_preview import add_edit_preview
 from syncward.web.pages.outcomes import failure_in_words
 from syncward.web.pages.review import Review
+from syncward.web.pages.undo_preview import add_undo_preview
 
 
 @contextmanager
@@ -165,6 +166,8 @@ class WritePreviews:
         if edit := edit_of(write):
             preview.headline = preview.headline or write.summary()
             add_edit_preview(self._services, self._connection, edit, self._budget, preview, new_fields)
+        if isinstance(write, UndoesEdit):
+            add_undo_preview(self._services, write.proposal_id, self._budget, preview)
         if "Audience" in preview.facts:
             preview.warnings += self._about_audience()
         return preview

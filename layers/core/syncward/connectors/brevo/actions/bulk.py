@@ -14,7 +14,7 @@ from syncward.connectors.brevo.actions.contact_values import (
 )
 from syncward.connectors.brevo.names import Names
 from syncward.connectors.destinations import ADDRESS_FIELD
-from syncward.connectors.edits import SELECTED, ContactEdit, MayEditContacts
+from syncward.connectors.edits import SELECTED, ContactEdit, MayEditContacts, UndoesEdit
 from syncward.core.models import Email, Strict
 from syncward.core.text import counted
 
@@ -71,8 +71,24 @@ class UpdateMany(BrevoWrite, MayEditContacts):
         raise AssertionError("The sync engine carries this out.")
 
 
+class Undo(BrevoWrite, UndoesEdit):
+    """Put back what a bulk edit replaced, where nobody has changed it since. It needs the operator's `undo_days`."""
+
+    action = "contacts.undo"
+    gist = "undo a change to many contacts"
+    risk = "high"
+    when_in_doubt = "repeat"
+    warning = "An undo cannot itself be undone. Anyone who goes back on a list can start its automations."
+
+    def sentence(self, names: Names) -> str:
+        return "Undo a change to many contacts"
+
+    def send(self, client: Any, attempt: Attempt) -> NoReturn:
+        raise AssertionError("The sync engine carries this out.")
+
+
 def _with_our_address_field(attributes: Values) -> Values:
     return {ADDRESS_FIELD if name == "EMAIL" else name: value for name, value in attributes.items()}
 
 
-ACTIONS = (UpdateMany,)
+ACTIONS = (UpdateMany, Undo)

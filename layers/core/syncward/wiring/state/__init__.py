@@ -1,0 +1,1 @@
+"""Moving all of an installation's state, as one encrypted file."""
