@@ -26,13 +26,13 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def follow(shop, page, heading=None):
+def follow(shop, page, heading=None, earlier=()):
     """Runs the commands of a page or of one section, as a reader who approves what is asked, and gives the outcomes."""
     text = text_of(page).partition(f"## {heading}\n")[2].partition("\n## ")[0] if heading else text_of(page)
     commands = re.findall(r"^syncward ((?:[^'\n]|'[^']*')*)", "".join(re.findall(r"```sh\n(.*?)```", text, re.S)), re.M)
-    outcomes = []
+    outcomes = list(earlier)
     for command in commands:
-        if placeholder := re.search(r"(prop|plan)_\.\.\.", command):
+        if placeholder := re.search(r"(prop|plan|run)_\.\.\.", command):
             command = command.replace(placeholder[0], re.search(rf"{placeholder[1]}_\w{{23}}", outcomes[-1].out)[0])
         words = shlex.split(command, comments=True)
         if words[0] == "init":
@@ -41,6 +41,9 @@ def follow(shop, page, heading=None):
         assert outcome.code in (0, 3), (command, outcome)
         if "_propose" in command and outcome.json["status"] == "pending":
             shop.approve(outcome.json["proposal_id"])
+        if asked := re.match(r"Proposed as (\w+)", outcome.out):
+            shop.approve(asked[1])
+            assert shop.syncward(*words).code == 0
     return outcomes
 
 
@@ -96,6 +99,23 @@ def test_the_queries_and_the_script(shop, monkeypatch):
     assert cities["rows"] == [{"attributes.CITY": "Lyon", "count": 1}]
     assert (list(revenue["rows"][0].values()), script["value"]) == (["Lyon", "2026-03", 9], ["ok"])
     assert (domains["groups"], selected["matched"], selected["selection_id"][:4]) == (0, 1, "sel_")
+
+
+def test_undoing_a_run(shop):
+    shop.edit(shop.config, 'type = "brevo"', 'type = "brevo"\nundo_days = 7')
+    follow(shop, "docs/recovery.md", "Wrong values have gone out", [shop.syncward("run", "customers", "--limit", 2)])
+    assert [contact.list_ids for contact in shop.brevo.contacts.values()] == [set(), set()]
+
+
+def test_a_backup(shop, monkeypatch):
+    monkeypatch.setenv("SYNCWARD_PASSPHRASE", "words")
+    shop.syncward("run", "customers", "--limit", 2)
+    assert "Imported" in follow(shop, "docs/backup.md")[-1].out
+
+
+def test_the_guide_to_both_directions_has_a_valid_configuration(shop):
+    shop.config.write_text(re.search(r"```toml\n(.*?)```", text_of("docs/both-ways.md"), re.DOTALL)[1])
+    assert "Syncs: 4" in shop.syncward("check", "--offline").out
 
 
 def fail_a_record(shop):

@@ -15,14 +15,15 @@ from tests.support.stored import everything_stored, stored_blobs, stored_rows, t
 from tests.support.world import AGENT
 
 
-@pytest.fixture(params=["Customer ID", "Email", "Phone"])
+@pytest.fixture(params=[("Customer ID", 0), ("Email", 7), ("Phone", 0)], ids=str)
 def used(each_world, request, caplog):
     """An installation after plans, runs, failures and a held removal, and all that it stored, mailed and logged."""
     world, export, jobs = each_world, each_world.exports / "customers.csv", []
+    key, world.config["connections"]["brevo"]["undo_days"] = request.param
     caplog.set_level(logging.DEBUG, "syncward")
     send = world.platform.queue.send
     world.platform.queue.send = lambda job: (jobs.append(job), send(job))
-    world.sync.update(key=request.param, consent="assume", on_missing="delete")
+    world.sync.update(key=key, consent="assume", on_missing="delete")
     world.sync["fields"] = {"email": "Email", "LASTNAME": "Last Name", "CITY": "Default Address City", "SMS": "Phone"}
     write_export(export)
     with export.open(encoding="utf-8") as file:
@@ -34,7 +35,7 @@ def used(each_world, request, caplog):
         return invoke(world.services, tool, AGENT, arguments).get("result")
 
     call("syncs_apply", plan_id=call("syncs_dryRun", sync="customers")["plan_id"])
-    call("syncs_explain", sync="customers", key=rows[0][request.param].lstrip("'"))
+    call("syncs_explain", sync="customers", key=rows[0][key].lstrip("'"))
     call("brevo_read", action="contacts.get", input={"identifier": rows[0]["Email"]})
     call("brevo_read", action=rows[0]["Email"], input={"plan_id": rows[0]["Email"]})
     call("plans_get", plan_id=rows[0]["Email"])

@@ -105,6 +105,45 @@ def test_a_deployment_stores_each_secret_in_its_folder_and_shows_none(cloud, syn
     assert sam[-1][-2:] == ('SourceBuckets="shop-exports"', 'LogRetentionDays="7"')
 
 
+def test_a_deployment_can_stop_at_its_change_set_and_takes_a_boundary_tags_and_concurrency(cloud, syncward, sam):
+    edit(cloud, "Last Name", "Surname")
+    options = [
+        "--tag",
+        "team=the crm",
+        "--permissions-boundary",
+        "arn:aws:iam::1:policy/edge",
+        "--worker-concurrency",
+        "9",
+    ]
+    assert syncward("deploy", "--change-set-only", *options)[0] == 0
+    expected = {
+        "--no-execute-changeset",
+        '"team"="the crm"',
+        'PermissionsBoundary="arn:aws:iam::1:policy/edge"',
+        'WorkerConcurrency="9"',
+    }
+    assert expected <= set(sam[-1])
+    assert (cloud.mails, b"Surname" in cloud.platform.blobs.get("config/syncward.toml")) == ([], False)
+
+
+@pytest.mark.parametrize("answer", [False, True])
+def test_a_push_shows_what_differs_and_asks_on_a_terminal(cloud, syncward, monkeypatch, answer):
+    edit(cloud, "Last Name", "Surname")
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("typer.confirm", lambda *_, **__: answer)
+    code, said = syncward("config", "push")
+    assert '-LASTNAME = "Last Name"\n+LASTNAME = "Surname"' in said
+    assert (code, b"Surname" in cloud.platform.blobs.get("config/syncward.toml")) == (int(not answer), answer)
+
+
+def test_a_secret_is_changed_with_no_deployment(cloud, syncward, sam, monkeypatch):
+    monkeypatch.setenv("BREVO_API_KEY", "a-newer-key")
+    code, said = syncward("secrets", "set", "BREVO_API_KEY")
+    stored = client("secretsmanager").get_secret_value(SecretId=f"{STACK}/providers/BREVO_API_KEY")["SecretString"]
+    assert (code, stored, "a-newer-key" in said, sam) == (0, "a-newer-key", False, [])
+    assert "BREVO_API_KEY" in syncward("secrets", "set", "BREVO_KEY")[1]
+
+
 def test_a_deployment_whose_test_mail_fails_says_so_and_still_gives_the_first_key(cloud, syncward, sam):
     client("ses").delete_identity(Identity=SENDER)
     cloud.platform.blobs.delete(cloud.platform.blobs.names("keys"))

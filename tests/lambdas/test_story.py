@@ -3,6 +3,7 @@
 import csv
 import re
 
+import httpx
 import pytest
 
 from syncward.cli.demo.cast import Approver
@@ -92,3 +93,23 @@ def test_the_roles_allow_erasing_a_person_with_the_inputs_that_name_them(cloud):
     assert cloud.call("proposals_get", proposal_id=later["proposal_id"])["status"] == "cancelled"
     assert cloud.call("proposals_get", proposal_id=shared["proposal_id"])["input"]["emails"] == ["stays@example.com"]
     assert b"gone@example.com" not in everything_stored(cloud.platform)
+
+
+def test_the_roles_allow_keeping_undoing_erasing_and_purging_what_a_run_replaced(cloud):
+    cloud.config = cloud.config.replace('type = "brevo"', 'type = "brevo"\nundo_days = 1')
+    cloud.configure("")
+    mira = cloud.brevo.add_contact("mira.okafor@example.com", {"CITY": "Typed"})
+    cloud.call("syncs_run", sync="customers")
+    cloud.settle()
+    run_id = cloud.call("syncs_status", sync="customers")["runs"][0]["run_id"]
+    undo = cloud.call("syncs_propose", sync="customers", action="undo", input={"run_id": run_id})
+    assert "Typed" in httpx.get(cloud.mailed_link(undo["proposal_id"])).text
+    approve(cloud, undo)
+    assert cloud.call("syncs_apply", proposal_id=undo["proposal_id"])["status"] == "applied"
+    assert (mira.attributes, mira.list_ids) == ({"CITY": "Typed"}, set())
+    approve(cloud, cloud.call("brevo_propose", action="privacy.erase", input={"email": mira.email}))
+    assert cloud.call("brevo_apply")["applied"]
+    cloud.platform.clock.sleep(86_400)
+    cloud.invoke("scheduler", {})
+    cloud.settle()
+    assert cloud.platform.blobs.names("undo") == []
