@@ -278,6 +278,13 @@ Resources:
       RouteKey: ANY /syncs
       Target: !Sub integrations/${ApprovalsIntegration}
 
+  PasskeysRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /passkeys
+      Target: !Sub integrations/${ApprovalsIntegration}
+
   HealthRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties:
@@ -307,6 +314,64 @@ Resources:
       ApiId: !Ref Api
       RouteKey: POST /hooks/{connection}
       Target: !Sub integrations/${HooksIntegration}
+
+  OauthIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !If [UsesSnapStart, !Ref OauthAlias, !GetAtt Oauth.Arn]
+      PayloadFormatVersion: "2.0"
+
+  OauthPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !If [UsesSnapStart, !Ref OauthAlias, !GetAtt Oauth.Arn]
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  IssuerMetadataRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /.well-known/oauth-authorization-server
+      Target: !Sub integrations/${OauthIntegration}
+
+  RegisterRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /register
+      Target: !Sub integrations/${OauthIntegration}
+
+  AuthorizeRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: GET /authorize
+      Target: !Sub integrations/${OauthIntegration}
+
+  ConsentRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /consent
+      Target: !Sub integrations/${OauthIntegration}
+
+  TokenRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /token
+      Target: !Sub integrations/${OauthIntegration}
+
+  RevokeRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: ANY /revoke
+      Target: !Sub integrations/${OauthIntegration}
 
   # ---- Rights that several roles share.
 
@@ -491,6 +556,12 @@ Resources:
               - Effect: Allow
                 Action: s3:ListBucket
                 Resource: !GetAtt Bucket.Arn
+              - Effect: Allow  # To check a token of the built-in OAuth server.
+                Action: dynamodb:GetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [grant]
               - Effect: Allow  # A stack's name has no underscore, so these match no other stack's functions.
                 Action: lambda:InvokeFunction
                 Resource:
@@ -538,7 +609,9 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, activity, link_request, pace, control]
+                    dynamodb:LeadingKeys:
+                      [proposal, input, queue, expiry, activity, link_request, pace, control, passkey, passkey_use,
+                       passkey_notice, challenge, enrolment]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt WorkQueue.Arn, !GetAtt MailQueue.Arn]
@@ -585,6 +658,53 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt WorkQueue.Arn
+
+  Oauth:
+    Type: AWS::Serverless::Function
+    Metadata: {SkipBuild: true}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-oauth
+      CodeUri: functions/oauth
+      Role: !GetAtt OauthRole.Arn
+      SnapStart: {ApplyOn: !If [UsesSnapStart, PublishedVersions, None]}
+
+  OauthRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref WritesLog]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow  # Grants, the steps that lead to one, and their entries in the log.
+                Action: [dynamodb:PutItem, dynamodb:GetItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys:
+                      [grant, oauth_code, oauth_client, oauth_tally, sign_in, challenge, passkey_use, activity]
+              - Effect: Allow  # What proves an approver, and the names of the syncs.
+                Action: [dynamodb:GetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [passkey, sign_in_link, control]
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub ${Bucket.Arn}/config/*
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/digest/*
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt MailQueue.Arn
 
   Scheduler:
     Type: AWS::Serverless::Function
@@ -729,7 +849,14 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [link, link_request, queue, lease, control, alert, failures]
+                    dynamodb:LeadingKeys:
+                      [link, link_request, queue, lease, control, alert, failures, sign_in_link, passkey_notice]
+              - Effect: Allow
+                Action: dynamodb:DeleteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [passkey_notice]
               - Effect: Allow
                 Action: ses:SendRawEmail
                 Resource: "*"  # The sender is in the configuration, and the SES sandbox checks each recipient too.
@@ -1558,6 +1685,15 @@ Resources:
     Type: AWS::Lambda::Alias
     Condition: UsesSnapStart
     Properties: {Name: live, FunctionName: !Ref Hooks, FunctionVersion: !GetAtt HooksVersion.Version}
+
+  OauthVersion:
+    Type: AWS::Lambda::Version
+    Condition: UsesSnapStart
+    Properties: {FunctionName: !Ref Oauth, Description: !Ref Layer}
+  OauthAlias:
+    Type: AWS::Lambda::Alias
+    Condition: UsesSnapStart
+    Properties: {Name: live, FunctionName: !Ref Oauth, FunctionVersion: !GetAtt OauthVersion.Version}
 
   # ---- Keeping awake. Lambda takes the network away from a function in a VPC that has been idle for weeks, and the
   # next call fails. So each is called a few times a day, with an event that it answers at once.

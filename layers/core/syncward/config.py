@@ -3,9 +3,10 @@
 import re
 import tomllib
 from hashlib import sha256
-from typing import Annotated
+from typing import Annotated, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
 
 from syncward.connectors.connector import Connector
 from syncward.connectors.registry import connector_types, find_connector
@@ -50,14 +51,34 @@ def _checked_origin(text: str) -> str:
 Origin = Annotated[str, AfterValidator(_checked_origin)]
 
 
+def _checked_document(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme != "https" or parts.path in ("", "/") or "#" in url or {".", ".."} & {*parts.path.split("/")}:
+        raise ValueError(
+            'must be the whole https:// address of one document, such as "https://app.example/client.json"'
+        )
+    return url
+
+
 class OAuthSettings(Strict):
-    issuer: Url
+    built_in: bool = Field(False, description="Let approvers connect agents by signing in to Syncward itself")
+    client_documents: list[Annotated[Url, AfterValidator(_checked_document)]] = Field(
+        [], description="Client metadata documents to accept, beside those of Claude, ChatGPT and VS Code"
+    )
+    issuer: Url | None = Field(None, description="An outside OpenID Connect issuer")
     audience: str | None = Field(None, description="The endpoint's own address if unset")
     scope_prefix: str = Field("", description='What the issuer puts before each scope, such as "syncward/"')
+
+    @model_validator(mode="after")
+    def _has_an_issuer(self) -> Self:
+        if not self.issuer and "built_in" not in self.model_fields_set:
+            raise ValueError("needs `built_in = true`, an `issuer`, or both")
+        return self
 
 
 class Config(Strict):
     approvers: list[Email] = []
+    require_passkey: bool = Field(False, description="A decision needs a passkey, and not only the mailed link")
     operators: list[Email] = Field([], description="Who hears of failing syncs; the approvers if unset")
     alert_webhook: SecretReference | None = Field(None, description="Names a Slack-style address that hears it too")
     public_url: Url | None = Field(None, description="Where agents and approvers reach Syncward")
@@ -68,6 +89,20 @@ class Config(Strict):
     oauth: OAuthSettings | None = None
     connections: dict[Name, Connection] = {}
     syncs: dict[Name, SyncDefinition] = {}
+
+    @model_validator(mode="after")
+    def _serves_oauth_at_the_root(self) -> Self:
+        if self.has_built_in_oauth and urlsplit(self.public_url or "").path.strip("/"):
+            raise ValueError("`oauth.built_in` needs a `public_url` with no path, since clients look at the root")
+        return self
+
+    @property
+    def has_built_in_oauth(self) -> bool:
+        return self.oauth is not None and self.oauth.built_in
+
+    def approver_named(self, email: str) -> str | None:
+        """As the configuration spells it."""
+        return next((one for one in self.approvers if one.lower() == email.strip().lower()), None)
 
     @property
     def zone(self) -> str:

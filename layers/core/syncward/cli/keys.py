@@ -8,7 +8,7 @@ from syncward.cli.console import print_json, say, warn
 from syncward.cli.options import AsJson, ConfigFile, StackName, StateFolder, open_installation, operator
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.core.callers import AGENT_PERMISSIONS, PERMISSIONS, Caller
-from syncward.core.errors import invalid, suggest
+from syncward.core.errors import Refusal, invalid, suggest
 
 if TYPE_CHECKING:
     from syncward.services import Services
@@ -66,16 +66,31 @@ def list_(
     state: StateFolder = DEFAULT_STATE,
     stack: StackName = None,
 ) -> None:
-    """Show each key's id, owner, scopes and limits."""
-    from syncward.web import keys
+    """Show the id, owner, scopes and limits of each key, and of each grant made by signing in."""
+    from syncward.core.clock import iso
+    from syncward.records.table import Table
+    from syncward.web import grants, keys
 
-    found = keys.list_keys(open_installation(None, state, stack).platform)
+    platform = open_installation(None, state, stack).platform
+    granted = grants.list_grants(Table(platform))
+    origins = {one.key: {"granted_by": one.consent.approver, "client_id": one.client_id} for one in granted}
+    found = keys.list_keys(platform) + [
+        keys.Key(one.key, grants.caller_of(one), iso(one.created_at)) for one in granted
+    ]
+    found.sort(key=lambda key: key.created_at)
     if as_json:
-        return print_json([{"id": key.id, "created_at": key.created_at} | key.caller.to_json() for key in found])
+        return print_json(
+            [
+                {"id": key.id, "created_at": key.created_at} | key.caller.to_json() | origins.get(key.id, {})
+                for key in found
+            ]
+        )
     for key in found:
         line = f"{key.id}  {key.created_at}  {key.caller.owner}  {','.join(key.caller.permissions)}"
         if limits := key.caller.connections + key.caller.syncs:
             line += f"  only {', '.join(limits)}"
+        if key.id in origins:
+            line += f"  granted by {origins[key.id]['granted_by']}"
         say(line)
     return None if found else say("There are no keys. Make one with `syncward keys create OWNER`.")
 
@@ -86,8 +101,16 @@ def revoke(
     state: StateFolder = DEFAULT_STATE,
     stack: StackName = None,
 ) -> None:
-    """End a key at once."""
-    from syncward.web import keys
+    """End a key or a grant at once."""
+    from syncward.records.monitoring import last_config
+    from syncward.records.table import Table
+    from syncward.web import grants, keys
 
-    keys.revoke_key(open_installation(None, state, stack).platform, key_id, operator().owner)
+    platform = open_installation(None, state, stack).platform
+    try:
+        keys.revoke_key(platform, key_id, operator().owner)
+    except Refusal as refusal:
+        table = Table(platform, lambda: last_config(Table(platform)))
+        if refusal.code != "not_found" or not grants.revoke_grant(table, key_id, operator().owner):
+            raise
     say(f"Key {key_id} is revoked.")

@@ -75,6 +75,7 @@ def _app(local: "LocalInstallation", standing_key: str | None) -> "Starlette":
     from syncward.jobs.mail import ConfigurationWatch
     from syncward.tools.dispatch import invoke
     from syncward.web.approvals import approval_routes
+    from syncward.web.authorization.routes import authorization_routes
     from syncward.web.endpoint import Endpoint
     from syncward.web.gate import Gate
     from syncward.web.health import health_route
@@ -103,6 +104,7 @@ def _app(local: "LocalInstallation", standing_key: str | None) -> "Starlette":
 
     routes = [*endpoint.routes(), *approval_routes(local.services), health_route(local.services)]
     routes.append(hook_route(lambda: local.platform, local.read_config))
+    routes += authorization_routes(local.services)
     return Starlette(routes=routes, lifespan=lifespan)
 
 
@@ -127,6 +129,8 @@ def _greet(local: "LocalInstallation", standing_key: str | None, sandbox: bool) 
         key = keys.create_key(local.platform, Caller("agent", list(AGENT_PERMISSIONS)))
         say(f"Your key, shown only this once:  {key}", "bold")
     print_client_settings(url, key)
+    if config.has_built_in_oauth:
+        say(f"Or give an agent only {local.services().platform.url}/mcp, and an approver signs it in.")
     if not config.mail.smtp_host:
         say(f"Approval mail lands in {local.state / 'outbox'}")
         if not sandbox and any(map(_takes_real_writes, config.connections.values())):

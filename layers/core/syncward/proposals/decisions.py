@@ -41,6 +41,7 @@ class Decision:
     shown: str  # From `shown_digest`, as it was on the approver's page.
     content: str | None = None  # From `bindings_as_text`: what that page showed beside the input.
     comment: str | None = None
+    passkey: str | None = None  # The id of the one that signed it.
 
 
 class TooLate(Refusal):
@@ -68,6 +69,9 @@ def can_withdraw(proposal: Proposal, status: Status) -> bool:
 
 
 def decide(proposals: Proposals, config: Config, proposal_id: str, decision: Decision) -> Proposal:
+    if config.require_passkey and not decision.passkey:
+        raise Refusal("passkey_refused", "Nothing was decided. This needs an approver's passkey.")
+
     def edit(proposal: Proposal) -> list[Record]:
         status = proposal.status_at(proposals.table.clock.now())
         is_too_far = decision.verdict == "withdraw" and not can_withdraw(proposal, status)

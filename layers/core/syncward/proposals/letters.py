@@ -24,7 +24,12 @@ _GUARD_QUESTIONS = {
 }
 _WHAT_WAITS = "Syncward needs a decision on what is below. The wait pauses no sync, and no campaign that is scheduled."
 _IN_DOUBT = "A write may have gone out, and Syncward cannot tell. Its page shows what has been found of it."
-_PAGES = {"approvals": "See all that waits", "syncs": "See the syncs", "activity": "See the activity log"}
+_PAGES = {
+    "approvals": "See all that waits",
+    "syncs": "See the syncs",
+    "activity": "See the activity log",
+    "passkeys": "See your passkeys",
+}
 
 
 @dataclass(frozen=True)
@@ -67,9 +72,8 @@ class Letters:
         return Item(title, detail, f"{page_url(self.base_url, proposal.key)}?token={self.token}")
 
     def _letter(self, subject: str, paragraphs: list[str], items: list[Item], page: str | None) -> Letter:
-        power = (
-            "approve in your name" if self.person in self.config.approvers else "see customers' data and pause syncs"
-        )
+        link_decides = self.person in self.config.approvers and not self.config.require_passkey
+        power = "approve in your name" if link_decides else "see customers' data and pause syncs"
         footer = (
             f"The links work for {LINK_SECONDS // HOUR} hours. Whoever has one can {power}, "
             "so do not forward this mail or give it to an agent."

@@ -13,6 +13,7 @@ from syncward.platform.ports import MailError
 from syncward.platform.store import Conflict
 from syncward.proposals.links import issue_link
 from syncward.proposals.repository import STOP_QUEUES, Proposals
+from syncward.proposals.sign_in_mail import SignInMail
 from syncward.records.lease import OwnedLease
 from syncward.records.monitoring import FailedWrites, failed_writes
 from syncward.records.proposal import NEEDS_A_PERSON, LinkRequest, Proposal, QueueEntry
@@ -35,9 +36,10 @@ class Notifier:
         self._proposals = proposals
         self._table = proposals.table
         self._config = config
+        self._sign_in_mail = SignInMail(proposals.table, proposals.digests, config)
 
     def has_mail(self, queues: EntriesByQueue) -> bool:
-        return bool(self._link_request() or self._untold(queues) or self._due_failures())
+        return bool(self._link_request() or self._untold(queues) or self._due_failures() or self._sign_in_mail.is_due())
 
     def send_mail(self) -> None:
         # A job that finds the lease taken gives up, so the holder looks again after releasing it.
@@ -48,11 +50,12 @@ class Notifier:
                 if refusal.code == "lease_held":
                     return
                 raise
+            sign_ins_sent = self._sign_in_mail.send(lease)
             all_told = self._tell_approvers(lease)
             link_sent = self._send_requested_link()
             failures_told = self._tell_of_failures()
             lease.release()
-            if not (all_told and link_sent and failures_told):
+            if not (sign_ins_sent and all_told and link_sent and failures_told):
                 return
 
     def _link_request(self) -> LinkRequest | None:

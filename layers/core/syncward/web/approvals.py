@@ -1,12 +1,11 @@
 """The routes of the pages. A GET changes nothing, and without a mailed link nothing is shown."""
 
 from collections.abc import Callable
-from urllib.parse import parse_qsl
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MultiDict
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from syncward.core.errors import Refusal
@@ -14,28 +13,27 @@ from syncward.core.logs import log, log_crash
 from syncward.proposals.links import person_with, request_fresh_link
 from syncward.records.proposal import NEEDS_A_PERSON
 from syncward.services import Services
-from syncward.web.bodies import read_body
+from syncward.web.bodies import read_form
 from syncward.web.pages.activity import activity_page
 from syncward.web.pages.deciding import STATUSES
 from syncward.web.pages.inbox import inbox_page
+from syncward.web.pages.passkeys import enrolment_page, passkeys_page
 from syncward.web.pages.proposal import proposal_page
-from syncward.web.pages.rendering import render
+from syncward.web.pages.rendering import HEADERS, render
 from syncward.web.pages.syncs import syncs_page
 from syncward.web.pages.visit import Visit
+from syncward.web.passkeys.site import LOCAL_ADDRESSES, site_of
 
 MAX_FORM_BYTES = 100_000
 
-_PAGES = {"approvals": inbox_page, "activity": activity_page, "syncs": syncs_page}
+_PAGES = {"approvals": inbox_page, "activity": activity_page, "syncs": syncs_page, "passkeys": passkeys_page}
 
 
 def approval_routes(open_services: Callable[[], Services]) -> list[Route]:
     def route(path: str, page: str) -> Route:
         async def handle(request: Request) -> Response:
             try:
-                form = None
-                if request.method == "POST":
-                    body = await read_body(request, MAX_FORM_BYTES)
-                    form = MultiDict(parse_qsl(body.decode(errors="replace")))
+                form = await read_form(request, MAX_FORM_BYTES)
                 return await run_in_threadpool(lambda: _answer(open_services(), page, request, form))
             except Refusal as refusal:
                 status = STATUSES.get(refusal.code, 503)
@@ -52,12 +50,26 @@ def approval_routes(open_services: Callable[[], Services]) -> list[Route]:
 
 
 def _answer(services: Services, page: str, request: Request, form: MultiDict | None) -> Response:
+    if form is None and (address := _address_for_passkeys(services, page, request)):
+        return RedirectResponse(address, 303, HEADERS)
+    if page == "passkeys" and "enrol" in request.query_params:
+        return enrolment_page(services, request.query_params["enrol"], form)
     token = str((form and form.get("token")) or request.query_params.get("token", ""))
     proposal_id = request.path_params.get("proposal_id")
     if not (person := person_with(services.proposals, services.config, token)):
         return _without_authority(services, page, proposal_id, form, has_token=bool(token))
     visit = Visit(services, person, token, request.query_params, form)
     return proposal_page(visit, proposal_id) if proposal_id else _PAGES[page](visit)
+
+
+def _address_for_passkeys(services: Services, page: str, request: Request) -> str | None:
+    """Links name 127.0.0.1, where a browser refuses passkeys. The same server is also at localhost."""
+    needs_passkeys = services.config.require_passkey or page == "passkeys"
+    if needs_passkeys and request.url.hostname in LOCAL_ADDRESSES:
+        site = site_of(services.platform.url)
+        if site.host == "localhost":
+            return f"{site.url}{request.url.path}?{request.url.query}".removesuffix("?")
+    return None
 
 
 def _without_authority(
@@ -67,7 +79,7 @@ def _without_authority(
     state = proposal.status_at(services.clock.now()) if proposal else None
     status = 403 if has_token or form is not None else 200
     asked = None
-    if form is not None and "decision" not in form and "pause" not in form:
+    if form is not None and "decision" not in form and "pause" not in form and "prompt" not in form:
         asked = request_fresh_link(services.proposals, proposal_id, page)
         status = 200 if asked else 429
     if proposal and proposal.was_given_up:

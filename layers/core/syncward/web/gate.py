@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from syncward.core.callers import AGENT_PERMISSIONS, Caller
 from syncward.platform.ports import Platform
+from syncward.records.table import Table
 from syncward.web import keys
 
 if TYPE_CHECKING:
@@ -44,7 +45,13 @@ class Gate:
             key = keys.find_key(self.platform, token)
             return key.caller if key else None
         config = self._read_config()
-        return self._verifier.verify(config.oauth, self._resource(config), token) if config.oauth else None
+        if config.has_built_in_oauth and token.startswith(keys.ACCESS_TOKEN_PREFIX):
+            from syncward.web.grants import caller_with
+
+            return caller_with(Table(self.platform), token, self._resource(config), config.approvers)
+        if config.oauth and config.oauth.issuer:
+            return self._verifier.verify(config.oauth, self._resource(config), token)
+        return None
 
     def admits(self, caller: Caller) -> bool:
         """Counted per process. On AWS, the API's own throttling is the limit over all of them."""
@@ -60,12 +67,12 @@ class Gate:
 
     def resource_metadata(self) -> dict[str, Any] | None:
         config = self._read_config()
-        if not config.oauth:
+        if not config.oauth or not (issuers := self._issuers(config)):
             return None
         return {
             "resource": self._resource(config),
             "resource_name": "Syncward",
-            "authorization_servers": [config.oauth.issuer],
+            "authorization_servers": issuers,
             "scopes_supported": [config.oauth.scope_prefix + permission for permission in AGENT_PERMISSIONS],
             "bearer_methods_supported": ["header"],
         }
@@ -73,7 +80,7 @@ class Gate:
     def challenge(self, error: str | None, permissions: list[str] | None = None) -> str:
         config = self._read_config()
         fields = {"realm": "syncward", "error": error}
-        if config.oauth:
+        if config.oauth and self._issuers(config):
             base = self._resource(config).removesuffix("/mcp")
             fields["resource_metadata"] = f"{base}/.well-known/oauth-protected-resource/mcp"
             wanted = permissions or AGENT_PERMISSIONS
@@ -84,6 +91,11 @@ class Gate:
         config = self._read_config()
         own = urlsplit(self._resource(config))
         return [f"{own.scheme}://{own.netloc}", *HOSTED_CLIENTS, *config.allowed_origins]
+
+    def _issuers(self, config: "Config") -> list[str]:
+        """Our own is first, since some clients try no other."""
+        own = [self._resource(config).removesuffix("/mcp")] if config.has_built_in_oauth else []
+        return [*own, config.oauth.issuer] if config.oauth and config.oauth.issuer else own
 
     def _resource(self, config: "Config") -> str:
         return f"{(config.public_url or self.platform.url).rstrip('/')}/mcp"

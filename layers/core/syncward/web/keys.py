@@ -14,6 +14,7 @@ from syncward.records.monitoring import last_config
 from syncward.records.table import FORMAT, Table, require_known_format
 
 PREFIX = "sw_"
+ACCESS_TOKEN_PREFIX = "swa_"  # Of the built-in OAuth server.
 ID_LENGTH = 12
 _FOLDER = "keys"
 

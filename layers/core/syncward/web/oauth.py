@@ -26,6 +26,8 @@ class TokenVerifier:
         self._keys: dict[str, tuple[float, list[jwt.PyJWK]]] = {}
 
     def verify(self, settings: OAuthSettings, audience: str, token: str) -> Caller | None:
+        if not settings.issuer:
+            return None
         try:
             key = self._key(settings.issuer, jwt.get_unverified_header(token).get("kid"))
             if not key:

@@ -27,7 +27,7 @@ KINDS = {
     "guard": "Guards' questions",
     "pause": "Pauses",
     "config": "Configuration",
-    "key": "Keys",
+    "key": "Keys and passkeys",
 }
 RUN_OUTCOMES = {"complete": "ran", "unfinished": "ran in part", "error": "failed", "interrupted": "was cut short"}
 _FILTERS = ("since", "until", "by", "sync", "kind")
@@ -100,6 +100,8 @@ def _title(config: Config, entry: Activity) -> str:
         return f"The sync {entry.sync} {RUN_OUTCOMES[entry.what]}"
     if entry.kind == "config":
         return "The configuration changed" if entry.what == "changed" else "The configuration was first seen"
+    if entry.kind == "key" and entry.what.startswith("passkey_"):
+        return f"Passkey {entry.subject} of {entry.action} was {entry.what.removeprefix('passkey_')}"
     if entry.kind == "key":
         return f"Key {entry.subject} was {entry.what} ({entry.action})"
     action = entry.action or ""

@@ -4,17 +4,22 @@ from collections import Counter
 from dataclasses import replace
 
 from starlette.datastructures import MultiDict
+from starlette.responses import Response
 
 from syncward.core.errors import Refusal, invalid
 from syncward.core.logs import log
 from syncward.proposals.decisions import VERDICTS, Decision, TooLate, Verdict, decide, keep_late_comment
 from syncward.proposals.gists import gist_of
 from syncward.web.pages.outcomes import who_settled
+from syncward.web.pages.rendering import prompt_reply
 from syncward.web.pages.review import Reviewer
 from syncward.web.pages.visit import Note, Visit
+from syncward.web.passkeys.challenges import Statement
+from syncward.web.passkeys.signatures import signing_prompt, spend_signature
 
 MAX_COMMENT_CHARACTERS = 2000
 INBOX_PAGE = 50
+_NONE_TICKED = "Nothing was decided. Tick at least one request."
 
 STATUSES = {
     "not_found": 404,
@@ -23,15 +28,27 @@ STATUSES = {
     "input_changed": 409,
     "invalid_input": 400,
     "not_an_approver": 403,
+    "passkey_refused": 403,
 }
+
+
+def passkey_prompt(visit: Visit, form: MultiDict, proposal_id: str | None) -> Response:
+    """What the page's script has the passkey sign, before it sends the same form again with the answer."""
+    _verdict(visit, form, _comment(form))
+    if not proposal_id and not form.getlist("proposal"):
+        raise invalid(_NONE_TICKED)
+    return prompt_reply(signing_prompt(visit.services, visit.person, _statement(visit, form, proposal_id)))
 
 
 def take_decision(visit: Visit, form: MultiDict, proposal_id: str | None) -> None:
     """What came of it goes into the visit's notes and status. With no `proposal_id`, the form is the inbox's."""
-    # A browser counts a line break as one character, and sends it as two.
-    comment = str(form.get("comment", "")).replace("\r\n", "\n").strip()
+    comment = _comment(form)
     try:
         decision = Decision(visit.person, _verdict(visit, form, comment), "", comment=comment or None)
+        if not proposal_id and not form.getlist("proposal"):
+            raise invalid(_NONE_TICKED)
+        if visit.needs_passkey:
+            decision = replace(decision, passkey=_signing_passkey(visit, form, proposal_id))
         if proposal_id:
             shown = replace(decision, shown=str(form.get("digest", "")), content=str(form.get("content", "")))
             _decide_on_its_page(visit, proposal_id, shown)
@@ -43,6 +60,27 @@ def take_decision(visit: Visit, form: MultiDict, proposal_id: str | None) -> Non
         visit.notes.append(Note("bad", refusal.message))
         visit.status = STATUSES[refusal.code]
         visit.unused_comment = comment
+
+
+def _comment(form: MultiDict) -> str:
+    # A browser counts a line break as one character, and sends it as two.
+    return str(form.get("comment", "")).replace("\r\n", "\n").strip()
+
+
+def _statement(visit: Visit, form: MultiDict, proposal_id: str | None) -> Statement:
+    """Every field of the form that a decision is made from."""
+    fields = [form.getlist(name) for name in ("decision", "digest", "content", "proposal")]
+    return ["decide", visit.person, proposal_id, *fields, _comment(form)]
+
+
+def _signing_passkey(visit: Visit, form: MultiDict, proposal_id: str | None) -> str:
+    nonce, answer = str(form.get("nonce", "")), str(form.get("answer", ""))
+    try:
+        return spend_signature(visit.services, visit.person, _statement(visit, form, proposal_id), nonce, answer).key
+    except Refusal as refusal:
+        if refusal.code != "passkey_refused":
+            raise
+        raise Refusal(refusal.code, f"Nothing was decided. {refusal.message}") from None
 
 
 def _verdict(visit: Visit, form: MultiDict, comment: str) -> Verdict:
@@ -73,8 +111,8 @@ def _decide_on_its_page(visit: Visit, proposal_id: str, decision: Decision) -> N
 
 def _decide_ticked(visit: Visit, form: MultiDict, decision: Decision) -> None:
     ticked = [str(choice).partition(":") for choice in form.getlist("proposal")[:INBOX_PAGE]]
-    if not ticked or decision.verdict not in ("approve", "reject"):
-        raise invalid("Nothing was decided. Tick at least one request.")
+    if decision.verdict not in ("approve", "reject"):
+        raise invalid(_NONE_TICKED)
     if decision.verdict == "reject":
         # A rejection cancels the proposals that depend on it. Reject the later ones first, so that they are
         # recorded as rejected by this person, not as cancelled.
@@ -108,7 +146,7 @@ def _decide_ticked(visit: Visit, form: MultiDict, decision: Decision) -> None:
 
 def _decide(visit: Visit, proposal_id: str, decision: Decision) -> None:
     decide(visit.services.proposals, visit.services.config, proposal_id, decision)
-    log("decision", proposal_id=proposal_id, verdict=decision.verdict)
+    log("decision", proposal_id=proposal_id, verdict=decision.verdict, passkey=decision.passkey)
 
 
 def _keep_comment(visit: Visit, proposal_id: str, decision: Decision) -> str:

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from syncward.connectors.actions import WriteAction
 from syncward.proposals.gists import gist_of
 from syncward.records.proposal import NEEDS_A_PERSON, QueueEntry
-from syncward.web.pages.deciding import INBOX_PAGE, take_decision
+from syncward.web.pages.deciding import INBOX_PAGE, passkey_prompt, take_decision
 from syncward.web.pages.review import Review, Reviewer
 from syncward.web.pages.visit import Note, Visit
 from syncward.web.pages.write_previews import add_names
@@ -38,6 +38,8 @@ def waiting_in(queues: dict[str, list[QueueEntry]], now: float) -> list[Waiting]
 def inbox_page(visit: Visit) -> Response:
     services = visit.services
     if visit.form is not None:
+        if "prompt" in visit.form:
+            return passkey_prompt(visit, visit.form, None)
         take_decision(visit, visit.form, None)
     queues = services.proposals.queues.all()
     waiting = waiting_in(queues, services.clock.now())
@@ -51,6 +53,7 @@ def inbox_page(visit: Visit) -> Response:
     approved = [entry.proposal_id for entries in queues.values() for entry in entries if entry.status == "approved"]
     return visit.render(
         "inbox.html",
+        with_script=visit.needs_passkey,
         rows=[(review, one.writes_behind) for review, one in zip(reviews, shown, strict=True)],
         choosable=[review.proposal.key for review in choosable],
         ticked=_ticked(visit, choosable),

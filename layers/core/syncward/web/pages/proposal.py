@@ -9,7 +9,7 @@ from syncward.proposals.decisions import can_withdraw
 from syncward.proposals.gists import account_name
 from syncward.records.proposal import Event
 from syncward.web.pages import messages
-from syncward.web.pages.deciding import take_decision
+from syncward.web.pages.deciding import passkey_prompt, take_decision
 from syncward.web.pages.inbox import waiting_in
 from syncward.web.pages.outcomes import event_in_words, failure_in_words, outcome_of
 from syncward.web.pages.rendering import HEADERS, csv_file
@@ -24,6 +24,8 @@ FILE_SECONDS = 23
 def proposal_page(visit: Visit, proposal_id: str) -> Response:
     services = visit.services
     if visit.form is not None:
+        if "prompt" in visit.form:
+            return passkey_prompt(visit, visit.form, proposal_id)
         take_decision(visit, visit.form, proposal_id)
     review = Reviewer(services).review(proposal_id)
     view = visit.query.get("view") if visit.form is None else None
@@ -39,6 +41,7 @@ def proposal_page(visit: Visit, proposal_id: str) -> Response:
 
     return visit.render(
         "proposal.html",
+        with_script=visit.needs_passkey,
         review=review,
         outcome=outcome_of(visit, review),
         sightings=sightings,

@@ -12,7 +12,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 
 from syncward.core.clock import moment_in_words
 from syncward.core.errors import Refusal
@@ -25,8 +25,15 @@ from syncward.web.pages import messages
 
 MAX_FILE_CHARACTERS = 3_000_000  # Lambda answers with 6 MB at most.
 
-_STYLE = (Path(__file__).parents[1] / "templates" / "style.css").read_text(encoding="utf-8")
-_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
+
+def _inline(name: str) -> tuple[Markup, str]:
+    """A file's text, and the hash by which the policy allows it."""
+    text = (Path(__file__).parents[1] / "templates" / name).read_text(encoding="utf-8")
+    return Markup(text), base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+_STYLE, _STYLE_HASH = _inline("style.css")
+_SCRIPT, _SCRIPT_HASH = _inline("passkey.js")
 
 HEADERS = {
     # Style attributes are for a previewed message, whose frame inherits this policy. They can load nothing.
@@ -42,8 +49,21 @@ HEADERS = {
 _QUOTED = re.compile("(?<=\u201c)([^\u201c\u201d]+)(?=\u201d)")
 
 
-def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    return HTMLResponse(_templates().get_template(template).render(style=Markup(_STYLE), **values), status, HEADERS)
+def render(
+    template: str, status: int = 200, /, *, with_script: bool = False, leads_away: bool = False, **values: Any
+) -> HTMLResponse:
+    """The only script is the one that asks for a passkey. `leads_away` is for a form that ends at another site."""
+    policy = HEADERS["content-security-policy"]
+    if with_script:
+        policy += f"; script-src 'sha256-{_SCRIPT_HASH}'; connect-src 'self'"
+    if leads_away:  # Chromium holds every later redirect to this rule, and a client's callback may redirect again.
+        policy = policy.replace("form-action 'self'; ", "")
+    page = _templates().get_template(template).render(style=_STYLE, script=_SCRIPT if with_script else None, **values)
+    return HTMLResponse(page, status, HEADERS | {"content-security-policy": policy})
+
+
+def prompt_reply(prompt: dict[str, Any]) -> Response:
+    return JSONResponse(prompt, headers=HEADERS)
 
 
 def csv_file(name: str, rows: Iterable[Iterable[str]], if_too_large: str) -> Response:

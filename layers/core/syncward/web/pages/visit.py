@@ -33,6 +33,10 @@ class Visit:
     def can_decide(self) -> bool:
         return self.person in self.services.config.approvers
 
+    @property
+    def needs_passkey(self) -> bool:
+        return self.can_decide and self.services.config.require_passkey
+
     def budget(self, seconds: float = PAGE_SECONDS) -> Budget:
         return Budget(self.services.clock, seconds)
 

@@ -1,0 +1,3 @@
+from syncward.lambdas.oauth import handler
+
+__all__ = ["handler"]

@@ -1,0 +1,1 @@
+"""The built-in OAuth server. The MCP SDK speaks the protocol, and this package keeps its records and its pages."""
