@@ -133,7 +133,8 @@ class Cloud:
             "routeKey": route["RouteKey"],
             "rawPath": path,
             "rawQueryString": request.url.query.decode(),
-            "headers": dict(request.headers),
+            "headers": {name: value for name, value in request.headers.items() if name != "cookie"},
+            "cookies": request.headers["cookie"].split("; ") if "cookie" in request.headers else [],
             "requestContext": {"http": {"method": request.method, "path": path, "sourceIp": "127.0.0.1"}},
             "body": b64encode(request.content).decode(),
             "isBase64Encoded": True,
@@ -144,7 +145,8 @@ class Cloud:
             if len(self.queued) > queued:
                 self.settle()
         body = b64decode(reply["body"]) if reply["isBase64Encoded"] else reply["body"].encode()
-        return httpx.Response(reply["statusCode"], headers=reply.get("headers"), content=body)
+        headers = [*reply.get("headers", {}).items(), *(("set-cookie", cookie) for cookie in reply.get("cookies", ()))]
+        return httpx.Response(reply["statusCode"], headers=headers, content=body)
 
     def on_aws_call(self, carry_out, service, operation, request):
         for needed in _rights_needed(service, operation, request) if self._running else ():

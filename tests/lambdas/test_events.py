@@ -23,6 +23,8 @@ def test_the_sample_event_runs(cloud, function):
         cloud.call("syncs_run", sync="customers")
     if function == "hooks":
         cloud.take_webhooks("exports", "WEBHOOK_SECRET")
+    if function == "oauth":
+        cloud.configure("[oauth]\nbuilt_in = true")
 
     reply = cloud.invoke(function, json.loads(text))
 
@@ -35,6 +37,8 @@ def test_the_sample_event_runs(cloud, function):
             cloud.settle()
             cloud.settle()
             assert (reply["statusCode"], len(cloud.brevo.contacts)) == (200, 1)
+        case "oauth":
+            assert json.loads(reply["body"])["issuer"] == cloud.url
         case "scheduler":
             assert reply == {"jobs": 0}
         case "worker" | "notifier":

@@ -9,7 +9,7 @@ from syncward.tools.dispatch import CALL_SECONDS, load
 from tests.lambdas.template import ROOT, STACK, Template, arn, listed, written
 
 TOOLS = set(names.PERMISSIONS)
-OTHERS = {"mcp", "approvals", "notifier", "scheduler", "worker", "hooks"}
+OTHERS = {"mcp", "approvals", "notifier", "scheduler", "worker", "hooks", "oauth"}
 RUNNER = "admin_runCode"
 FLAGS = {"EnableCodeRunner": "true", "AcceptCodeRunnerRisk": "true"}
 
@@ -82,9 +82,12 @@ def test_only_the_notifier_can_send_mail_read_its_password_or_make_an_approval_l
     assert template.who_may("sqs:ReceiveMessage", "MailQueue.Arn") == {"notifier"}
 
 
-def test_the_mcp_function_only_reads_keys_and_configuration_and_invokes_tools(template):
+def test_the_mcp_function_only_reads_keys_grants_and_configuration_and_invokes_tools(template):
     logging = {"logs:CreateLogStream", "logs:PutLogEvents"}
-    assert actions(template, "mcp") == logging | {"s3:GetObject", "s3:ListBucket", "lambda:InvokeFunction"}
+    reading = {"s3:GetObject", "s3:ListBucket", "dynamodb:GetItem"}
+    assert actions(template, "mcp") == logging | reading | {"lambda:InvokeFunction"}
+    [on_table] = [grant for grant in template.grants("mcp") if grant["Resource"] == "Table.Arn"]
+    assert on_table["Condition"] == {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": ["grant"]}}
     assert template.who_may("s3:GetObject", "Bucket.Arn/keys/abc") == {"mcp"}
     assert not template.allows("mcp", "s3:GetObject", "Bucket.Arn/ledger/customers/abc")
     assert invocable_by(template, "mcp") == invocable_by(template, "mcp", ":live") == TOOLS
@@ -98,6 +101,23 @@ def test_the_function_that_takes_webhooks_can_only_leave_hints(template):
     assert not {"dynamodb:Query", "dynamodb:DeleteItem", "s3:PutObject"} & actions(template, "hooks")
     assert not template.allows("hooks", "s3:GetObject", "Bucket.Arn/ledger/customers/abc")
     assert readers_of(template, "hooks/BREVO_HOOK") == {"hooks"}
+
+
+def test_the_oauth_function_writes_only_grants_and_what_leads_to_one(template):
+    own = {"grant", "oauth_code", "oauth_client", "oauth_tally", "sign_in"}
+    assert kinds_written(template, "oauth") == own | {"challenge", "passkey_use", "activity"}
+    for kind in own:
+        assert template.who_may("dynamodb:PutItem", "Table.Arn", kind) == {"oauth"}
+    assert not {"dynamodb:DeleteItem", "s3:PutObject", "s3:DeleteObject"} & actions(template, "oauth")
+    for kind in ("proposal", "input", "link", "enrolment"):
+        assert not template.allows("oauth", "dynamodb:GetItem", "Table.Arn", kind)
+    assert template.who_may("dynamodb:PutItem", "Table.Arn", "sign_in_link") == {"notifier"}
+
+
+def test_only_the_pages_can_enrol_a_passkey_and_nobody_can_unspend_a_challenge(template):
+    for kind in ("passkey", "enrolment"):
+        assert template.who_may("dynamodb:PutItem", "Table.Arn", kind) == {"approvals"}
+    assert not template.who_may("dynamodb:DeleteItem", "Table.Arn", "challenge")
 
 
 def test_every_function_that_works_on_records_can_read_the_digest_secret(template):
@@ -153,7 +173,7 @@ def test_snapshots_are_off_by_default_and_every_function_with_one_has_an_alias_t
         return {name for name, found in functions if found.get("SnapStart") == {"ApplyOn": "PublishedVersions"}}
 
     assert not with_snapshots(Template()) and not Template().of_type("AWS::Lambda::Version")
-    assert len(with_snapshots(template)) == len(names.LISTED) + 3
+    assert len(with_snapshots(template)) == len(names.LISTED) + 4
     for name in with_snapshots(template):
         assert template.resources[f"{name}Version"]["Properties"] == {"FunctionName": name, "Description": "Layer"}
         alias = {"Name": "live", "FunctionName": name, "FunctionVersion": f"{name}Version.Version"}

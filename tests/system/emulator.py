@@ -87,6 +87,7 @@ class Emulator:
             "USE_SSL": "1",
             "MINISTACK_SSL_CERT": str(self.certificate),
             "MINISTACK_SSL_KEY": str(self.key),
+            "SSL_CERT_FILE": str(self.certificate),  # For a function that fetches a test's client document.
             "SFTP_ENABLED": "0",
             "IOT_MTLS_ENABLED": "0",
             "DOCKER_HOST": f"unix://{self.folder}/no-docker.sock",  # It would remove containers at start.
