@@ -69,6 +69,11 @@ class Cloud:
         self.config += f"\n{more}\n"
         self.platform.blobs.put(CONFIG_BLOB, self.config.encode())
 
+    def serve_oauth(self, settings=""):
+        """The handlers keep the address of the first stack that this process served, so `public_url` gives ours."""
+        self.config = f'public_url = "{self.url}"\n{settings}\n{self.config}'
+        self.configure("[oauth]\nbuilt_in = true")
+
     def take_webhooks(self, connection, secret):
         for folder in ("providers", "hooks"):
             client("secretsmanager").create_secret(Name=f"{STACK}/{folder}/HOOK", SecretString=secret)

@@ -24,7 +24,7 @@ def test_the_sample_event_runs(cloud, function):
     if function == "hooks":
         cloud.take_webhooks("exports", "WEBHOOK_SECRET")
     if function == "oauth":
-        cloud.configure("[oauth]\nbuilt_in = true")
+        cloud.serve_oauth()
 
     reply = cloud.invoke(function, json.loads(text))
 

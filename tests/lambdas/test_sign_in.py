@@ -14,7 +14,7 @@ from tests.support.world import APPROVER
 
 
 def test_the_roles_allow_signing_in_by_mail_and_refreshing(cloud):
-    cloud.configure("[oauth]\nbuilt_in = true")
+    cloud.serve_oauth()
     approve = by_mail(lambda: [mail.get_body(("plain",)).get_content() for mail in cloud.mails], lambda links: links())
 
     async def story():
@@ -28,8 +28,7 @@ def test_the_roles_allow_signing_in_by_mail_and_refreshing(cloud):
 
 
 def test_the_roles_allow_enrolling_deciding_and_signing_in_by_passkey(cloud):
-    cloud.config = f"require_passkey = true\n{cloud.config}"
-    cloud.configure("[oauth]\nbuilt_in = true")
+    cloud.serve_oauth("require_passkey = true")
     passkey = SoftPasskey(cloud.url.replace("127.0.0.1", "localhost"))
     browser = httpx.Client(trust_env=False, follow_redirects=True)
     link = enrolment_link(Stack(cloud.template.variables("mcp")).services(), APPROVER, "cli:test")

@@ -50,11 +50,15 @@ class SoftPasskey:
         return {"clientDataJSON": client_data, "authenticatorData": data, "signature": signature}
 
     def _client_data(self, kind, options):
-        return json.dumps({"type": f"webauthn.{kind}", "challenge": options["challenge"], "origin": self.origin}).encode()
+        return json.dumps(
+            {"type": f"webauthn.{kind}", "challenge": options["challenge"], "origin": self.origin}
+        ).encode()
 
     def _data(self, flags=0):
         flags |= PRESENT | (VERIFIED if self.verifies else 0)
-        return hashlib.sha256(urlsplit(self.origin).hostname.encode()).digest() + bytes([flags]) + self.count.to_bytes(4)
+        return (
+            hashlib.sha256(urlsplit(self.origin).hostname.encode()).digest() + bytes([flags]) + self.count.to_bytes(4)
+        )
 
 
 def enrolled(world, approver):

@@ -86,7 +86,7 @@ def test_enrolment_one_decision_a_batch_and_a_second_device(page, site, look):
     page.get_by_role("link", name="Your passkeys").click()
     look("passkeys")
     page.get_by_role("button", name="Add another").click()
-    second = page.get_by_role("link", name="Go on here").get_attribute("href")
+    second = page.get_by_role("link", name="Or open it here").get_attribute("href")
     look("passkeys-link")
     unplug()
     plug_in(page)
@@ -167,7 +167,7 @@ def test_an_approver_connects_the_official_client_in_a_browser(page, site, look,
         expect(page.get_by_role("heading")).to_have_text("Connect Shop Helper to Syncward?")
         look(f"consent-{way}")
         if way == "passkey":
-            page.get_by_role("button", name="Use my passkey").click()
+            page.get_by_role("button", name="Use passkey").click()
         else:
             page.get_by_label("Your email").fill(APPROVER)
             page.get_by_role("button", name="Mail me a link").click()

@@ -6,7 +6,9 @@ import re
 import httpx
 import pytest
 
+from syncward.config import Config
 from syncward.core.clock import DAY, MINUTE
+from syncward.core.models import parse
 from syncward.platform.ports import MailError
 from syncward.proposals.decisions import Decision, decide
 from syncward.proposals.links import issue_link
@@ -227,3 +229,8 @@ def test_only_the_setting_brings_a_script_and_a_move_to_localhost(world):
 )
 def test_the_origin_is_spelt_as_a_browser_spells_it(url, origin):
     assert site_of(url).origin == origin
+
+
+def test_passkeys_cannot_be_required_where_no_browser_would_use_one():
+    settings = {"require_passkey": True, "public_url": "https://192.0.2.1"}
+    assert "host name" in refusal_of(parse, Config, settings).message

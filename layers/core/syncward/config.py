@@ -13,7 +13,7 @@ from syncward.connectors.registry import connector_types, find_connector
 from syncward.core.definition import SyncDefinition, Zone
 from syncward.core.errors import Refusal, suggest
 from syncward.core.mail_settings import MailSettings
-from syncward.core.models import Email, Name, SecretReference, Strict, Url, parse
+from syncward.core.models import LOOPBACK_HOSTS, Email, Name, SecretReference, Strict, Url, parse
 
 
 def _connector_for(settings: object) -> Connector:
@@ -94,6 +94,14 @@ class Config(Strict):
     def _serves_oauth_at_the_root(self) -> Self:
         if self.has_built_in_oauth and urlsplit(self.public_url or "").path.strip("/"):
             raise ValueError("`oauth.built_in` needs a `public_url` with no path, since clients look at the root")
+        return self
+
+    @model_validator(mode="after")
+    def _has_a_name_for_passkeys(self) -> Self:
+        host = urlsplit(self.public_url or "").hostname or ""
+        is_address = ":" in host or host.replace(".", "").isdecimal()
+        if self.require_passkey and is_address and host not in LOOPBACK_HOSTS:
+            raise ValueError("`require_passkey` needs a host name in `public_url`, since browsers refuse an IP address")
         return self
 
     @property
