@@ -34,6 +34,16 @@ Parameters:
     Default: 100
     MinValue: 1
     Description: The API's burst, for each route.
+  WorkerConcurrency:
+    Type: Number
+    Default: 5
+    MinValue: 2
+    MaxValue: 1000
+    Description: How many jobs run at once.
+  PermissionsBoundary:
+    Type: String
+    Default: ""
+    Description: The ARN of a policy that bounds every role.
   LogRetentionDays:
     Type: Number
     Default: 30
@@ -56,6 +66,7 @@ Parameters:
     Description: The second. The code runner is a correctness boundary, not a security boundary.
 
 Conditions:
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundary, ""]]
   HasSourceBuckets: !Not [!Equals [!Join ["", !Ref SourceBuckets], ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
@@ -126,6 +137,11 @@ Resources:
             Status: Enabled
             NoncurrentVersionExpiration: {NoncurrentDays: 35}
             ExpiredObjectDeleteMarker: true
+          - Id: UndoValuesThatTheWorkerMissed  # The longest `undo_days`, and a day.
+            Status: Enabled
+            Prefix: undo/
+            ExpirationInDays: 31
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -449,6 +465,20 @@ Resources:
             Action: s3:GetObject
             Resource: !Sub ${Bucket.Arn}/ledger/*
 
+  KeepsUndoValues:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Store, read and purge the values that writes to contacts replaced.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject, s3:DeleteObjectVersion]
+            Resource: !Sub ${Bucket.Arn}/undo/*
+          - Effect: Allow
+            Action: s3:ListBucketVersions
+            Resource: !GetAtt Bucket.Arn
+
   ReadsProviderKeys:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -539,6 +569,7 @@ Resources:
   McpRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -588,6 +619,7 @@ Resources:
   ApprovalsRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -612,6 +644,9 @@ Resources:
                     dynamodb:LeadingKeys:
                       [proposal, input, queue, expiry, activity, link_request, pace, control, passkey, passkey_use,
                        passkey_notice, challenge, enrolment]
+              - Effect: Allow  # To show what an undo would put back.
+                Action: s3:GetObject
+                Resource: !Sub ${Bucket.Arn}/undo/*
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt WorkQueue.Arn, !GetAtt MailQueue.Arn]
@@ -629,6 +664,7 @@ Resources:
   HooksRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -671,6 +707,7 @@ Resources:
   OauthRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -721,12 +758,14 @@ Resources:
           Type: ScheduleV2
           Properties:
             Name: !Sub ${AWS::StackName}-tick
+            PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
             ScheduleExpression: rate(1 minute)
             RetryPolicy: {MaximumRetryAttempts: 2, MaximumEventAgeInSeconds: 60}
 
   SchedulerRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -770,11 +809,12 @@ Resources:
             Queue: !GetAtt WorkQueue.Arn
             BatchSize: 1
             FunctionResponseTypes: [ReportBatchItemFailures]
-            ScalingConfig: {MaximumConcurrency: 5}
+            ScalingConfig: {MaximumConcurrency: !Ref WorkerConcurrency}
 
   WorkerRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -783,6 +823,7 @@ Resources:
         - !Ref ReadsRecords
         - !Ref ErasesInputs
         - !Ref ReadsLedgers
+        - !Ref KeepsUndoValues
         - !Ref ReadsProviderKeys
         - !If [HasSourceBuckets, !Ref ReadsSources, !Ref AWS::NoValue]
         - !If [InVpc, !Ref JoinsVpc, !Ref AWS::NoValue]
@@ -798,13 +839,13 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
                       [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry, erasure, people,
-                       edited, activity, failures, hinted, webhooks]
-              - Effect: Allow  # To finish deleting a sync, and to drop the hints that it has passed on.
+                       edited, activity, failures, hinted, webhooks, undoable, undo_part, undo_expiry]
+              - Effect: Allow  # To finish deleting a sync, and to drop hints and undo values that it is done with.
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [cursor, hint]
+                    dynamodb:LeadingKeys: [cursor, hint, undo_part, undo_expiry]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*
@@ -835,6 +876,7 @@ Resources:
   NotifierRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -884,6 +926,7 @@ Resources:
   BrevoActionsRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -913,6 +956,7 @@ Resources:
   BrevoReadRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -966,6 +1010,7 @@ Resources:
   BrevoQueryRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1017,6 +1062,7 @@ Resources:
   BrevoProposeRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1061,6 +1107,7 @@ Resources:
   BrevoApplyRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1069,6 +1116,7 @@ Resources:
         - !Ref ReadsRecords
         - !Ref ErasesInputs
         - !Ref ReadsLedgers
+        - !Ref KeepsUndoValues
         - !Ref ReadsProviderKeys
         - !If [InVpc, !Ref JoinsVpc, !Ref AWS::NoValue]
       Policies:
@@ -1081,7 +1129,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace, lease, cursor, edited, activity, failures]
+                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace, lease, cursor, edited, activity, undoable, undo_part, undo_expiry, failures]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*
@@ -1120,6 +1168,7 @@ Resources:
   ProposalsListRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1148,6 +1197,7 @@ Resources:
   ProposalsGetRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1176,6 +1226,7 @@ Resources:
   ProposalsCancelRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1217,6 +1268,7 @@ Resources:
   ConnectionsDescribeRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1258,6 +1310,7 @@ Resources:
   SyncsListRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1286,6 +1339,7 @@ Resources:
   SyncsStatusRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1316,6 +1370,7 @@ Resources:
   SyncsExplainRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1360,6 +1415,7 @@ Resources:
   SyncsDryRunRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1415,6 +1471,7 @@ Resources:
   SyncsApplyRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1423,6 +1480,7 @@ Resources:
         - !Ref ReadsRecords
         - !Ref ErasesInputs
         - !Ref ReadsLedgers
+        - !Ref KeepsUndoValues
         - !Ref ReadsProviderKeys
         - !If [HasSourceBuckets, !Ref ReadsSources, !Ref AWS::NoValue]
         - !If [InVpc, !Ref JoinsVpc, !Ref AWS::NoValue]
@@ -1436,7 +1494,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [lease, cursor, people, control, plan, pace, proposal, input, queue, idempotency, expiry, activity, failures]
+                    dynamodb:LeadingKeys: [lease, cursor, people, control, plan, pace, proposal, input, queue, idempotency, expiry, edited, activity, undoable, undo_part, undo_expiry, failures]
               - Effect: Allow  # To delete a sync.
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -1481,6 +1539,7 @@ Resources:
   SyncsRunRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1523,6 +1582,7 @@ Resources:
   SyncsProposeRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1566,6 +1626,7 @@ Resources:
   PlansGetRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1594,6 +1655,7 @@ Resources:
   ActivityListRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1630,6 +1692,7 @@ Resources:
     Type: AWS::IAM::Role
     Condition: RunsCode
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: sts:AssumeRole, Principal: {Service: lambda.amazonaws.com}}]
@@ -1702,6 +1765,7 @@ Resources:
     Type: AWS::IAM::Role
     Condition: InVpc
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundary, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:

@@ -36,7 +36,7 @@ def report(rounds: int, contacts: int = CONTACTS) -> list[Figure]:
 
     def handle(request: httpx.Request) -> httpx.Response:
         response = brevo.handle(request)
-        response.headers.update({"x-sib-ratelimit-limit": "1000", "x-sib-ratelimit-reset": "1"})
+        response.headers.update({"x-sib-ratelimit-limit": "99", "x-sib-ratelimit-reset": "1"})
         return response
 
     with tempfile.TemporaryDirectory() as folder, serve(handle) as url:

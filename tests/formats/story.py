@@ -19,6 +19,7 @@ from syncward.records.monitoring import note_told
 from syncward.records.parked import park
 from syncward.web.keys import create_key
 from syncward.wiring.state.export import export_state
+from tests.formats.sign_in_story import leave_sign_in_records
 from tests.support.chains import WIN_BACK, approved_chain
 from tests.support.stored import stored_blobs
 from tests.support.world import AGENT, SMS, customer, customers
@@ -53,6 +54,8 @@ def live_through(world):
     world.browser.post(f"/approvals/{pending}", data={"resend": "yes"})
     note_told(world.table, "customers", "webhook", "held")
     world.tick()
+    ready_plan, token = world.plan()["plan_id"], world.token()
+    leave_sign_in_records(world)
     hint(world.table, "mine", ["7"])
     world.table.save(Arrival(key="hint_1", connection="brevo", hints=[(None, "7")], at=world.clock.now()))
     world.table.save(Installed(key="brevo", url="https://syncward.example/hooks/brevo"))
@@ -60,10 +63,10 @@ def live_through(world):
         "now": world.clock.now(),
         "plan": plan,
         "plan_result": result,
-        "ready_plan": world.plan()["plan_id"],
+        "ready_plan": ready_plan,
         "applied": applied,
         "pending": pending,
-        "token": world.token(),
+        "token": token,
         "key": create_key(world.platform, AGENT),
         "contacts": [[c.email, c.attributes] for c in world.brevo.contacts.values()],
     }

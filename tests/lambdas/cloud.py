@@ -201,6 +201,10 @@ def _rights_needed(service, operation, request):
         case "s3", "DeleteObjects":
             keys = [entry["Key"] for entry in request["Delete"]["Objects"]]
             return [("s3:DeleteObject", f"arn:aws:s3:::{request['Bucket']}/{key}") for key in keys]
+        case "s3", "DeleteObject" if "VersionId" in request:
+            return [("s3:DeleteObjectVersion", f"arn:aws:s3:::{request['Bucket']}/{request['Key']}")]
+        case "s3", "ListObjectVersions":
+            return [("s3:ListBucketVersions", f"arn:aws:s3:::{request['Bucket']}")]
         case "s3", "ListObjectsV2":
             return [("s3:ListBucket", f"arn:aws:s3:::{request['Bucket']}")]
         case "secretsmanager", "GetSecretValue":

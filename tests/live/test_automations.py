@@ -1,8 +1,12 @@
 """What can make Brevo send a message goes once at most, and only for what is new."""
 
+from dataclasses import replace
+
 import pytest
 
+from syncward.connectors.shopify.source import ShopifySource
 from syncward.core.clock import DAY, HOUR, iso
+from tests.cli.test_state import exported, imported, move_to_new_folder
 from tests.support.shopify import add_people
 from tests.support.world import crashing
 
@@ -195,3 +199,33 @@ def test_an_agents_sync_that_can_send_messages_says_so_to_the_approver(world, lo
     proposal = world.call("syncs_propose", sync="mine", action="define", input={"definition": loop.syncs[name]})
     page = world.browser.get(world.link(proposal["proposal_id"])).text
     assert "can start automations" in page and "High risk" in page and loop.brevo.automations_fired == []
+
+
+def test_a_cart_that_the_source_gives_twice_in_one_pass_is_sent_once(world, loop, mira, monkeypatch):
+    for _ in range(30):
+        loop.shop.add_checkout(mira, [loop.tea])
+    world.clock.advance(900)
+    read = ShopifySource.read
+
+    def read_twice(*arguments):
+        pages = list(read(*arguments))
+        yield from (replace(page, bookmark=None) for page in pages)
+        yield from pages
+
+    monkeypatch.setattr(ShopifySource, "read", read_twice)
+    world.run("carts")
+    assert len(loop.events) == 30
+
+
+def test_a_cart_that_was_sent_after_an_export_is_not_sent_again_after_its_import(world, loop, mira):
+    content = exported(world)
+    cart = abandon_cart(loop, mira)
+    world.run("carts")
+    move_to_new_folder(world)
+    imported(world, content)
+    world.control("resume", "carts")
+    world.clock.advance(60)
+    loop.shop.edit(cart, abandonedCheckoutUrl="https://shop.example/edited")
+    world.clock.advance(900)
+    world.run("carts")
+    assert loop.events == ["cart_updated"]

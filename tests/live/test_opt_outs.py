@@ -201,3 +201,39 @@ def test_a_long_list_of_opt_outs_is_read_in_slices_and_none_is_missed(world, loo
 def test_a_definition_that_cannot_be_right_is_refused(world, loop, change, named):
     loop.syncs["opt_outs"] |= change
     assert named in world.refusal("syncs_dryRun", sync="opt_outs").message
+
+
+def test_our_own_blocklisting_overrules_no_later_yes_even_when_it_is_first_read_after_that(world, loop):
+    [mira], _ = with_people(loop, 1)
+    loop.shop.set_email(mira, MIRA, "UNSUBSCRIBED")
+    loop.load("customers")
+    world.clock.advance(HOUR)
+    loop.shop.set_email(mira, MIRA, "SUBSCRIBED")
+    loop.shop.edit(mira, firstName="Changed")
+    world.clock.advance(HOUR)
+    loop.load("customers", "opt_outs")
+    assert loop.state(mira) == "SUBSCRIBED"
+
+
+def test_a_webhook_brings_an_unsubscribe_that_follows_a_bounce_and_moves_no_time(world, loop):
+    [mira], campaign = with_people(loop, 1)
+    loop.hooks("install")
+    loop.brevo.opt_out_moves_modified_at = False
+    loop.brevo.bounce(campaign, MIRA)
+    loop.load("opt_outs")
+    world.clock.advance(HOUR)
+    loop.brevo.unsubscribe(MIRA, campaign)
+    loop.deliver()
+    assert loop.state(mira) == "UNSUBSCRIBED"
+
+
+def test_a_stop_by_sms_arrives_after_an_unsubscribe_from_email(world, loop):
+    [mira], campaign = with_people(loop, 1)
+    loop.shop.set_phone(mira, "+33639980001", "SUBSCRIBED")
+    world.clock.advance(HOUR)
+    loop.brevo.unsubscribe(MIRA, campaign)
+    loop.load("opt_outs")
+    world.clock.advance(DAY)
+    loop.brevo.stop_sms(MIRA)
+    world.run("opt_outs")
+    assert loop.state(mira, "defaultPhoneNumber") == "UNSUBSCRIBED"

@@ -229,3 +229,45 @@ def test_another_account_is_not_written_to(world, monkeypatch):
     with world.watching() as writes:
         assert "another account" in world.control("undo", run_id=run_id)["stopped"]["message"]
     assert writes == []
+
+
+def test_a_created_contact_is_found_by_its_record_though_someone_else_has_its_address_now(world):
+    first = loaded(world, 1)
+    moved = customer(1, Email="new@example.com")
+    world.export([moved])
+    world.run()
+    world.export([moved, customer(2, Email="person1@example.com")])
+    world.run()
+    world.control("undo", run_id=first, delete_created=True)
+    assert world.emails_in_brevo() == {"person1@example.com"}
+
+
+def test_an_unlinking_is_not_undone_for_someone_whose_record_came_back_without_a_yes(world):
+    world.sync |= {"on_missing": "unlink", "guard": {"share": 1}}
+    loaded(world)
+    world.export(customers(2))
+    unlinking = world.run().run_id
+    world.export([*customers(2), customer(3, Consent="no")])
+    world.run()
+    world.control("undo", run_id=unlinking)
+    assert world.contact(3).list_ids == set()
+
+
+def test_a_contact_that_an_undo_did_not_delete_stays_deleted_once_someone_else_has(world):
+    first = loaded(world, 2)
+    world.contact(1).list_ids.add(3)
+    world.control("undo", run_id=first, delete_created=True)
+    world.brevo.remove_contact("person1@example.com")
+    world.control("resume")
+    world.run()
+    assert world.emails_in_brevo() == {"person2@example.com"}
+
+
+def test_an_erasure_reaches_what_is_kept_under_an_earlier_address(world):
+    first = loaded(world, 2)
+    world.export([customer(1, Email="new@example.com"), customer(2)])
+    world.run()
+    world.approved("privacy.erase", {"email": "new@example.com"})
+    world.call("brevo_apply")
+    kept = KeptValues(world.table, world.services().digests).read(first, 1)
+    assert [write.address for write in kept] == ["person2@example.com"]

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from syncward import VERSION
-from syncward.cli import config, controls, hooks, keys, secrets, state
+from syncward.cli import approvers, config, controls, hooks, keys, secrets, state
 from syncward.cli.activity import activity
 from syncward.cli.call import call
 from syncward.cli.check import check
@@ -52,6 +52,7 @@ app.add_typer(hooks.app, name="hooks")
 app.add_typer(state.app, name="state")
 app.add_typer(secrets.app, name="secrets")
 app.add_typer(keys.app, name="keys")
+app.add_typer(approvers.app, name="approvers")
 app.add_typer(config.app, name="config")
 
 

@@ -14,6 +14,7 @@ from syncward.records.hints import Arrival
 from syncward.records.lease import Lease
 from syncward.records.monitoring import beat
 from syncward.records.proposal import NEEDS_A_PERSON
+from syncward.records.undo import has_expired_values
 from syncward.services import Services
 from syncward.sync.catalog import Sync
 from syncward.sync.health import Health, next_tick
@@ -28,7 +29,7 @@ def tick(services: Services, count_unhealthy: Callable[[int], None] = lambda cou
     syncs, leases = services.syncs.all(), _leases(services)
     healths = _healths(services, syncs, leases)
     jobs = [*_sync_jobs(services, syncs, leases), *_alert_jobs(services, healths), *_proposal_jobs(services)]
-    jobs += due_checks(services.table)
+    jobs += [*due_checks(services.table), *_undo_jobs(services)]
     if services.table.page(Arrival, limit=1):
         jobs.append({"kind": "hints", "name": "all"})
     for job in jobs:
@@ -49,7 +50,11 @@ def report_broken_configuration(services: Services) -> None:
 def upkeep_jobs(services: Services) -> list[Job]:
     """A tick without the syncs, for a command that runs where no scheduler does."""
     healths = _healths(services, services.syncs.all(), _leases(services))
-    return [*_alert_jobs(services, healths), *_proposal_jobs(services)]
+    return [*_alert_jobs(services, healths), *_proposal_jobs(services), *_undo_jobs(services)]
+
+
+def _undo_jobs(services: Services) -> list[Job]:
+    return [{"kind": "forget", "name": "undo"}] if has_expired_values(services.table) else []
 
 
 def _leases(services: Services) -> dict[str, Lease]:

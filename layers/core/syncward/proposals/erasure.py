@@ -64,7 +64,8 @@ class ProposalErasures(ErasedPeople):
         }
 
     def _erase_kept_values(self) -> None:
-        kept, erased = KeptValues(self._table, self._digests), self._erasures.current()
+        kept, erased = KeptValues(self._table, self._digests), set(self._erasures.current())
+        erased |= kept.earlier_addresses(erased)
         while page := self._table.page(UndoPart, after=self._progress.undo_after or None, limit=INPUTS_PER_PAGE):
             for part in page:
                 is_due = may_hold(part, erased)

@@ -76,6 +76,7 @@ class Entry(Immutable, frozen=True, order=True):
     listed: bool = False  # This sync has seen the contact on its list, and will not put it there again.
     added: bool = False  # This sync put it there, and takes it off if the record stops saying yes.
     # For an order or an event, `added` says instead that it was new, and that its one live send is still to come.
+    # For an opt-out, it says that SMS was blocklisted.
     number: bytes = NO_NUMBER  # A digest of the SMS number that this sync wrote.
     # A transition sets these two. What a caller passes to it is ignored.
     state: State = State.NEW

@@ -7,6 +7,7 @@ versions. The records beside them hold only counts and digests.
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -36,6 +37,7 @@ class Replaced(NamedTuple):
     after: dict[str, Any]
     joined: list[str]
     left: list[str]
+    key: str = ""  # Of a creation, its record's key in the ledger. Its address may be someone else's by now.
 
 
 class Undoable(Record):
@@ -132,6 +134,18 @@ class KeptValues:
     def erase(self, key: str, erased: Collection[bytes]) -> None:
         """Take those people out of one part. Safe to repeat, from any point."""
         self._table.retrying(lambda: self._erase(key, erased))
+
+    def earlier_addresses(self, erased: Collection[bytes]) -> set[bytes]:
+        """Those from which a kept write moved an erased person. Their creation is kept under the first."""
+        found: set[bytes] = set()
+        for part in reversed(list(self._table.all(UndoPart))):
+            wanted = {*erased, *found}
+            if may_hold(part, wanted):
+                with suppress(Refusal):  # A damaged part is purged whole.
+                    moves = [write for write in self._fetch(part.blob) if "email" in write.after]
+                    theirs = [write for write in moves if not wanted.isdisjoint(self._digests_of(write))]
+                    found.update(self._digests.address(write.address) for write in theirs)
+        return found
 
     def _erase(self, key: str, erased: Collection[bytes]) -> None:
         part = self._table.get(UndoPart, key)

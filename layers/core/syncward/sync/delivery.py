@@ -10,7 +10,7 @@ from operator import attrgetter
 from syncward.core.bookmarks import Bookmark
 from syncward.core.clock import HOUR, SHORTEST_CALL_SECONDS
 from syncward.core.errors import BadValue, Fault, OutOfTime, ProviderError
-from syncward.records.entries import State
+from syncward.records.entries import State, Transition
 from syncward.records.lease import Finding
 from syncward.sync.leased_sync import LeasedSync
 from syncward.sync.pipeline import Pipeline, Prepared
@@ -144,6 +144,8 @@ class Delivery:
         self._leased.stop_if_paused()
         if self._sync.takes_people:
             self._sync.people.flush_withdrawals()  # Before the lookup, so that no other sync creates them after it.
+        if self._sync.sync.destination.live != "never":  # An earlier copy of a record may have gone out since.
+            batch = list(map(self._afresh, batch))
         guarded = self._guard.check(self._scope, self._decide(batch), ends_pass=ends_pass)
         self._recorder.record(self._scope, guarded.waiting)
         for decision in guarded.unplanned:
@@ -205,6 +207,9 @@ class Delivery:
         for page in self._sync.source.fetch(scope, locators):
             self._sync.runtime.budget.check()
             found += len(page.rows)
+            if self._sync.rules.opt_outs:  # Its cause may have changed, which no digest shows.
+                known = filter(None, map(self._sync.ledger.get, self._sync.mapping.map(scope, page).keys))
+                self._sync.ledger.move(Transition.AMEND, list(known))
             self.add(self._pipeline.prepare(scope, replace(page, bookmark=None, starts_over=False)))
         self.flush(ends_pass=True)
         return found

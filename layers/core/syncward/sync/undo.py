@@ -6,7 +6,7 @@ from syncward.connectors.edits import ContactEdit
 from syncward.core.errors import invalid
 from syncward.records.cursor import Progress
 from syncward.records.edit_results import EditResult, FailedRow
-from syncward.records.entries import Entry, Transition
+from syncward.records.entries import Entry, Presence, Transition
 from syncward.records.people import Filled
 from syncward.records.undo import Replaced, Undoable
 from syncward.runtime import Runtime
@@ -56,7 +56,9 @@ def reversal_of(write: Replaced) -> Reversal:
 
 
 def candidates_for(sync: OpenSync, writes: list[Replaced], reversals: list[Reversal]) -> list[Candidate]:
-    targets = [write.contact_id or write.address for write in writes]
+    targets = [
+        write.contact_id or one.contact_id or write.address for write, one in zip(writes, reversals, strict=True)
+    ]
     keys = sync.runtime.digests.short("edit", (f"{number} {one}".encode() for number, one in enumerate(targets)))
     return [
         Candidate(key, key, target, bytes(4), None, write.before, purpose="edit", reversal=reversal)
@@ -86,19 +88,18 @@ def _unsettle(
 def _unsettle_one(sync: OpenSync, others: OtherSyncs, write: Replaced, deletes: bool) -> Reversal:
     ledger, digests = sync.ledger, sync.runtime.digests
     reversal = reversal_of(write)
-    entry = (
-        ledger.owner_of_id(write.contact_id)
-        if write.contact_id
-        else ledger.owner_of_address(digests.address(write.address))
-    )
+    entry = ledger.owner_of_id(write.contact_id) if write.contact_id else ledger.get(bytes.fromhex(write.key))
     if not (entry and entry.may_have_contact):
-        return reversal
+        has_new_owner = not write.contact_id and ledger.owner_of_address(digests.address(write.address))
+        return Reversal({}) if has_new_owner else reversal
+    reversal = reversal.replace(contact_id=entry.destination_id)
+    if entry.presence is Presence.PRESENT and sync.sync.destination.mailing_list and not (entry.listed or entry.added):
+        reversal = reversal.replace(join=[])  # The record has been read since, and did not say yes.
     holders = others.holders_of(entry.destination_id) if entry.destination_id else []
     filled = {one for holder in holders for one in holder.lists}
     reversal = reversal.replace(leave=[one for one in reversal.leave if one not in filled])
     if deletes and not write.contact_id and entry.created and not holders:
         reversal = reversal.replace(delete=True)
-        sync.people.forget_contact(entry.address)  # Or our own delete would pass for someone else's.
     if entry.destination_id:
         ledger.move(Transition.BEGIN_UPDATE, [_entry_after(sync, entry, write, reversal)])
         for list_id in sorted(sync.rules.filtered_lists.intersection([*reversal.join, *reversal.leave])):

@@ -75,6 +75,7 @@ class Reversal(Immutable, frozen=True):
     join: Sequence[str] = ()
     leave: Sequence[str] = ()
     delete: bool = False
+    contact_id: str | None = None  # From the ledger, for a contact that the write created.
 
 
 class Candidate(Immutable, frozen=True):

@@ -269,7 +269,7 @@ _CHECKOUTS = Kind(
         **{name: _at(name) for name in ("createdAt", "updatedAt", "completedAt")},
         "event": _at("completedAt", _cart_event),
         "eventId": Field(("id", "completedAt"), lambda gid, completed: f"{plain_id(gid)}/{_cart_event(completed)}"),
-        "eventAt": Field(("completedAt", "updatedAt"), lambda completed, updated: completed or updated),
+        "eventAt": Field(("completedAt", "createdAt"), lambda completed, created: completed or created),
         "customerId": _at("customer.id", plain_id, "customers"),
         "email": _at("customer.defaultEmailAddress.emailAddress", scope="customers"),
         "emailMarketingState": _at("customer.defaultEmailAddress.marketingState", scope="customers"),

@@ -55,9 +55,8 @@ class Keeper:
         if write.delete or record.erased:
             return None
         if not write.found:
-            return (
-                None if write.blocklist else Replaced(None, write.values[ADDRESS_FIELD], {}, {}, list(write.join), [])
-            )
+            creation = Replaced(None, write.values[ADDRESS_FIELD], {}, {}, list(write.join), [], record.key.hex())
+            return None if write.blocklist else creation
         after = dict(write.values)
         if record.sms_consent != "subscribed" or record.history.sms_withdrawn:
             after.pop(self._sync.rules.sms_field or "", None)

@@ -35,8 +35,8 @@ def _mark_person(sync: OpenSync, decision: Decision) -> int:
     if record.exchange:
         taken_over = record.exchange.replace(key=record.key, scope=record.scope)
         return ledger.move(Transition.BEGIN_READDRESS, [taken_over])
-    if write.delete and known:
-        sync.people.forget_contact(known.address)  # Or our own delete would pass for someone else's.
+    if write.delete and (known or record.reversal):  # Or our own delete would pass for someone else's.
+        sync.people.forget_contact(known.address if known else record.history.address)
     if record.purpose != "missing" and not entry and write.leave and write.found and write.found.id:
         # The contact may be another record's, which must not take this for an edit made at the destination.
         owner = ledger.owner_of_id(write.found.id)

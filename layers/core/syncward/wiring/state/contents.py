@@ -11,11 +11,13 @@ from syncward.wiring.state.archive import FRAME_BYTES, ArchiveWriter
 CARRIED = (
     *("control", "lease", "cursor", "people", "plan", "hinted", "erasure", "activity", "alert", "failures"),
     *("proposal", "input", "queue", "idempotency", "expiry", "link", "edited", "selection", "selected"),
+    *("passkey", "passkey_use", "passkey_notice", "challenge", "grant", "oauth_client"),
 )
 # These are about one installation, or last for minutes. Values kept for an undo must not outlive their days in a file.
 LEFT_BEHIND = (
     *("pace", "heartbeat", "parked", "link_request", "hint", "webhooks", "transfer"),
     *("undoable", "undo_part", "undo_expiry"),
+    *("enrolment", "oauth_code", "oauth_tally", "sign_in", "sign_in_link"),
 )
 FOLDERS = ("ledger", "keys")
 
