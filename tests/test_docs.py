@@ -78,7 +78,7 @@ def test_the_configuration_example_runs(shop):
     assert (mira["LASTNAME"], mira["COUNTRY"]) == ("Mira Okafor", "France")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/cli.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/first-sync.md"])
 def test_the_first_sync(shop, page):
     shop.config.unlink()
     assert (follow(shop, page)[-1].code, len(shop.brevo.contacts)) == (0, 34)
