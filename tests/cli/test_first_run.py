@@ -115,7 +115,7 @@ def test_status_shows_lag_failures_and_what_waits(shop):
     shop.syncward("run", "customers")
     proposal = shop.call("brevo_propose", action="contacts.upsert", input={"email": "a@example.com"})
     outcome = shop.syncward("status")
-    shown = ("customers: held, caught up", "33 inserted", "line 2, email", proposal["proposal_id"], "set_aside")
+    shown = ("customers: held, caught up", "33 inserted", "line 2, email", proposal["proposal_id"], "set-aside")
     assert (outcome.code, [text in outcome.out for text in shown]) == (3, [True] * 5)
     assert shop.syncward("status", "customers", "--json").json["syncs"][0]["failed"] == 1
 

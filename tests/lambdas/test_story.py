@@ -98,6 +98,7 @@ def test_the_roles_allow_erasing_a_person_with_the_inputs_that_name_them(cloud):
 def test_the_roles_allow_keeping_undoing_erasing_and_purging_what_a_run_replaced(cloud):
     cloud.config = cloud.config.replace('type = "brevo"', 'type = "brevo"\nundo_days = 1')
     cloud.configure("")
+    cloud.brevo.clears_sms = True
     mira = cloud.brevo.add_contact("mira.okafor@example.com", {"CITY": "Typed"})
     cloud.call("syncs_run", sync="customers")
     cloud.settle()

@@ -182,9 +182,14 @@ def test_snapshots_are_off_by_default_and_every_function_with_one_has_an_alias_t
 
 def test_a_parameter_that_changes_a_function_also_changes_the_layer(template):
     given = {"SubnetIds": "subnet-1", "SecurityGroupIds": "sg-1", "SnapStart": "true", **FLAGS}
+
+    def versioned(template):
+        """Events become resources of their own, which no version holds."""
+        return {name: function | {"Events": None} for name, function in template.functions.items()}, template.globals
+
     for parameter in written()["Parameters"]:
         changed = Template(**given | {parameter: "other"})
-        if (changed.functions, changed.globals) != (template.functions, template.globals):
+        if versioned(changed) != versioned(template):
             assert changed.resources["Layer"] != template.resources["Layer"], parameter
 
 

@@ -200,9 +200,12 @@ def test_a_grant_ends_when_its_client_says_so_or_its_approver_or_address_goes(wo
     assert not works(world, tokens) and error(flow.refresh(tokens, resource=None)) == "invalid_grant"
 
 
-def test_a_bad_request_returns_only_to_a_registered_address_and_names_the_issuer(flow):
+def test_a_bad_request_returns_only_to_a_trusted_address_and_names_the_issuer(flow):
     for changes in ({"redirect_uri": "https://other.test/callback"}, {"client_id": "unknown"}):
         assert flow.authorize(**changes).status_code == 400
+    assert flow.authorize(response_type="token").status_code == 400  # Anyone may have registered that address.
+    local = "http://127.0.0.1:5000/callback"
+    flow.client_id = flow.register(redirect_uris=[local]).json()["client_id"]
     for changes, expected in (
         ({"resource": "https://other.test/mcp"}, "invalid_target"),
         ({"code_challenge_method": "plain"}, "invalid_request"),
@@ -210,9 +213,9 @@ def test_a_bad_request_returns_only_to_a_registered_address_and_names_the_issuer
         ({"code_challenge": ""}, "invalid_request"),
         ({"response_type": "token"}, "unsupported_response_type"),
     ):
-        reply = returned(flow.authorize(**changes))
+        reply = returned(flow.authorize(redirect_uri=local, **changes))
         assert (reply["error"], reply["iss"], reply["state"]) == (expected, ISSUER, "s t&ate")
-    assert flow.browser.get(flow.consent_page().replace("request=e", "request=f")).status_code == 403
+    assert flow.browser.get(flow.consent_page(redirect_uri=local).replace("request=e", "request=f")).status_code == 403
     assert error(flow.http.post("/token", json={})) == "invalid_request"
     assert flow.register(client_name="x" * 30_000).status_code == 413
 
@@ -308,3 +311,20 @@ def test_a_document_that_is_wrong_lets_nobody_in(flow, fault):
     requests = publish(flow, **fault)
     assert flow.authorize().status_code == 400
     assert {str(request.url) for request in requests} == {DOCUMENT}
+
+
+def test_the_oldest_refresh_token_still_ends_a_grant_that_a_thief_has_refreshed_often(world, flow):
+    first = latest = flow.tokens()
+    for _ in range(52):
+        latest = flow.refresh(latest).json()
+    assert error(flow.refresh(first)) == "invalid_grant" and not works(world, latest)
+
+
+def test_a_request_for_a_token_need_not_repeat_the_redirect(flow):
+    assert flow.exchange(flow.code(), redirect_uri=None).status_code == 200
+
+
+def test_a_code_got_by_mail_makes_no_grant_once_passkeys_are_required(world, flow):
+    code = flow.code()
+    world.config["require_passkey"] = True
+    assert error(flow.exchange(code)) == "invalid_grant"

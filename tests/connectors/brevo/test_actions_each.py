@@ -99,6 +99,7 @@ WRITE_CASES = {
     "privacy.erase": ({"email": MIRA}, lambda b: not b.contact(MIRA)),
 }
 GATHERING = {"privacy.export"}  # It takes many requests, and has a file of its own.
+UNDOING = {"contacts.undo"}  # It needs an earlier edit, and is tested with the undoing of runs.
 NOT_DESCRIBED = {"events.list"}  # Newer than the published file.
 
 
@@ -129,7 +130,7 @@ def prepare(world, action):
 
 
 def test_every_action_has_a_case_a_description_and_a_schema():
-    assert (READ_CASES.keys() | GATHERING, WRITE_CASES.keys()) == (BREVO.reads.keys(), BREVO.writes.keys())
+    assert (READ_CASES.keys() | GATHERING, WRITE_CASES.keys() | UNDOING) == (BREVO.reads.keys(), BREVO.writes.keys())
     for action in (BREVO.reads | BREVO.writes).values():
         assert action.__doc__ and len(description_of(action)) <= 120
         assert input_schema(action)["additionalProperties"] is False

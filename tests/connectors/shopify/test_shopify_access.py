@@ -25,7 +25,7 @@ def app(world, shopify, monkeypatch):
 def test_a_client_secret_is_traded_for_a_token_and_again_when_that_expires(world, shopify, endpoint, app):
     world.sync["batch_size"] = 2
     add_people(shopify, 6)
-    world.at_write(4, lambda: shopify.tokens.update({"granted-1": 0}))
+    world.at_write(2, lambda: shopify.tokens.update({"granted-1": 0}))
     assert world.counts() == {"insert": 6}
     assert len(shopify.tokens) == 2
     assert b"granted" not in everything_stored(world.platform)

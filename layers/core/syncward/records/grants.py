@@ -12,7 +12,6 @@ class Authorization(Part):
     client_id: str
     client_name: str
     redirect_uri: str
-    names_redirect: bool  # If so, its request for a token must name it too.
     code_challenge: str
     state: str | None
     permissions: list[str]
@@ -77,6 +76,7 @@ class Code(Record):
     authorization: Authorization
     consent: Consent
     grant_id: str
+    passkey: str | None = None  # The one that the approver signed in with.
     expires_at: float
     spent_at: float | None = None
 
@@ -104,6 +104,7 @@ class Grant(Record):
     revoked_at: float | None = None
     access_tokens: list[IssuedToken] = []
     refresh_hash: str = ""
+    stem_hash: str = ""  # Of the start that all its refresh tokens share, by which even the oldest is known.
     spent_refresh_hashes: dict[str, float] = {}  # With when each was spent.
 
     def is_live(self, now: float) -> bool:

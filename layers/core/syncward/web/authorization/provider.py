@@ -21,11 +21,13 @@ from starlette.concurrency import run_in_threadpool
 from syncward.core.callers import AGENT_PERMISSIONS
 from syncward.core.clock import MINUTE
 from syncward.records.grants import Authorization
+from syncward.records.passkeys import Passkey
 from syncward.web import grants
 from syncward.web.authorization import clients, tokens
 from syncward.web.authorization.documents import Documents, is_listed
 from syncward.web.authorization.issuer import Issuer
 from syncward.web.authorization.tickets import ticket_for
+from syncward.web.passkeys.register import is_usable
 from syncward.web.passkeys.site import site_of
 
 REQUEST_SECONDS = 30 * MINUTE
@@ -34,12 +36,13 @@ _S256_CHALLENGE = re.compile(r"[A-Za-z0-9_-]{43}")
 
 
 class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken, AccessToken]):
-    def __init__(self, issuer: Issuer, documents: Documents | None = None) -> None:
+    def __init__(self, issuer: Issuer, documents: Documents | None = None, *, names_redirect: bool = False) -> None:
         """Without `documents` none is fetched: a refresh needs only the id, and must outlast a publisher's outage."""
         self._issuer = issuer
         self._services = issuer.services
         self._table = issuer.services.table
         self._documents = documents
+        self._names_redirect = names_redirect  # A request for a token need not, but what it names must be right.
 
     async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
         if not is_listed(self._issuer.settings, client_id):
@@ -63,7 +66,6 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             client_id=client.client_id,
             client_name=client.client_name or "",
             redirect_uri=str(params.redirect_uri),
-            names_redirect=params.redirect_uri_provided_explicitly,
             code_challenge=params.code_challenge,
             state=params.state,
             permissions=issuer.permissions(params.scopes or []) or list(AGENT_PERMISSIONS),
@@ -79,6 +81,10 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         code = await run_in_threadpool(tokens.find_code, self._table, authorization_code)
         if not code or code.consent.approver not in self._services.config.approvers:
             return None
+        if code.passkey or self._services.config.require_passkey:
+            passkey = await run_in_threadpool(self._table.get, Passkey, code.passkey) if code.passkey else None
+            if not is_usable(self._services, passkey):
+                return None
         asked = code.authorization
         return AuthorizationCode(
             code=authorization_code,
@@ -87,7 +93,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
             client_id=asked.client_id,
             code_challenge=asked.code_challenge,
             redirect_uri=AnyUrl(asked.redirect_uri),
-            redirect_uri_provided_explicitly=asked.names_redirect,
+            redirect_uri_provided_explicitly=self._names_redirect,
         )
 
     async def exchange_authorization_code(

@@ -1,6 +1,7 @@
 """The routes of the built-in OAuth server: the SDK's handlers, with what they leave out."""
 
 from collections.abc import Awaitable, Callable
+from urllib.parse import parse_qsl, urlsplit
 
 import orjson
 from mcp.server.auth.handlers.authorize import AuthorizationHandler
@@ -10,6 +11,7 @@ from mcp.server.auth.handlers.token import TokenHandler
 from mcp.server.auth.middleware.client_auth import ClientAuthenticator
 from mcp.server.auth.routes import cors_middleware
 from mcp.server.auth.settings import ClientRegistrationOptions
+from pydantic import AnyUrl
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
@@ -19,7 +21,8 @@ from starlette.types import Message
 from syncward.core.errors import Refusal, invalid
 from syncward.core.logs import log, log_crash
 from syncward.services import Services
-from syncward.web.authorization.documents import Documents
+from syncward.web.authorization.clients import is_loopback
+from syncward.web.authorization.documents import Documents, is_listed
 from syncward.web.authorization.issuer import Issuer
 from syncward.web.authorization.provider import Provider
 from syncward.web.bodies import read_body, read_form
@@ -94,8 +97,11 @@ async def _authorize(issuer: Issuer, request: Request, documents: Documents) -> 
         if problem["error"] == "server_error":
             raise Refusal("unavailable", "The client could not be looked up.")
         return _error(request, 400, problem["error"], _UNKNOWN_CLIENT) if _is_browser(request) else response
-    if "error=" in location:  # The SDK leaves `iss` out, and a client that checks it would hide the cause.
-        location = issuer.reply_address(location)
+    if error := dict(parse_qsl(urlsplit(location).query)).get("error"):
+        # Anyone can register an address, and must not be able to send browsers there by way of this one.
+        if not (is_listed(issuer.settings, request.query_params["client_id"]) or is_loopback(AnyUrl(location))):
+            return _error(request, 400, error, "The agent's request is not valid. Start again from it.")
+        location = issuer.reply_address(location)  # The SDK leaves `iss` out, and a client may check it.
     return RedirectResponse(location, 303, {"cache-control": "no-store", "referrer-policy": "no-referrer"})
 
 
@@ -104,7 +110,7 @@ async def _token(issuer: Issuer, request: Request) -> Response:
     resources = (await request.form()).getlist("resource")  # The SDK reads this, and does not check it.
     if not all(issuer.is_own_resource(str(resource)) for resource in resources if resource):
         return _error(request, 400, "invalid_target", f"The only resource here is {issuer.resource}")
-    provider = Provider(issuer)
+    provider = Provider(issuer, names_redirect="redirect_uri" in await request.form())
     response: Response = await TokenHandler(provider, ClientAuthenticator(provider)).handle(request)
     return response
 

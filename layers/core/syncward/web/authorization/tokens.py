@@ -16,6 +16,7 @@ IDLE_GRANT_SECONDS = 90 * DAY
 REPEAT_SECONDS = MINUTE
 ACCESS_TOKENS_KEPT = 3  # Calls that are under way outlive a refresh.
 SPENT_TOKENS_KEPT = 50
+_OWN_LENGTH = 32  # The end of a refresh token, which is new with each.
 
 
 class Tokens(NamedTuple):
@@ -31,6 +32,7 @@ def issue_code(table: Table, sign_in: SignIn, consent: Consent) -> str:
         key=fingerprint(code),
         authorization=sign_in.authorization,
         consent=consent,
+        passkey=sign_in.passkey,
         grant_id=table.platform.random_hex(ID_LENGTH // 2),
         expires_at=table.clock.now() + CODE_SECONDS,
     )
@@ -63,7 +65,9 @@ def spend_code(table: Table, code: str) -> Tokens | None:
             consent=record.consent,
             created_at=now,
         )
-        tokens = _rotate(table, grant, record.consent.permissions)
+        stem = REFRESH_TOKEN_PREFIX + grant.key + table.platform.random_hex(16)
+        grant.stem_hash = fingerprint(stem)
+        tokens = _rotate(table, grant, record.consent.permissions, stem)
         changed: list[Record] = [record, grant, log_entry(table, grant, record.consent.approver, "created")]
         if client := table.get(RegisteredClient, asked.client_id):
             client.has_had_grant = True
@@ -77,7 +81,7 @@ def spend_code(table: Table, code: str) -> Tokens | None:
 def grant_of_refresh_token(table: Table, token: str) -> Grant | None:
     """Also for one that is spent."""
     grant = grant_named_by(table, token)
-    return grant if grant and fingerprint(token) in (grant.refresh_hash, *grant.spent_refresh_hashes) else None
+    return grant if grant and fingerprint(token[:-_OWN_LENGTH]) == grant.stem_hash else None
 
 
 def spend_refresh_token(table: Table, token: str, permissions: list[str]) -> Tokens | None:
@@ -86,21 +90,21 @@ def spend_refresh_token(table: Table, token: str, permissions: list[str]) -> Tok
             return None
         hashed = fingerprint(token)
         if not hmac.compare_digest(hashed, grant.refresh_hash):
-            _end_if_stolen(table, grant.key, grant.spent_refresh_hashes[hashed], "refresh_token_reused")
+            _end_if_stolen(table, grant.key, grant.spent_refresh_hashes.get(hashed, 0), "refresh_token_reused")
             return None
         spent = [*grant.spent_refresh_hashes.items(), (hashed, table.clock.now())]
         grant.spent_refresh_hashes = dict(spent[-SPENT_TOKENS_KEPT:])
-        tokens = _rotate(table, grant, permissions)
+        tokens = _rotate(table, grant, permissions, token[:-_OWN_LENGTH])
         table.save(grant)
         return tokens
 
     return table.retrying(attempt)
 
 
-def _rotate(table: Table, grant: Grant, permissions: list[str]) -> Tokens:
+def _rotate(table: Table, grant: Grant, permissions: list[str], stem: str) -> Tokens:
     now = table.clock.now()
     access = ACCESS_TOKEN_PREFIX + grant.key + table.platform.random_hex(32)
-    refresh = REFRESH_TOKEN_PREFIX + grant.key + table.platform.random_hex(32)
+    refresh = stem + table.platform.random_hex(_OWN_LENGTH // 2)
     issued = IssuedToken(hash=fingerprint(access), permissions=permissions, expires_at=now + ACCESS_SECONDS)
     grant.access_tokens = [*grant.access_tokens, issued][-ACCESS_TOKENS_KEPT:]
     grant.refresh_hash = fingerprint(refresh)
