@@ -66,6 +66,7 @@ def cloud(aws, lambda_log, tmp_path, monkeypatch):
     monkeypatch.setattr(SystemClock, "now", lambda self: time.time() + waited[0])
     monkeypatch.setattr(SystemClock, "sleep", lambda self, seconds: waited.__setitem__(0, waited[0] + max(0, seconds)))
     stack.cache_clear()
+    sys.modules.pop("syncward.lambdas.oauth", None)  # Its routes would keep an earlier test's digest secret.
     with serve(cloud.brevo.handle) as brevo_url, serve(cloud.gateway) as url:
         cloud.create(brevo_url, url)
         yield cloud
