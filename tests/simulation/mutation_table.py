@@ -48,7 +48,7 @@ MUTATIONS = {
         both_ways=True,
     ),
     "the lease is exclusive": Mutation(
-        "records/lease.py", "if lease.is_active(now):", "if False:", (Promise.LEASE_EXCLUSIVE,), seed=0
+        "records/lease.py", "if lease.is_active(now):", "if False:", (Promise.LEASE_EXCLUSIVE,), seed=1
     ),
     "writes are fenced by the lease": Mutation(
         "records/lease.py",
@@ -74,7 +74,7 @@ MUTATIONS = {
         self._leased.checkpoint()""",
         "earlier = 0, None, None; self._leased.checkpoint(); mark_in_doubt(self._sync, decisions)",
         (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
-        seed=32,
+        seed=8,
     ),
     "each batch is stored before the next": Mutation(
         "sync/delivery.py",
@@ -98,7 +98,7 @@ MUTATIONS = {
         seed=1,
     ),
     "a pause stops the next batch": Mutation(
-        "sync/delivery.py", "self._leased.stop_if_paused()\n        if", "if", (Promise.PAUSE_STOPS,), seed=46
+        "sync/delivery.py", "self._leased.stop_if_paused()\n        if", "if", (Promise.PAUSE_STOPS,), seed=17
     ),
     "an unfinished run is resumed": Mutation(
         "jobs/worker.py",
@@ -108,16 +108,16 @@ MUTATIONS = {
         seed=2,
     ),
     "a half-applied plan is resumed": Mutation(
-        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=151
+        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=62
     ),
     "stalled work is reported": Mutation(
-        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=10
+        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=82
     ),
     "a failed run is reported": Mutation(
-        "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=81
+        "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=99
     ),
     "a failed record is reported": Mutation(
-        "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=5
+        "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=0
     ),
     "a source with nothing usable is reported": Mutation(
         "sync/run.py", "offers.concern_about(sync)", "None", (Promise.DELIVERED_OR_TOLD,), seed=3
@@ -130,38 +130,38 @@ MUTATIONS = {
         seed=0,
     ),
     "an alert that was not carried is sent again": Mutation(
-        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=2
+        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=3
     ),
     "a lease from a wrong clock is not honoured": Mutation(
         "records/lease.py",
         "return self.token is not None and is_ahead(",
         "return False and is_ahead(",
         (Promise.RUN_FINISHED,),
-        seed=22,
+        seed=3,
     ),
     "a tick from a wrong clock does not stop the schedule": Mutation(
         "jobs/scheduler.py",
         " or is_ahead(max(control.ticked_at, control.scheduled_since or 0), now)",
         "",
         (Promise.RUN_FINISHED,),
-        seed=65,
+        seed=74,
     ),
     "a resumed search remembers what it saw": Mutation(
         "sync/seen.py",
         "for rows in (*stored, bytes(self._unstored)):",
         "for rows in ():",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=46,
+        seed=6,
     ),
     "a refused record is tried on request": Mutation(
-        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=3
+        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=0
     ),
     "large removals wait for a person": Mutation(
         "sync/removals.py",
         "return recent + count <= min(limits.most, limits.share * (size + recent))",
         "return True",
         (Promise.REMOVALS_GUARDED,),
-        seed=58,
+        seed=46,
     ),
     "a sync deletes only what it created": Mutation(
         "sync/steps/decide.py",

@@ -29,6 +29,21 @@ def extract_layers_once(archive, path=None, *arguments, **options):
     Path(path).symlink_to(shared)
 
 
+def read_concurrency_as_a_number():
+    """CloudFormation turns a parameter's text into the number that a property takes, and ministack does not."""
+    from ministack.services import lambda_svc
+
+    limit_of = lambda_svc._sqs_esm_concurrency
+
+    def with_a_number(esm, *arguments):
+        if scaling := esm.get("ScalingConfig"):
+            scaling["MaximumConcurrency"] = int(scaling["MaximumConcurrency"])
+        return limit_of(esm, *arguments)
+
+    lambda_svc._sqs_esm_concurrency = with_a_number
+
+
 if __name__ == "__main__":
+    read_concurrency_as_a_number()
     zipfile.ZipFile.extractall = extract_layers_once
     runpy.run_module("ministack", run_name="__main__", alter_sys=True)
