@@ -168,27 +168,27 @@ MUTATIONS = {
         "rules.delete_missing and known.created",
         "rules.delete_missing",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=0,
+        seed=66,
     ),
     "an erased person is skipped": Mutation(
-        "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=6
+        "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=8
     ),
     "a contact deleted in Brevo stays deleted": Mutation(
         "sync/steps/decide.py",
         "if record.history.deleted and not",
         "if False and not",
         (Promise.BREVO_EDITS_KEPT,),
-        seed=1,
+        seed=70,
     ),
     "a contact taken off the list stays off": Mutation(
-        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=63
+        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=124
     ),
     "an opt-out's address is not changed": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or record.withdrawn_channels:",
         "if False:",
         (Promise.OPT_OUT_KEPT,),
-        seed=19,
+        seed=54,
     ),
     "an opt-out is not deleted": Mutation(
         "sync/steps/decide.py",
@@ -202,56 +202,56 @@ MUTATIONS = {
         '"emailBlacklisted": write.blocklist,',
         "",
         (Promise.WITHDRAWAL_ARRIVES,),
-        seed=0,
+        seed=2,
     ),
     "many blocklistings wait for a person": Mutation(
         "sync/steps/guard.py",
         "if changes and self.is_past_limit(",
         "if changes and kind != BLOCKLISTINGS and self.is_past_limit(",
         (Promise.BLOCKLISTINGS_GUARDED,),
-        seed=12,
+        seed=4,
     ),
     "many new addresses wait for a person": Mutation(
         "sync/steps/guard.py",
         "if changes and self.is_past_limit(",
         "if changes and kind != ADDRESS_CHANGES and self.is_past_limit(",
         (Promise.ADDRESS_CHANGES_GUARDED,),
-        seed=25,
+        seed=7,
     ),
     "a guard counts the whole day": Mutation(
         "sync/steps/guard.py",
         "self.in_last_day(kind) + len(changes)",
         "len(changes)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=23,
+        seed=6,
     ),
     "a rejection lets nothing through": Mutation(
         "sync/holds.py",
         'guard.set_state(held, "rejected")',
         "guard.release(kind, held)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=25,
+        seed=4,
     ),
     "someone who withdrew elsewhere is not created": Mutation(
         "sync/steps/decide.py",
         "if record.erased or not found:",
         "if record.erased:",
         (Promise.WITHDRAWN_STAYS_OUT,),
-        seed=2,
+        seed=3,
     ),
     "someone who withdrew elsewhere is not listed": Mutation(
         "sync/steps/decide.py",
         "would_join if not record.history.withdrawn else []",
         "would_join",
         (Promise.WITHDRAWN_STAYS_OUT,),
-        seed=23,
+        seed=12,
     ),
     "a withdrawal counts outside the filter": Mutation(
         "sync/steps/compare.py",
         "    if is_about_consent:",
         "    if is_about_consent and row not in page.left_out:",
         (Promise.WITHDRAWAL_ARRIVES, Promise.WITHDRAWN_STAYS_OUT),
-        seed=19,
+        seed=13,
     ),
     "a write that was overtaken is undone": Mutation(
         "sync/delivery.py",

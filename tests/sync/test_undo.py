@@ -3,6 +3,7 @@
 import pytest
 
 from syncward.core.clock import DAY
+from syncward.core.errors import OutOfTime
 from syncward.platform.aws.clients import client
 from syncward.records.undo import KeptValues
 from tests.support.aws import BUCKET
@@ -271,3 +272,22 @@ def test_an_erasure_reaches_what_is_kept_under_an_earlier_address(world):
     world.call("brevo_apply")
     kept = KeptValues(world.table, world.services().digests).read(first, 1)
     assert [write.address for write in kept] == ["person2@example.com"]
+
+
+def test_a_step_that_a_call_has_no_time_to_repeat_goes_to_the_worker_at_once(world, monkeypatch):
+    loaded(world)
+    undo = world.call("syncs_propose", sync="customers", action="undo", input={"run_id": spoil(world)})["proposal_id"]
+    world.decide(undo)
+    world.crash_at_write(1)
+    crashing(lambda: world.call("syncs_apply", proposal_id=undo))
+    world.clock.advance(120)
+
+    def take_too_long(*arguments, **options):
+        raise OutOfTime
+
+    with monkeypatch.context() as patch:
+        patch.setattr("syncward.sync.undo.undo_part", take_too_long)
+        world.call("syncs_apply", proposal_id=undo)
+    world.tick()
+    world.work()
+    assert world.call("proposals_get", proposal_id=undo)["status"] == "applied"

@@ -23,6 +23,7 @@ from syncward.tools.dispatch import invoke
 from syncward.wiring.local import LocalInstallation
 
 POLL_SECONDS = 1
+WORKER_START_SECONDS = 10  # The worker has time for steps that are too long for a call.
 _GOES_ON = ("out_of_time", "claimed", "lease_held", "in_doubt", "rate_limited")
 
 
@@ -81,12 +82,14 @@ class Asker:
             is_own = stop and stop["proposal_id"] == proposal_id
             if stop and not (is_own and stop["reason"] in _GOES_ON and self._get(proposal_id).send_unasked):
                 return str(stop["message"] if is_own else f"It waits behind {stop['proposal_id']}. {stop['message']}")
-            if stop:
+            if stop and not self._local and stop["reason"] in ("out_of_time", "in_doubt"):
+                self.services.platform.queue.send({"kind": "apply", "name": self._get(proposal_id).queue})
+                stopped.wait(WORKER_START_SECONDS)
+            elif stop:
                 stopped.wait(POLL_SECONDS)
         return None
 
     def _report(self, proposal: Proposal, obstacle: str | None, as_json: bool, then: str) -> None:
-
         applied = proposal.last_event("applied")
         counts = (applied.counts if applied else None) or {}
         if as_json:

@@ -176,7 +176,9 @@ def _due_at(proposal: Proposal) -> float | None:
     if proposal.status == "unknown":
         return None  # Only a person can settle it.
     if proposal.status == "applying":
-        return max(proposal.claimed_until, last.at + MINUTE)
+        # A step may be too long for a call. The worker must get its turn before the next call takes it again.
+        needs_more_time = proposal.send_unasked and (last.what, last.code) == ("in_doubt", "out_of_time")
+        return max(proposal.claimed_until, last.at + (0 if needs_more_time else MINUTE))
     if proposal.status == "approved" and proposal.send_unasked:
         # A refusal by the connection needs someone to act, so it is not tried again every minute.
         needs_repair = last.what == "stopped" and last.code not in _PASSING_STOPS
