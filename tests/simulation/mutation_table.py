@@ -258,14 +258,14 @@ MUTATIONS = {
         "tokens = overtaken(self._sync, decisions)",
         "tokens = set()",
         (Promise.OVERTAKEN_UNDONE,),
-        seed=112,
+        seed=197,
     ),
     "people leave the list while their blocklisting waits": Mutation(
         "sync/steps/consent.py",
         "    if write.blocklist:\n",
         "    if False:\n",
         (Promise.LISTED_ONLY_WITH_YES,),
-        seed=2,
+        seed=4,
     ),
     "someone who no longer says yes leaves the list": Mutation(
         "sync/steps/consent.py",
@@ -275,14 +275,14 @@ MUTATIONS = {
         seed=3,
     ),
     "a contact that another sync holds is spared": Mutation(
-        "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=3
+        "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=10
     ),
     "an import is read back and repaired": Mutation(
         "connectors/brevo/contact_writer.py",
         "elif rest := _rest_of(write, contact):",
         "elif rest := None:",
         (Promise.CONVERGES,),
-        seed=9,
+        seed=2,
     ),
     "a plan is written once": Mutation(
         "sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()", (Promise.PLAN_WRITTEN_ONCE,), seed=2
@@ -295,32 +295,32 @@ MUTATIONS = {
         "if (plan.cursor_version, plan.floor) != (sync.cursor.version, sync.cursor.floor):",
         "if False:",
         (Promise.STALE_PLAN_REFUSED,),
-        seed=10,
+        seed=2,
     ),
     "a plan expires": Mutation(
         "sync/apply.py",
         "sync.runtime.now() >= plan.expires_at",
         "False",
         (Promise.EXPIRED_PLAN_REFUSED,),
-        seed=10,
+        seed=4,
     ),
     "a write needs approval": Mutation(
         "proposals/repository.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=1
     ),
     "the approved digest is checked again": Mutation(
-        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=20
+        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=9
     ),
     "only the queue's head is sent": Mutation(
         "proposals/queues.py", "header.entries[0]", "header.entries[-1]", (Promise.WRITES_IN_ORDER,), seed=0
     ),
     "a send in doubt is not repeated": Mutation(
-        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=5
+        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=24
     ),
     "a repeated email keeps its key": Mutation(
         "proposals/applier.py",
         "proposal.first_claim, proposal.steps_done",
         "self._clock.now()",
         (Promise.SENT_ONCE,),
-        seed=26,
+        seed=52,
     ),
 }
