@@ -5,7 +5,16 @@ import operator
 import sys
 from importlib import import_module
 
-PARTS = ("side_by_side", "against_release", "request_counts", "webhooks", "cold_starts", "large_jobs", "large_undo")
+PARTS = (
+    "side_by_side",
+    "against_release",
+    "file_to_brevo",
+    "request_counts",
+    "webhooks",
+    "cold_starts",
+    "large_jobs",
+    "large_undo",
+)
 
 
 def main() -> bool:
