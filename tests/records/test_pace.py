@@ -149,3 +149,12 @@ def test_times_from_a_clock_that_was_ahead_hold_nobody_up(platform, clock, windo
         worker.learn(None, 0, 40)
     for later in (pacer(table, window=window, shared=False), worker, pacer(table, window=window)):
         assert later.seconds_to_next_turn(sparing(clock)) < 1
+
+
+def test_short_runs_that_take_turns_with_each_other_waste_next_to_none(table, clock):
+    began = clock.now()
+    for _ in range(10):
+        worker = pacer(table)
+        for _ in range(7):
+            clock.sleep(wait(worker, clock))
+    assert clock.now() - began < 8  # Seventy requests, at ten a second.

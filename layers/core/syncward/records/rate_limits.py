@@ -9,6 +9,7 @@ from syncward.records.table import Record, Table
 
 MAX_TURNS_RESERVED = 16
 LONGEST_CLOSURE_SECONDS = HOUR  # One absurd header must not shut every worker out for good.
+COMPANY_SECONDS = 1
 SAFETY = 1.02  # Requests do not arrive as evenly as they leave.
 RESERVE_SHARE = 0.25
 SKEW_SECONDS = 5  # Being wrong about this costs one throttled request, so it can be tight.
@@ -47,7 +48,9 @@ class SharedRateLimiter:
         self._shared = shared
         self._own: RateLimit | None = None
         self._turns: list[float] = []
-        self._reserved = 0
+        self._reserved = 0  # Turns taken since one last went unused.
+        self._left_free_at = 0.0
+        self._has_company = False  # Another worker has been taking turns too.
         self._last_turn = 0.0
         self._last_asked_at = 0.0
 
@@ -141,8 +144,8 @@ class SharedRateLimiter:
     def _take_turns(self, budget: Budget) -> list[float]:
         state, now = self._load(), self._table.clock.now()
         self._adopt_limit(state)
-        # A busy worker takes more turns at a time, and so writes less often.
-        count = 1 if self._hourly else min(MAX_TURNS_RESERVED, 2 * self._reserved or 2)
+        self._has_company |= state.free_at != self._left_free_at and state.free_at > now - COMPANY_SECONDS
+        count = 1 if self._hourly else self._turns_wanted()
         burst_seconds = self._window_seconds if self._hourly else 0
         first = max(now, state.closed_until, state.free_at - burst_seconds)
         allowance = self._allowance_in(state)
@@ -155,8 +158,17 @@ class SharedRateLimiter:
         if self._hourly:
             state.left, state.renews_at = max(0, allowance.left - 1), allowance.renews_at
         self._save(state)
-        self._reserved = count
+        self._reserved += count
+        self._left_free_at = state.free_at
         return [first + turn * self.interval for turn in range(count)]
+
+    def _turns_wanted(self) -> int:
+        """A busy worker takes more at a time, and so writes less often.
+
+        Among others the number grows slowly, because the turns that a short run leaves unused are lost to them.
+        """
+        wanted = self._reserved // 4 if self._has_company else self._reserved + 2
+        return max(1, min(MAX_TURNS_RESERVED, wanted))
 
     def _adopt_limit(self, state: RateLimit) -> None:
         self._limit = state.limit or self._limit
