@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from syncward.connectors.files.formats import MAX_LINE_CHARACTERS
+from syncward.connectors.files.lines import MAX_LINE_CHARACTERS
 from syncward.core.errors import OutOfTime, Refusal
 from syncward.sandbox.shop import COLUMNS, write_export
 
@@ -174,7 +174,7 @@ def test_an_unreadable_file_is_refused_with_its_name_and_the_cause_but_no_value(
 
 
 def test_the_size_limit_counts_what_a_file_unpacks_to(folder, monkeypatch):
-    monkeypatch.setattr("syncward.connectors.files.formats.MAX_FILE_CHARACTERS", 1000)
+    monkeypatch.setattr("syncward.connectors.files.lines.MAX_FILE_CHARACTERS", 1000)
     with pytest.raises(Refusal, match="holds over 1,000 characters"):
         folder.read(gzip.compress(b"id,email\n" + b"\n" * 2000), name="a.csv.gz")
 

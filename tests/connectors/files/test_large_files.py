@@ -27,14 +27,14 @@ def small_is_large(monkeypatch):
 @pytest.fixture
 def parsed(monkeypatch):
     """The lines of the rows that have been parsed."""
-    lines, rows = [], formats.Parser.rows
+    lines, blocks = [], formats.Parser.blocks
 
-    def counted(parser, text):
-        for row in rows(parser, text):
-            lines.append(row[0])
-            yield row
+    def counted(parser, text, characters):
+        for block in blocks(parser, text, characters):
+            lines.extend(row[0] for row in block)
+            yield block
 
-    monkeypatch.setattr(formats.Parser, "rows", counted)
+    monkeypatch.setattr(formats.Parser, "blocks", counted)
     return lines
 
 

@@ -14,7 +14,7 @@ from typing import Self
 
 import msgspec
 
-from syncward.connectors.files.formats import Lines, Place
+from syncward.connectors.files.lines import Lines, Place
 
 MAX_PLACES = 64
 MIN_CHARACTERS_APART = 500_000
@@ -55,8 +55,10 @@ class IndexBuilder:
         # Each row's key, content and line. One dict of them all would take four times the memory.
         self._buckets = [array("q") for _ in range(_BUCKETS)]
 
-    def add_row(self, line: int, key: int, content: int) -> None:
-        self._buckets[key % _BUCKETS].extend((key, content, line))
+    def add_rows(self, rows: Iterable[tuple[int, int, int]]) -> None:
+        """Each has a hash of its key, a hash of its content, and its line."""
+        for row in rows:
+            self._buckets[row[0] % _BUCKETS].extend(row)
 
     def offer_place(self, lines: Lines) -> None:
         if lines.characters < self._next_place_at:

@@ -1,17 +1,22 @@
 """The rows of one version of a file. Of rows that share a key the first counts, wherever a reading starts."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-from syncward.connectors.files.formats import FileRow, Parser, Place
+from syncward.connectors.files.formats import Parser
 from syncward.connectors.files.index import Index, IndexBuilder
+from syncward.connectors.files.lines import FileRow, Place
 from syncward.core.clock import Budget
 from syncward.core.errors import BadValue, Refusal
 from syncward.core.values import is_rounded, to_text
 
-INDEX_AFTER_CHARACTERS = 8_000_000  # Up to here, parsing from the top takes under a second.
+INDEX_AFTER_CHARACTERS = 24_000_000  # Up to here, parsing from the top takes about a second.
+INDEX_AFTER_ROWS = 400_000  # Their keys are kept in memory until there is an index.
 MIN_SECONDS_TO_INDEX = 60  # A worker has that, and a call does not.
-CHARACTERS_PER_TICK = 100_000
+CHARACTERS_PER_TICK = 50_000
+
+Block = list[FileRow]
 
 
 class Reader:
@@ -25,17 +30,7 @@ class Reader:
         self._keys_are_addresses = keys_are_addresses
 
     def rows_from(self, first_line: int) -> Iterator[FileRow]:
-        if not self.index:
-            self._parser.check_fields(self._budget.check)
-            stopped_at = yield from self._from_the_top(first_line, stops_to_index=True)
-            if not stopped_at:
-                return
-            first_line = max(first_line, stopped_at)
-            self.index = self._make_index()
-        if self.index:
-            yield from self._by_index(self.index, first_line)
-        else:
-            yield from self._from_the_top(first_line, stops_to_index=False)
+        return chain.from_iterable(self._blocks_from(first_line))
 
     def rows_at(self, lines: Sequence[int]) -> Iterator[FileRow]:
         """`lines` are ascending."""
@@ -49,76 +44,100 @@ class Reader:
             if row and row[0] == line:
                 yield row
 
-    def _from_the_top(self, first_line: int, *, stops_to_index: bool) -> Generator[FileRow, None, int | None]:
+    def _blocks_from(self, first_line: int) -> Iterator[Block]:
+        if not self.index:
+            self._parser.check_fields(self._budget.check)
+            stopped_at = yield from self._from_the_top(first_line, stops_to_index=True)
+            if not stopped_at:
+                return
+            first_line = max(first_line, stopped_at)
+            self.index = self._make_index()
+        if self.index:
+            yield from self._by_index(self.index, first_line)
+        else:
+            yield from self._from_the_top(first_line, stops_to_index=False)
+
+    def _from_the_top(self, first_line: int, *, stops_to_index: bool) -> Generator[Block, None, int | None]:
         """Returns the line at which it stopped, if it did."""
         stops_to_index = stops_to_index and self._budget.remaining() >= MIN_SECONDS_TO_INDEX
         seen: dict[int, int] = {}
-        read = 0
-        for line, values, problem, size in self._parsed(None):
-            if stops_to_index and read > INDEX_AFTER_CHARACTERS:
-                return line
-            read += size
-            if hashes := self._hashes(values):
-                key, content = hashes
+        for block, read in self._parsed(None):
+            if stops_to_index and (read > INDEX_AFTER_CHARACTERS or len(seen) > INDEX_AFTER_ROWS):
+                return block[0][0]
+            copies, conflicts = set[int](), set[int]()
+            for key, content, line in self._hashes(block):
                 if key not in seen:
                     seen[key] = content
-                elif seen[key] == content:
-                    continue
                 else:
-                    problem = BadValue("duplicate_key", self._parser.fields[0])
-            if line >= first_line:
-                yield line, values, self._rounded(values[0]) or problem, size
+                    (copies if seen[key] == content else conflicts).add(line)
+            yield self._checked(block, first_line, copies, conflicts)
         return None
 
-    def _by_index(self, index: Index, first_line: int) -> Iterator[FileRow]:
-        for line, values, problem, size in self._parsed(index.place_before(first_line)):
-            if line < first_line or line in index.copies:
-                continue
-            if line in index.conflicts:
-                problem = BadValue("duplicate_key", self._parser.fields[0])
-            yield line, values, self._rounded(values[0]) or problem, size
+    def _by_index(self, index: Index, first_line: int) -> Iterator[Block]:
+        for block, _ in self._parsed(index.place_before(first_line)):
+            yield self._checked(block, first_line, index.copies, index.conflicts)
 
-    def _parsed(self, place: Place | None) -> Iterator[FileRow]:
-        next_tick = 0
+    def _checked(self, block: Block, first_line: int, copies: set[int], conflicts: set[int]) -> Block:
+        """Without the rows that are not wanted, and with what is wrong with the keys of the others."""
+        if copies or block[0][0] < first_line:
+            block = [row for row in block if row[0] >= first_line and row[0] not in copies]
+        if not conflicts and _plain_keys(block) is not None:
+            return block
+        key_field = self._parser.fields[0]
+        checked = []
+        for line, values, problem, size in block:
+            if isinstance(values[0], str) and is_rounded(values[0]):
+                problem = BadValue("rounded_number", key_field)
+            elif line in conflicts:
+                problem = BadValue("duplicate_key", key_field)
+            checked.append((line, values, problem, size))
+        return checked
+
+    def _parsed(self, place: Place | None) -> Iterator[tuple[Block, int]]:
+        """Each block that has rows, with the number of characters that were read before it."""
+        read = 0
         with self._parser.lines(place) as lines:
-            for row in self._parser.rows(lines):
-                if lines.characters >= next_tick:
-                    self._budget.check()
-                    next_tick = lines.characters + CHARACTERS_PER_TICK
-                yield row
+            for block in self._parser.blocks(lines, CHARACTERS_PER_TICK):
+                self._budget.check()
+                if block:
+                    yield block, read
+                read = lines.characters
 
     def _make_index(self) -> Index | None:
         """None if it takes over half of the time that is left, or if the file cannot be read to its end."""
         builder = IndexBuilder()
         seconds_kept = self._budget.remaining() / 2
-        next_tick = 0
         try:
             with self._parser.lines() as lines:
-                for line, values, _, _ in self._parser.rows(lines):
-                    if hashes := self._hashes(values):
-                        builder.add_row(line, *hashes)
-                    if lines.characters >= next_tick:
-                        self._budget.check()
-                        if self._budget.remaining() < seconds_kept:
-                            return None
-                        builder.offer_place(lines)
-                        next_tick = lines.characters + CHARACTERS_PER_TICK
+                for block in self._parser.blocks(lines, CHARACTERS_PER_TICK):
+                    builder.add_rows(self._hashes(block))
+                    self._budget.check()
+                    if self._budget.remaining() < seconds_kept:
+                        return None
+                    builder.offer_place(lines)
         except Refusal as refusal:
             if refusal.code not in ("source_error", "too_large"):
                 raise
             return None  # The rows before the fault are still delivered.
         return builder.finish(self._valid_for)
 
-    def _hashes(self, values: list[Any]) -> tuple[int, int] | None:
-        """Of the row's key and of its content, if it has a key that can be trusted."""
-        key = to_text(values[0])
-        if not key or is_rounded(key):
-            return None
+    def _hashes(self, block: Block) -> Iterator[tuple[int, int, int]]:
+        """Of each row's key and of its content, with its line. Only rows with a key that can be trusted have any."""
+        keys = _plain_keys(block)
+        if keys is None:
+            block = [row for row in block if (key := to_text(row[1][0])) and not is_rounded(key)]
+            keys = [to_text(row[1][0]) for row in block]
+        contents = [row[1] for row in block]
         if self._keys_are_addresses:
-            return hash(key.strip().lower()), hash(repr(values[1:]))
-        return hash(key), hash(repr(values))
+            keys = [key.strip().lower() for key in keys]
+            contents = [values[1:] for values in contents]
+        # JSON's values may be lists, and Python takes 1, 1.0 and true for the same.
+        as_hashable: Callable[[list[Any]], object] = repr if self._parser.is_json else tuple
+        return zip(map(hash, keys), map(hash, map(as_hashable, contents)), [row[0] for row in block], strict=True)
 
-    def _rounded(self, key: object) -> BadValue | None:
-        if isinstance(key, str) and is_rounded(key):
-            return BadValue("rounded_number", self._parser.fields[0])
-        return None
+
+def _plain_keys(block: Block) -> list[str] | None:
+    """The rows' keys, if each is text that is neither empty nor possibly a rounded number."""
+    keys = [row[1][0] for row in block]
+    is_text = set(map(type, keys)) <= {str}
+    return keys if is_text and all(keys) and "+" not in "".join(keys) else None

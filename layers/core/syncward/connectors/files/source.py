@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from syncward.connectors.context import Context
-from syncward.connectors.files.formats import FileRow, Parser, read_header
+from syncward.connectors.files.formats import Parser, read_header
 from syncward.connectors.files.index import Index
+from syncward.connectors.files.lines import FileRow
 from syncward.connectors.files.locate import locate
 from syncward.connectors.files.locations import is_data_file, is_workbook, normalised, unreadable
 from syncward.connectors.files.pages import page_of
@@ -131,7 +132,8 @@ class FileSource(Source):
         with self._location.open(scope) as file:
             parser = Parser(scope, *self._text(scope, file.stream, file.tag), self._fields)
             with parser.lines() as lines:
-                rows = list(itertools.islice(parser.rows(lines), count + 1))
+                one_by_one = itertools.chain.from_iterable(parser.blocks(lines, characters=0))
+                rows = list(itertools.islice(one_by_one, count + 1))
         page = self._page(scope, rows[:count], is_last=len(rows) <= count)
         return [values for row, values in enumerate(page.rows) if row not in page.problems]
 

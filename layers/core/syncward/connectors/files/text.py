@@ -6,7 +6,7 @@ import zlib
 from contextlib import suppress
 from typing import Any, BinaryIO, NamedTuple
 
-from syncward.connectors.files.formats import MAX_FILE_CHARACTERS
+from syncward.connectors.files.lines import MAX_FILE_CHARACTERS
 from syncward.connectors.files.locations import is_workbook
 
 SAMPLE_BYTES = 1024
