@@ -642,8 +642,8 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
-                      [proposal, input, queue, expiry, activity, link_request, pace, control, passkey, passkey_use,
-                       passkey_notice, challenge, enrolment]
+                      [proposal, input, queue, expiry, activity, link_request, pace, control, changed, passkey,
+                       passkey_use, passkey_notice, challenge, enrolment]
               - Effect: Allow  # To show what an undo would put back.
                 Action: s3:GetObject
                 Resource: !Sub ${Bucket.Arn}/undo/*
@@ -780,13 +780,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [control, proposal, queue, expiry, activity, failures, heartbeat]
+                    dynamodb:LeadingKeys: [control, changed, agenda, proposal, queue, expiry, activity, failures, heartbeat]
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [input, queue, expiry]
+                    dynamodb:LeadingKeys: [input, queue, expiry, changed]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: [!GetAtt WorkQueue.Arn, !GetAtt MailQueue.Arn]
@@ -839,7 +839,7 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
                       [lease, cursor, control, plan, pace, proposal, input, queue, idempotency, expiry, erasure, people,
-                       edited, activity, failures, hinted, webhooks, undoable, undo_part, undo_expiry]
+                       changed, edited, activity, failures, hinted, webhooks, undoable, undo_part, undo_expiry]
               - Effect: Allow  # To finish deleting a sync, and to drop hints and undo values that it is done with.
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -892,7 +892,7 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
-                      [link, link_request, queue, lease, control, alert, failures, sign_in_link, passkey_notice]
+                      [link, link_request, queue, lease, control, changed, alert, failures, sign_in_link, passkey_notice]
               - Effect: Allow
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -1129,7 +1129,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace, lease, cursor, edited, activity, undoable, undo_part, undo_expiry, failures]
+                    dynamodb:LeadingKeys: [proposal, input, queue, expiry, erasure, pace, lease, cursor, edited, activity, changed, undoable, undo_part, undo_expiry, failures]
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
                 Resource: !Sub ${Bucket.Arn}/ledger/*
@@ -1494,7 +1494,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [lease, cursor, people, control, plan, pace, proposal, input, queue, idempotency, expiry, edited, activity, undoable, undo_part, undo_expiry, failures]
+                    dynamodb:LeadingKeys: [lease, cursor, people, control, plan, pace, proposal, input, queue, idempotency, expiry, edited, activity, changed, undoable, undo_part, undo_expiry, failures]
               - Effect: Allow  # To delete a sync.
                 Action: dynamodb:DeleteItem
                 Resource: !GetAtt Table.Arn
@@ -1556,7 +1556,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [control]
+                    dynamodb:LeadingKeys: [control, changed]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt WorkQueue.Arn

@@ -9,6 +9,7 @@ PARTS = (
     "side_by_side",
     "against_release",
     "file_to_brevo",
+    "shopify_to_brevo",
     "request_counts",
     "webhooks",
     "cold_starts",

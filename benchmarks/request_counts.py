@@ -92,7 +92,8 @@ def contacts_into_brevo() -> list[Figure]:
         world.clock.advance(900)
         world.export([row | {"City": "Nice"} if row["id"] % 100 == 0 else row for row in rows])
         change = counting(world, *tallies, "1,000 of them changed", lambda: expect(world.counts(), {"update": 1000}))
-        costs = monthly_costs(**scheduled_work(world, tallies, rows))
+        scheduled = scheduled_work(world, tallies, rows)
+        costs = monthly_costs(**scheduled)
         # In another order than they were created in, so that no batch is one stretch of Brevo's listing.
         world.export([row | {"City": "Brest"} for row in random.Random(0).sample(rows, CONTACTS)])
         rewrite = counting(world, *tallies, "all of them changed", lambda: expect(world.counts(), {"update": CONTACTS}))
@@ -106,6 +107,12 @@ def contacts_into_brevo() -> list[Figure]:
             load.aws.total() / 20,
             None,
             None,
+        ),
+        (
+            "More read units for an idle tick with 1,000 syncs than with 10",
+            scheduled["crowded_tick"].units["read"] - scheduled["idle_tick"].units["read"],
+            "<=",
+            0,
         ),
         *((f"Dollars a month, {name}", dollars, None, None) for name, dollars in costs.items()),
     ]
@@ -121,15 +128,22 @@ def scheduled_work(world: World, tallies: Tallies, rows: list[dict[str, Any]]) -
     works = {
         "run": lambda: world.tick(900),
         "full_scan": lambda: world.tick(DAY),
-        "idle_tick": lambda: tick(world.services()),
     }
     counted = {name: counting(world, *tallies, f"scheduled: {name}", work) for name, work in works.items()}
     assert world.status()["runs"][1]["counts"]["update"] == 10
-    for name in (f"shop{number}" for number in range(1, MANY_SYNCS)):
+    for name, count in (("idle_tick", 10), ("crowded_tick", MANY_SYNCS)):
+        add_syncs(world, count)
+        tick(world.services())  # It makes the agenda anew, for another configuration.
+        counted[name] = counting(world, *tallies, f"an idle tick with {count:,} syncs", lambda: tick(world.services()))
+    return counted
+
+
+def add_syncs(world: World, count: int) -> None:
+    """Copies of the first, up to so many."""
+    for name in (f"shop{number}" for number in range(len(world.config["syncs"]), count)):
         world.config["syncs"][name] = world.sync
         for partition in ("lease", "control"):
             copy_row(world, partition, "customers", name)
-    return counted | {"crowded_tick": counting(world, *tallies, "an idle tick with 1,000 syncs", works["idle_tick"])}
 
 
 def copy_row(world: World, partition: str, key: str, new_key: str) -> None:
@@ -163,6 +177,7 @@ def growth_with_history() -> list[Figure]:
         world.tick()
         ended = world.call("proposals_cancel", proposal_id=world.propose())["proposal_id"]
         world.work()
+        world.tick()
         found = []
         for first, last in ((1, 100), (100, 10_000)):
             for key in (f"prop_{number:023x}" for number in range(first, last)):

@@ -1,6 +1,7 @@
 """Whole processes, timed in turn, from one PostgreSQL table to one sink."""
 
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from tests.support.postgres import postgres_server
 Run = tuple[str, str]  # The work, and who did it.
 
 ROWS = 100_000
+SLOW_SINK_SECONDS = 0.05
 _TABLE = """
 DROP TABLE IF EXISTS customers;
 CREATE TABLE customers AS SELECT
@@ -68,11 +70,12 @@ class Bench:
 
 
 @contextmanager
-def bench(names: tuple[str, ...] = ("syncward", "drt", "dlt", "floor")) -> Iterator[Bench]:
+def bench(names: tuple[str, ...] = ("syncward", "drt", "dlt", "floor"), latency: float = 0) -> Iterator[Bench]:
     bodies: list[bytes] = []
 
     def sink(request: httpx.Request) -> httpx.Response:
         bodies.append(request.content)  # Read later, so that the sink costs nobody time.
+        time.sleep(latency)
         return httpx.Response(204)
 
     with (
@@ -102,9 +105,19 @@ def measure(rounds: int) -> tuple[dict[Run, float], dict[Run, float], dict[Run, 
                     sent[work, name] = len(received)
         for _ in range(min(rounds, 3)):
             _measure_a_million(at, timings)
+    _measure_a_slow_sink(min(rounds, 3), timings)
     seconds = {key: median(timing.seconds for timing in found) for key, found in timings.items()}
     megabytes = {key: median(timing.megabytes for timing in found) for key, found in timings.items()}
     return seconds, megabytes, sent
+
+
+def _measure_a_slow_sink(rounds: int, timings: dict[Run, list[Timing]]) -> None:
+    with bench(("syncward", "drt", "dlt"), latency=SLOW_SINK_SECONDS) as at:
+        for _ in range(rounds):
+            at.fill(ROWS)
+            for name, contender in at.contenders.items():
+                timings["slow sink", name].append(contender.run())
+                assert at.received() == at.rows("true"), f"{name} sent other records to the slow sink"
 
 
 def _measure_a_million(at: Bench, timings: dict[Run, list[Timing]]) -> None:
@@ -119,7 +132,7 @@ def _measure_a_million(at: Bench, timings: dict[Run, list[Timing]]) -> None:
 
 def report(rounds: int) -> list[Figure]:
     seconds, megabytes, sent = measure(rounds)
-    for work in (*WORK, "a million", "dry run"):
+    for work in (*WORK, "slow sink", "a million", "dry run"):
         found = [
             f"{name} {seconds[key]:.2f} s, {megabytes[key]:.0f} MB"
             for key in seconds
@@ -135,10 +148,11 @@ def report(rounds: int) -> list[Figure]:
     leaner = min(megabytes["first load", "drt"], megabytes["first load", "dlt"])
     peers_sent = f"drt {sent['all touched', 'drt']:,}, dlt {sent['all touched', 'dlt']:,}"
     return [
-        ("First load, times as fast as the faster peer", against_faster_peer("first load"), ">=", 2),
+        ("First load, times as fast as the faster peer", against_faster_peer("first load"), ">=", 3),
         ("First load, times the floor's time", seconds[load] / seconds["first load", "floor"], None, None),
-        ("1% changed, times as fast as the faster peer", against_faster_peer("1% changed"), ">=", 1),
-        ("Nothing changed, times as fast as the faster peer", against_faster_peer("nothing changed"), ">=", 1),
+        ("1% changed, times as fast as the faster peer", against_faster_peer("1% changed"), ">=", 1.5),
+        ("Nothing changed, times as fast as the faster peer", against_faster_peer("nothing changed"), ">=", 1.5),
+        ("First load with 50 ms at the sink, likewise", against_faster_peer("slow sink"), ">=", 1),
         (f"Records sent when every row is touched ({peers_sent})", sent["all touched", "syncward"], "<=", 0),
         ("Peak memory, times the leaner peer's", megabytes[load] / leaner, "<=", 1),
         ("A million records, times the time of 100,000", seconds["a million", "syncward"] / seconds[load], "<=", 12),

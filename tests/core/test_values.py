@@ -1,12 +1,15 @@
+import random
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 
+import phonenumbers
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from syncward.core.digests import canonical
 from syncward.core.errors import BadValue
+from syncward.core.phones import read_in_full, read_phone
 from syncward.core.reasons import REASONS
 from syncward.core.values import (
     comparable,
@@ -180,3 +183,18 @@ def test_zero_and_false_are_values_and_spaces_are_not():
 def test_text_is_never_written_in_python_notation():
     values = [None, True, date(2026, 3, 1), ["tea", False], {"b": None, "a": "é"}]
     assert list(map(to_text, values)) == ["", "true", "2026-03-01", "tea, false", '{"a": "é", "b": null}']
+
+
+def test_the_quick_reading_of_a_phone_number_agrees_with_the_full_one_in_every_country():
+    chance = random.Random(1)
+    for code in (*phonenumbers.COUNTRY_CODE_TO_REGION_CODE, 0, 999):
+        for _ in range(40):
+            start = chance.choice(["", "", "0", "1", "8", "9", "06", "15", " "])
+            text = f"+{code}{start}{chance.randrange(10 ** chance.randint(4, 12))}"
+            assert outcome(read_phone, text, None) == outcome(read_in_full, text, None), text
+
+
+@settings(max_examples=200, derandomize=True)
+@given(st.from_regex(r"-?[0-9]{1,13}(\.[0-9]{1,2})?", fullmatch=True))
+def test_a_plain_number_is_read_as_its_decimal_is(text):
+    assert repr(to_number(text)) == repr(to_number(Decimal(text)))

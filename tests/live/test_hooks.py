@@ -276,3 +276,15 @@ def test_every_request_fits_the_providers_published_descriptions(world, loop):
         assert [error.message for error in errors if "CustomerPhoneNumber.marketing" not in error.message] == []
         declared = document.definitions[0].variable_definitions or ()
         assert not isinstance(get_variable_values(published, declared, request["variables"]), list)
+
+
+def test_a_hook_from_brevo_spends_nothing_of_the_hourly_allowance_for_reading_the_account(world, loop):
+    mira, _ = installed(loop)
+    loop.brevo.requests.clear()
+    for number in range(3):
+        loop.brevo.edit_contact(MIRA, CITY=f"Town{number}")
+        loop.deliver()
+    loop.brevo.unsubscribe(MIRA, loop.brevo.mail_everyone())
+    loop.deliver()
+    assert loop.state(mira) == "UNSUBSCRIBED"
+    assert not [request for request in loop.brevo.requests if "/account" in str(request)]

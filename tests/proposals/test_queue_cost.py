@@ -65,6 +65,7 @@ def test_an_idle_tick_makes_no_more_reads_when_proposals_wait(world):
         assert tick(world.services()) == []
         return dict(store.reads)
 
+    world.tick()  # The first makes the agenda.
     with_none = reads_of_a_tick()
     propose_and_mail(world, 60)
     assert reads_of_a_tick() == with_none

@@ -131,7 +131,7 @@ def test_a_full_queue_of_format_1_opens_without_a_write_and_goes_on_in_order(eac
     assert len(world.call("proposals_list", status="approved")["proposals"]) == 2
     assert store.commits == 0
     assert world.tick() == []  # Nobody is mailed again.
-    assert store.commits == 1  # The scheduler's heartbeat.
+    assert store.commits == 2  # The scheduler's agenda and its heartbeat.
 
     assert refusal_of(submit, world, "one too many").code == "queue_full"
     assert world.call("brevo_apply")["stopped"]["proposal_id"] == ids[2]

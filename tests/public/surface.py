@@ -13,7 +13,7 @@ from pathlib import Path
 import typer
 import yaml
 
-from syncward.cli.main import app
+from syncward.cli.main import build_app
 from syncward.cli.options import operator
 from syncward.sync.controls import SYNC_ACTIONS
 from syncward.tools import names
@@ -28,7 +28,7 @@ LASTING_RESOURCES = ("Table", "Bucket", "DigestSecret", "Api")
 def surface(root):
     """Of the package that is imported, and of the checkout at `root`."""
     places = [
-        *_command("syncward", typer.main.get_command(app)),
+        *_command("syncward", typer.main.get_command(build_app())),
         *_tools(),
         *_actions(),
         *_configuration(root / "docs" / "syncward.schema.json"),

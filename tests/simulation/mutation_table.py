@@ -124,7 +124,7 @@ MUTATIONS = {
     ),
     "a change of health is mailed": Mutation(
         "jobs/scheduler.py",
-        "alerts.untold_health(control, health) or ",
+        "alerts.untold_health(control, healths[sync.name]) or ",
         "",
         (Promise.DELIVERED_OR_TOLD,),
         seed=0,

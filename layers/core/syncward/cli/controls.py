@@ -127,6 +127,3 @@ def _asker(config: Path, state: Path, stack: str | None) -> "Asker":
 def _change(asker: "Asker", sync: str, action: str, content: dict[str, Any], as_json: bool, then: str) -> None:
     """It ends the command."""
     asker.ask("syncs", {"sync": sync, "action": action, "input": content}, as_json=as_json, then=then)
-
-
-COMMANDS = (pause, resume, resync, rewind, set_aside, release_lease, allow_again, undo)

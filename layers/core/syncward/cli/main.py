@@ -3,32 +3,29 @@
 import io
 import logging
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from syncward import VERSION
-from syncward.cli import approvers, config, controls, hooks, keys, secrets, state
-from syncward.cli.activity import activity
-from syncward.cli.call import call
-from syncward.cli.check import check
 from syncward.cli.console import Exit, log_to_standard_error, print_json, say
-from syncward.cli.deploy import deploy
-from syncward.cli.init import init
-from syncward.cli.look import describe, explain
-from syncward.cli.preview import preview
 from syncward.cli.reports import in_commands
-from syncward.cli.run import run
-from syncward.cli.selftest import selftest
-from syncward.cli.serve import serve
-from syncward.cli.status import status
 from syncward.core.errors import Refusal
 from syncward.core.logs import log_crash
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+_CONTROLS = ("pause", "resume", "resync", "rewind", "set-aside", "release-lease", "allow-again", "undo")
+# Each command with its module in `syncward.cli`, in the order of the help.
+_COMMANDS = {
+    "demo": "main",
+    **{name: name for name in ("init", "check", "selftest", "preview", "run", "status", "activity")},
+    **dict.fromkeys(("explain", "describe"), "look"),
+    **dict.fromkeys(_CONTROLS, "controls"),
+    **{name: name for name in ("serve", "call", "deploy")},
+}
+_GROUPS = ("hooks", "state", "secrets", "keys", "approvers", "config")
 
 
-@app.callback(invoke_without_command=True)
 def syncward(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
     """Sync customer data into Brevo, with every step on record and every write approved."""
     log_to_standard_error(logging.WARNING)
@@ -37,7 +34,6 @@ def syncward(version: Annotated[bool, typer.Option("--version", help="Print the 
         raise typer.Exit
 
 
-@app.command()
 def demo() -> None:
     """Tell the whole story on a simulated Brevo, through a real MCP client."""
     from syncward.cli.demo.story import tell_story
@@ -45,15 +41,17 @@ def demo() -> None:
     tell_story()
 
 
-_EVERYDAY = (init, check, selftest, preview, run, status, activity, explain, describe)
-for command in (*_EVERYDAY, *controls.COMMANDS, serve, call, deploy):
-    app.command()(command)
-app.add_typer(hooks.app, name="hooks")
-app.add_typer(state.app, name="state")
-app.add_typer(secrets.app, name="secrets")
-app.add_typer(keys.app, name="keys")
-app.add_typer(approvers.app, name="approvers")
-app.add_typer(config.app, name="config")
+def build_app(first_word: str | None = None) -> typer.Typer:
+    """With only the command that `first_word` names, if it names one."""
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(syncward)
+    names = [*_COMMANDS, *_GROUPS]
+    for name in [first_word] if first_word and first_word in names else names:
+        if name in _GROUPS:
+            app.add_typer(import_module(f"syncward.cli.{name}").app, name=name)
+        else:
+            app.command(name)(getattr(import_module(f"syncward.cli.{_COMMANDS[name]}"), name.replace("-", "_")))
+    return app
 
 
 def main() -> None:
@@ -61,7 +59,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="syncward")
+        build_app(next(iter(sys.argv[1:]), None))(prog_name="syncward")
     except Refusal as refusal:
         _fail(refusal.code, refusal.message)
     except OSError as error:

@@ -70,6 +70,10 @@ class Source(ABC):
         """
         return ""
 
+    def credential(self) -> str:
+        """Changes whenever `identity` might have, and makes no request. With one, `identity` is asked only then."""
+        return ""
+
     def changed_at(self) -> float | None:
         """When anything in the source last changed, if it can tell. It is asked once in a run, after the reading."""
         return None

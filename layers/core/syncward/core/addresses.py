@@ -30,6 +30,11 @@ def mailbox(text: str) -> str:
     return spellings(text)[0] if not text.isascii() else text.strip().lower()
 
 
+def has_one_spelling(address: str) -> bool:
+    """A quick test, for an address that has been cleaned. False means only that it may have more."""
+    return address.isascii() and "xn--" not in address
+
+
 def spellings(text: str) -> list[str]:
     """Each form under which a destination may have this address. The first is that of `mailbox`."""
     address = cleaned(text)

@@ -33,6 +33,7 @@ def canonical(value: object) -> bytes:
 class Digests:
     def __init__(self, secret: str) -> None:
         self._key = blake2b(secret.encode()).digest()
+        self._hashers: dict[str, blake2b] = {}  # By purpose. Copying one is quicker than keying another.
 
     def of(self, *parts: object) -> str:
         """A digest of JSON values, whatever the order of their keys."""
@@ -40,7 +41,7 @@ class Digests:
 
     def short(self, purpose: str, items: Iterable[bytes]) -> list[bytes]:
         """Ledger-sized digests of many items. Those made for different purposes are unrelated."""
-        prepared = blake2b(purpose.encode() + b"\0", key=self._key, digest_size=SHORT_BYTES)
+        prepared = self._hashers.get(purpose) or self._prepare(purpose)
         digests = []
         for item in items:
             hasher = prepared.copy()
@@ -48,15 +49,20 @@ class Digests:
             digests.append(hasher.digest())
         return digests
 
+    def short_of_text(self, purpose: str, text: str) -> bytes:
+        hasher = (self._hashers.get(purpose) or self._prepare(purpose)).copy()
+        hasher.update(text.encode())
+        return hasher.digest()
+
     def address(self, email: str) -> bytes:
-        return self.short("address", [mailbox(email).encode()])[0]
+        return self.short_of_text("address", mailbox(email))
 
     def all_of_address(self, email: str) -> list[bytes]:
         """The first release digested an address as it was spelt, so what it stored may be any of these."""
         return self.short("address", map(str.encode, spellings(email)))
 
     def erased_id(self, contact_id: object) -> bytes:
-        return self.short("erased id", [str(contact_id).encode()])[0]
+        return self.short_of_text("erased id", str(contact_id))
 
     def seal(self, text: str) -> str:
         """Make an id fit to store. A number or UUID stays readable; other text may be an address."""
@@ -78,6 +84,10 @@ class Digests:
     def key_for(self, purpose: str) -> bytes:
         """A key of 256 bits for a cipher."""
         return blake2b(f"key {purpose}".encode(), key=self._key, digest_size=32).digest()
+
+    def _prepare(self, purpose: str) -> blake2b:
+        hasher = self._hashers[purpose] = blake2b(purpose.encode() + b"\0", key=self._key, digest_size=SHORT_BYTES)
+        return hasher
 
     @cached_property
     def _cipher(self) -> "AESSIV":

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 
 import phonenumbers
 from phonenumbers import PhoneNumber, PhoneNumberType
@@ -18,6 +19,12 @@ _LONGEST_LIKELY_NATIONAL = 10  # In digits, without a trunk prefix.
 
 def read_phone(text: str, country: str | None) -> str:
     """The international form, such as +33639980001."""
+    if text.startswith("+") and (number := text.replace(" ", "")).isascii() and _is_final(number):
+        return number
+    return read_in_full(text, country)
+
+
+def read_in_full(text: str, country: str | None) -> str:
     text = re.sub(r"^00", "+", text)
     if "+" in text:
         number = _parsed(text, None)
@@ -36,6 +43,26 @@ def as_first_read(text: str, country: str) -> str | None:
     """How the first release read a number, which was always as a national one."""
     number = _parsed(re.sub(r"^00", "+", text), country)
     return _international(number) if number else None
+
+
+def _is_final(number: str) -> bool:
+    """Whether a full reading, which takes thirty times as long, would give it back unchanged."""
+    pattern = _final_form(number[1:4]) if number[1:].isdigit() else None
+    return bool(pattern and pattern.fullmatch(number))
+
+
+@cache
+def _final_form(first_digits: str) -> re.Pattern[str] | None:
+    """A country's code, and then as many digits as its numbers have, which begin with no zero or trunk prefix."""
+    codes = (int(first_digits[:length]) for length in (1, 2, 3))
+    code = next((code for code in codes if code in phonenumbers.COUNTRY_CODE_TO_REGION_CODE), None)
+    region = phonenumbers.region_code_for_country_code(code or 0)
+    plan = phonenumbers.PhoneMetadata.metadata_for_region(region)
+    if not (plan and plan.general_desc):
+        return None
+    lengths = set(plan.general_desc.possible_length) - set(plan.general_desc.possible_length_local_only)
+    digits = "|".join(f"[0-9]{{{length}}}" for length in sorted(lengths))
+    return re.compile(rf"\+{code}(?!0|{plan.national_prefix_for_parsing or 0})(?:{digits})")
 
 
 def _choose_reading(text: str, country: str) -> PhoneNumber | None:

@@ -3,9 +3,11 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 
 from syncward.core import addresses
 from syncward.core.errors import BadValue
@@ -37,6 +39,8 @@ _NUMBERS = {
     ),
     ",": re.compile(r"[+-]?((\d+,?|\d*,\d+)([eE][+-]?\d{1,4})?|[1-9]\d{0,2}((\.\d{3})+|( \d{3})+)(,\d*)?)"),
 }
+# Most numbers. They have one reading, and a float holds all their digits.
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,12}(\.[0-9]{1,2})?")
 _TIME_OF_DAY = re.compile(r"(,? |T)\d\d?:\d\d.*")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})(?:[ T,].*)?")
 _WORDED_DATES = ("%d %B %Y", "%d %b %Y", "%B %d, %Y", "%b %d, %Y", "%d-%b-%Y", "%B %d %Y", "%b %d %Y")
@@ -109,6 +113,9 @@ def comparable(value: object) -> str:
 
 def to_number(value: object, decimal: str | None = None) -> int | float:
     """A whole number that fits in 64 bits stays exact, since it may be an id."""
+    if type(value) is str and decimal != "," and _PLAIN_NUMBER.fullmatch(value):
+        plain = float(value)
+        return int(plain) if plain.is_integer() else plain
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         readings = {Decimal(value)} if Decimal(value).is_finite() else set()
     else:
@@ -199,13 +206,20 @@ def to_moment(
 
 
 def to_phone(value: object, country: str | None = None) -> str:
+    return _phone_reader()(phone_text(value), country)
+
+
+@cache
+def _phone_reader() -> Callable[[str, str | None], str]:
     from syncward.core.phones import read_phone  # Its library is slow to import.
 
-    return read_phone(phone_text(value), country)
+    return read_phone
 
 
 def phone_text(value: object) -> str:
     text = to_text(value).strip()
+    if text[1:].isdigit():
+        return text
     if re.search(r"\d[Ee]\+\d", text):
         raise BadValue("rounded_number")
     # A column saved as floats ends each number with ".0", and that zero would be read as one more digit.

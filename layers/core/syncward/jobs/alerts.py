@@ -75,7 +75,9 @@ class Alerts:
 
     def untold_configuration(self, *, loads: bool) -> list[Channel]:
         state = "ok" if loads else "broken"
-        return [channel for channel in self._channels if self._told(_CONFIGURATION, channel) != state]
+        alert = self._table.get(Alert, _CONFIGURATION) if self._channels else None
+        told = alert.told if alert else {}
+        return [channel for channel in self._channels if told.get(channel, "ok") != state]
 
     def told_configuration(self, channel: Channel, *, loads: bool) -> None:
         note_told(self._table, _CONFIGURATION, channel, "ok" if loads else "broken")

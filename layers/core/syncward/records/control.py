@@ -52,6 +52,9 @@ class Control(Record):
         body["owed"] = {name: {"by": body["requested_by"]} for name, was_asked in asked.items() if was_asked}
         return body
 
+    def concerns_scheduler(self) -> bool:
+        return True
+
     @property
     def is_queued(self) -> bool:
         """Whether a run has been asked for that no worker has taken up."""

@@ -93,6 +93,7 @@ class Cursor(Record):
     credential: str = ""
     account: str = ""
     source_identity: str = ""  # Format 1 had none.
+    source_credential: str = ""  # What that identity was found with, if the source says.
     source_tag: str = ""  # Marks this source's rows in the memory of people.
     list_id: str | None = None
 

@@ -108,6 +108,10 @@ class Lease(Record):
             body["unlogged"].append(RunSummary.model_validate(run).as_activity(body["key"], [], "").model_dump())
         return body
 
+    def concerns_scheduler(self) -> bool:
+        """What it says of health changes when it is released. A lease whose name has a tilde is no sync's."""
+        return self.token is None and not self.key.startswith("~")
+
     def is_active(self, now: float) -> bool:
         return self.token is not None and now < self.expires_at and not self.is_from_wrong_clock(now)
 

@@ -130,7 +130,7 @@ class Ledger:
             recent[key] = new_rows[key] = row
             changed += 1
             if claims:
-                claims.add(row)
+                claims.add(row, stored)
         return changed
 
     def forget(self, keys: Iterable[bytes]) -> None:
@@ -139,11 +139,11 @@ class Ledger:
 
     def owner_of_address(self, address: bytes) -> Entry | None:
         """Of several, one that is in the source, then one that has a contact, then the lowest key."""
-        return _owner(entry for entry in self._claimants(address) if entry.address == address)
+        return _owner([entry for entry in self._claimants(address) if entry.address == address])
 
     def owner_of_id(self, destination_id: str) -> Entry | None:
         claimants = self._claimants(self._number_for(destination_id).to_bytes(8, "little"))
-        return _owner(entry for entry in claimants if entry.destination_id == destination_id)
+        return _owner([entry for entry in claimants if entry.destination_id == destination_id])
 
     @cached_property
     def undelivered(self) -> dict[bytes, Undelivered]:
@@ -248,7 +248,7 @@ class Ledger:
     def _number_for(self, destination_id: str) -> int:
         if _NUMERIC_ID.fullmatch(destination_id):
             return int(destination_id)
-        return int.from_bytes(self._digests.short("id", [destination_id.encode()])[0], "little")
+        return int.from_bytes(self._digests.short_of_text("id", destination_id), "little")
 
     @cached_property
     def _sealed_ids(self) -> dict[str, str]:
@@ -316,12 +316,13 @@ class Ledger:
         return filter(None, map(self.get, self._claims.keys_of(claim)))
 
 
-def _owner(entries: Iterator[Entry]) -> Entry | None:
-    # Not by the order of writing, which a reload forgets.
-    def rank(entry: Entry) -> tuple[bool, bool, bytes]:
-        return entry.presence is not Presence.PRESENT, not entry.destination_id, entry.key
+def _owner(entries: list[Entry]) -> Entry | None:
+    return min(entries, key=_rank) if entries else None
 
-    return min(entries, key=rank, default=None)
+
+def _rank(entry: Entry) -> tuple[bool, bool, bytes]:
+    """Not by the order of writing, which a reload forgets."""
+    return entry.presence is not Presence.PRESENT, not entry.destination_id, entry.key
 
 
 def _without_tombstones(rows: Bytes) -> Bytes:

@@ -23,6 +23,7 @@ class PackedRows:
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
         self._shift = MOST_BITS - FIRST_BITS
         self._count = 0
+        self._room = MAX_ROWS_PER_BUCKET << FIRST_BITS
 
     def make_room(self, count: int) -> None:
         """For that many rows in all. Asking ahead of a large load spares moving its rows."""
@@ -31,6 +32,7 @@ class PackedRows:
             shift = max(0, shift - 2)
         if shift == self._shift:
             return
+        self._room = MAX_ROWS_PER_BUCKET << (MOST_BITS - shift)
         earlier, self._buckets, self._shift = self._buckets, defaultdict(bytearray), shift
         while earlier:
             self._append(earlier.popitem()[1])
@@ -40,6 +42,9 @@ class PackedRows:
         self._count += len(packed) // self._width
         self.make_room(self._count)
         self._append(packed)
+
+    def __bool__(self) -> bool:
+        return self._count > 0
 
     def get(self, key: bytes) -> bytes | None:
         bucket = self._buckets[(key[0] << 16 | key[1] << 8 | key[2]) >> self._shift]
@@ -61,16 +66,25 @@ class PackedRows:
 
     def starting_with(self, prefix: bytes) -> list[bytes]:
         bucket = self._buckets[(prefix[0] << 16 | prefix[1] << 8 | prefix[2]) >> self._shift]
-        rows = []
-        at = bucket.find(prefix)
-        while at >= 0:
-            if not at % self._width:
-                rows.append(bytes(bucket[at : at + self._width]))
-            at = bucket.find(prefix, at + 1)
-        return rows
+        return rows_starting_with(prefix, bucket, self._width) if bucket.find(prefix) >= 0 else []
 
-    def put(self, row: bytes) -> None:
-        self.put_all((row,))
+    def put(self, row: bytes, *, replace: bool = True) -> bytes | None:
+        """Returns the row that had its key before."""
+        key, width = row[: self._key_bytes], self._width
+        bucket = self._buckets[(key[0] << 16 | key[1] << 8 | key[2]) >> self._shift]
+        at = bucket.find(key)
+        while at > 0 and at % width:
+            at = bucket.find(key, at + 1)
+        if at < 0:
+            bucket += row
+            self._count += 1
+            if self._count > self._room:
+                self.make_room(self._count)
+            return None
+        earlier = bytes(bucket[at : at + width])
+        if replace:
+            bucket[at : at + width] = row
+        return earlier
 
     def put_all(self, rows: Iterable[bytes]) -> None:
         width, key_bytes, buckets, shift = self._width, self._key_bytes, self._buckets, self._shift
@@ -106,3 +120,13 @@ class PackedRows:
 
 def rows_of(packed: Bytes, width: int) -> Iterator[bytes]:
     return map(itemgetter(0), struct.iter_unpack(f"{width}s", packed))
+
+
+def rows_starting_with(prefix: bytes, packed: bytes | bytearray, width: int) -> list[bytes]:
+    rows = []
+    at = packed.find(prefix)
+    while at >= 0:
+        if not at % width:
+            rows.append(bytes(packed[at : at + width]))
+        at = packed.find(prefix, at + 1)
+    return rows

@@ -87,11 +87,11 @@ class People:
 
     def which_may_have_withdrawn(self, keys: list[bytes]) -> list[int]:
         """Their places among `keys`. It spares a digest of every other record's address."""
-        rows = self._withdrawals.all()
         if self._indexed_version != self._withdrawals.version:
+            rows = self._withdrawals.all()
             self._withdrawn_keys.put_all(row[_KEY] for row in rows if row[_SOURCE] == self._source)
             self._indexed_version = self._withdrawals.version
-        if not any(self._withdrawn_keys.buckets()):
+        if not self._withdrawn_keys:
             return []
         return [number for number, found in enumerate(self._withdrawn_keys.get_all(keys)) if found]
 
@@ -99,6 +99,9 @@ class People:
         """The sources in which someone at this address has said no, and not yes since."""
         rows = self._withdrawals.starting_with(address)
         return {row[_SOURCE] for row in rows if row[_CHANNEL_AT] == channel and row[-1] != Withdrawal.OVERRULED}
+
+    def remembers(self, address: bytes) -> bool:
+        return bool(self._contacts.starting_with(address) or self._withdrawals.starting_with(address))
 
     def has_had_contact(self, address: bytes, key: bytes) -> bool:
         """That record of this source."""

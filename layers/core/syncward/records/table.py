@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 import orjson
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
+from syncward.core.clock import DAY
 from syncward.core.errors import Refusal, StoreUnavailable, invalid
 from syncward.platform.ports import Platform
 from syncward.platform.store import Conflict, Row, Write
@@ -49,6 +50,22 @@ class Record(Part):
 
     def discard_after(self) -> float | None:
         return None
+
+    def concerns_scheduler(self) -> bool:
+        """Whether saving it may change what is due for the sync that is its key, or that sync's health."""
+        return False
+
+
+class ChangeNote(Record):
+    """Tells the scheduler to look at those syncs. It is saved in the same write as the change, so none is missed."""
+
+    partition = "changed"
+
+    syncs: list[str]
+    at: float
+
+    def discard_after(self) -> float:
+        return self.at + DAY  # A scheduler that was away for longer looks at every sync.
 
 
 R = TypeVar("R", bound=Record)
@@ -97,6 +114,9 @@ class Table:
         stamp = self.platform.random_hex(6)
         writes = [Write(record.partition, record.key, _expected(record), _encode(record, stamp)) for record in records]
         writes += [Write(record.partition, record.key, _expected(record), None) for record in delete]
+        if syncs := sorted({record.key for record in (*records, *delete) if record.concerns_scheduler()}):
+            note = ChangeNote(key=f"{self.clock.now():.3f}-{stamp}", syncs=syncs, at=self.clock.now())
+            writes.append(Write(note.partition, note.key, None, _encode(note, stamp)))
         try:
             self._commit(writes)
         except Conflict:

@@ -1,5 +1,6 @@
 """The syncs that exist: the operator's, and those that an agent defined and a person approved."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from syncward.core.callers import Caller, out_of_reach
 from syncward.core.definition import SyncDefinition
 from syncward.core.errors import Refusal, unknown
 from syncward.core.models import parse
-from syncward.records.control import Control
+from syncward.records.control import Control, get_control
 from syncward.records.table import Table
 from syncward.sync.validation import Validated, validate
 
@@ -117,6 +118,17 @@ class Syncs:
         syncs = {name: self._defined_by_agent(control) for name, control in controls.items() if control.definition}
         syncs |= {name: Sync(name, written, self._config) for name, written in self._config.syncs.items()}
         return [(syncs[name], controls.get(name) or Control(key=name)) for name in sorted(syncs)]
+
+    def named(self, names: Iterable[str]) -> list[tuple[Sync, Control]]:
+        """Like `all`, for those of the names that are syncs."""
+        found = []
+        for name in sorted(names):
+            control = get_control(self._table, name)
+            if name in self._config.syncs:
+                found.append((Sync(name, self._config.syncs[name], self._config), control))
+            elif control.definition:
+                found.append((self._defined_by_agent(control), control))
+        return found
 
     def _defined_by_agent(self, control: Control) -> Sync:
         """One that no longer parses, say for a time zone that has gone, must not take the others with it."""

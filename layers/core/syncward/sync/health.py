@@ -1,5 +1,6 @@
-"""How a sync is doing. It needs only the lease and the control, which a tick reads anyway."""
+"""How a sync is doing. It needs only the lease and the control."""
 
+import math
 from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -34,7 +35,7 @@ def health_of(definition: SyncDefinition, control: Control, lease: Lease | None,
 
 def why_stale(definition: SyncDefinition, control: Control, lease: Lease | None, now: float) -> str | None:
     """With what to do about it."""
-    if _has_missed_its_schedule(definition, control, lease, now):
+    if now > _misses_schedule_at(definition, control, lease, now):
         return "It has missed its schedule. Call syncs_run, and have the operator check the scheduler and the worker."
     if has_stalled(control, lease, now):
         return (
@@ -45,10 +46,10 @@ def why_stale(definition: SyncDefinition, control: Control, lease: Lease | None,
             f"The provider has dropped its webhooks for {', '.join(control.lost_webhooks)}, so changes wait for a "
             "run. Have the operator run `syncward hooks install`."
         )
-    hours, changed_at = definition.max_source_age_hours, lease.source_changed_at if lease else None
-    if hours and changed_at is not None and now - changed_at > hours * HOUR:
+    if now > _source_is_old_at(definition, lease):
+        assert lease and lease.source_changed_at is not None
         return (
-            f"At its last run, the source had not changed since {iso(changed_at)}, which is more than "
+            f"At its last run, the source had not changed since {iso(lease.source_changed_at)}, which is more than "
             "`max_source_age_hours` ago. Check whatever should update it, and then call syncs_run."
         )
     return None
@@ -62,12 +63,24 @@ def has_stalled(control: Control, lease: Lease | None, now: float) -> bool:
     return now - max(control.owed_since, progressed_at) > STALLED_SECONDS
 
 
-def _has_missed_its_schedule(definition: SyncDefinition, control: Control, lease: Lease | None, now: float) -> bool:
-    """Whether two ticks, and an hour after the second, have passed without a complete run."""
+def may_go_stale_at(definition: SyncDefinition, control: Control, lease: Lease | None, now: float) -> float:
+    """For a sync that owes no work: the next moment at which time alone can change its health."""
+    deadlines = (_misses_schedule_at(definition, control, lease, now), _source_is_old_at(definition, lease))
+    return min((at for at in deadlines if at >= now), default=math.inf)
+
+
+def _source_is_old_at(definition: SyncDefinition, lease: Lease | None) -> float:
+    if not (definition.max_source_age_hours and lease) or lease.source_changed_at is None:
+        return math.inf
+    return lease.source_changed_at + definition.max_source_age_hours * HOUR
+
+
+def _misses_schedule_at(definition: SyncDefinition, control: Control, lease: Lease | None, now: float) -> float:
+    """When two ticks, and an hour after the second, have passed without a complete run."""
     if not definition.schedule:
-        return False
+        return math.inf
     last_complete_at = lease.last_complete_at if lease else None
     tick = max(last_complete_at or 0, control.scheduled_since or now)
     for _ in range(2):
         tick = next_tick(definition.schedule, definition.time_zone, min(tick, now))
-    return now > tick + GRACE_SECONDS
+    return tick + GRACE_SECONDS

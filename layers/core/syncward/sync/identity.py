@@ -44,6 +44,11 @@ class Identity:
         collection = [side.setting("table"), side.setting("object"), self._sync.definition.key]
         return self._digests.of("source", location["type"], opened.identity() or location, collection)
 
+    def source_credential(self, opened: Source) -> str:
+        """While this stays the same, so does `source`. Empty if the source cannot promise that."""
+        credential = opened.credential()
+        return credential and self._digests.of("source credential", credential, self.source_settings())
+
     def key_salt(self, cursor: Cursor, source: str) -> str:
         """The same id in another system is another person, so the salt changes with the source's identity."""
         side = self._sync.definition.source

@@ -95,7 +95,7 @@ class Mapping:
         return text.strip().lower() if self._keyed_by_address else text
 
     def key_digest(self, source_key: object) -> bytes:
-        return self._digests.short(self.keyed_by, [self.key_text(source_key).encode()])[0]
+        return self._digests.short_of_text(self.keyed_by, self.key_text(source_key))
 
     def map(self, scope: str, page: Page) -> MappedPage:
         count = len(page.rows)
@@ -103,7 +103,7 @@ class Mapping:
         columns = dict(zip(self.source_fields, source_columns, strict=False))
         mapped = [_map_field(rule, columns, count) for rule in self._rules.values()]
         if self.address_at is not None:
-            mapped[self.address_at] = [to_text(value).strip().lower() for value in mapped[self.address_at]]
+            mapped[self.address_at] = list(map(str.lower, map(str.strip, _texts(mapped[self.address_at]))))
         problems = dict(page.problems)
         left_out = self._left_out(page, columns, mapped, problems)
         key_texts, keyless = self._key_texts(scope, page, columns, problems)
@@ -210,6 +210,10 @@ class Mapping:
                     problems.setdefault(row, BadValue("value_too_long", name))
 
 
+def _texts(column: Sequence[Any]) -> Sequence[str]:
+    return column if set(map(type, column)) <= {str} else list(map(to_text, column))
+
+
 def _compiled(requirements: Sequence[Requirement]) -> Tests:
     return [(part.fields, part.compile()) for part in requirements]
 
@@ -265,7 +269,7 @@ def consents_in(rule: ConsentRule | None, columns: Columns) -> list[Consent] | N
         found = {meanings.get(comparable(item)) for item in items_in(text.strip()) or ()}
         return "withdrawn" if "withdrawn" in found else "subscribed" if "subscribed" in found else "unasked"
 
-    return list(map(meaning_of, map(to_text, columns[rule.field])))
+    return list(map(meaning_of, _texts(columns[rule.field])))
 
 
 def _map_field(rule: FieldRule, columns: Columns, count: int) -> Sequence[Any]:

@@ -38,6 +38,7 @@ class OpenSync:
         self.cursor = stored or Cursor(key=sync.name, started_at=runtime.now())
         self.ledger = Ledger(runtime.platform, runtime.digests, self.cursor)
         self.takes_people = sync.destination.takes_people
+        self._list_id = sync.destination.mailing_list
         self.is_guarded = self.takes_people or sync.destination.takes_opt_outs
         self.records_read = 0
         self.has_progressed = False  # Its work has done something that the next slice need not do again.
@@ -98,10 +99,10 @@ class OpenSync:
 
     def membership_of(self, contact_id: str | None) -> bytes | None:
         """Stands for that contact's place on the sync's list, in the memory of people."""
-        list_id = self.sync.destination.mailing_list
+        list_id = self._list_id
         if not (list_id and contact_id):
             return None
-        return self.runtime.digests.short("membership", [f"{list_id}\0{contact_id}".encode()])[0]
+        return self.runtime.digests.short_of_text("membership", f"{list_id}\0{contact_id}")
 
     @cached_property
     def filled_lists(self) -> FilledLists:
@@ -216,6 +217,7 @@ class OpenSync:
             self._remember_format_1_contacts(keys_still_count=cursor.keyed_by == keyed_by)
         cursor.source = identity.source_settings()
         cursor.source_identity = self._source_identity
+        cursor.source_credential = identity.source_credential(self.source)
         cursor.mapping = identity.mapping()
         cursor.keyed_by = keyed_by
 
@@ -380,7 +382,10 @@ class OpenSync:
 
     @cached_property
     def _source_identity(self) -> str:
+        credential = self._identity.source_credential(self.source)
+        if credential and credential == self.cursor.source_credential:
+            return self.cursor.source_identity
         return self._identity.source(self.source)
 
     def _digest_number(self, number: object) -> bytes:
-        return self.runtime.digests.short("number", [str(number).encode()])[0][: len(NO_NUMBER)]
+        return self.runtime.digests.short_of_text("number", str(number))[: len(NO_NUMBER)]

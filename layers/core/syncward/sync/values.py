@@ -20,6 +20,8 @@ ADDRESS_CHANGES = "address_changes"
 LIST_REMOVALS = "list_removals"  # From a list whose filter the record no longer passes. They count as removals.
 LIST_EXITS = "list_exits"  # For want of consent. These are counted too, but never wait.
 
+LIST_JOINS = "list_joins"  # No guard counts these.
+
 # In place of a reason for skipping: the destination refused these values, and they are not to be sent again yet.
 PUT_OFF = "put_off"
 
@@ -126,6 +128,8 @@ class Candidate(Immutable, frozen=True):
 
     @property
     def withdrawn_channels(self) -> list[Channel]:
+        if "withdrawn" not in (self.consent, self.sms_consent):
+            return []
         consents = ((Channel.EMAIL, self.consent), (Channel.SMS, self.sms_consent))
         return [channel for channel, consent in consents if consent == "withdrawn"]
 
@@ -172,10 +176,12 @@ def effects_of(decision: Decision) -> list[str]:
     write, is_removal = decision.write, decision.record.purpose == "missing"
     if not write:
         return []
+    if not (write.found or write.leave or write.delete):
+        return [LIST_JOINS] if write.join else []
     removed = write.leave if is_removal else filter_exits(decision)
     existed = write.found is not None and decision.op != "insert"
     happens = {
-        "list_joins": write.join,
+        LIST_JOINS: write.join,
         BLOCKLISTINGS: existed and (write.blocklist or write.blocklist_sms),
         LIST_EXITS: len(write.leave) > len(removed),
         ADDRESS_CHANGES: existed and ADDRESS_FIELD in write.values,

@@ -17,7 +17,8 @@ class Needs(NamedTuple):
 
     @property
     def partitions(self) -> tuple[str, ...]:
-        """With those that are saved in the same write as a proposal or a lease."""
+        """With those that are saved in the same write as a proposal, a lease or a control."""
         logs = ("activity",) if {"proposal", "lease"}.intersection(self.writes) else ()
+        notes = ("changed",) if {"control", "lease"}.intersection(self.writes) else ()
         undo = ("undoable", "undo_part", "undo_expiry") if self.undo_values else ()
-        return (*self.writes, *logs, *undo, *(("failures",) if self.ends_proposals else ()))
+        return (*self.writes, *logs, *notes, *undo, *(("failures",) if self.ends_proposals else ()))

@@ -38,7 +38,7 @@ def to_found(reply: dict[str, Any], fields: dict[str, FieldSpec]) -> Found:
     values = {ADDRESS_FIELD: (reply.get("email") or "").lower()}
     for name, value in (reply.get("attributes") or {}).items():
         if (spec := fields.get(name)) and not is_blank(value):
-            values[name] = _as_sent(value, spec)
+            values[name] = str(value) if spec.type == "text" else _as_sent(value, spec)
     return Found(
         id=str(reply["id"]),
         values=values,
@@ -60,6 +60,4 @@ def _as_sent(value: Any, spec: FieldSpec) -> Any:
             return sorted(value) if isinstance(value, list) else [value]
         case "category" if isinstance(value, str):  # A single read gives the label, and a listing the number.
             return (spec.options or {}).get(value.casefold(), value)
-        case "text":
-            return str(value)
     return value

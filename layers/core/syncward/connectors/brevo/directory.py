@@ -91,7 +91,9 @@ class Directory:
         """Those of the addresses that have become contacts. None was one at `since`, by Brevo's clock."""
         unread = set(addresses)
         if self._mirror is not None:
-            self._mirror.catch_up()
+            if len(unread) > CONTACTS_PER_PAGE:  # Or the next listing would have most of them again.
+                self._count_and_newest()
+            self._mirror.catch_up(not_before=self.latest_creation)
             contacts = (self._mirror.by_value(ADDRESS_FIELD, address) for address in unread)
             return {contact.values[ADDRESS_FIELD]: contact for contact in contacts if contact}
         found: dict[str, Found] = {}

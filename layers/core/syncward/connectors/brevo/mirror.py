@@ -55,11 +55,15 @@ class Mirror:
     def forget(self, contact_id: str) -> None:
         self._packed.pop(contact_id, None)
 
-    def catch_up(self) -> set[str | None]:
-        """Read the contacts that have changed since the last time, and return their ids. At first that is all."""
+    def catch_up(self, not_before: float = 0) -> set[str | None]:
+        """Read the contacts that have changed since the last time, and return their ids. At first that is all.
+
+        `not_before` is a time that Brevo has already shown. It spares the next listing what changed until then.
+        """
         for _ in range(LISTING_ATTEMPTS):
             changed = self._read_changes()
             if changed is not None:
+                self._complete_until = max(self._complete_until, not_before)
                 return changed
         message = "Contacts are being deleted in Brevo so fast that they cannot be listed. Try again later."
         raise ProviderError(Fault.CONNECTION, message, reason="in_doubt")

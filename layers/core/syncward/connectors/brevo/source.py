@@ -31,6 +31,9 @@ class ContactSource(Source):
     def identity(self) -> str:
         return account_of(self._brevo)
 
+    def credential(self) -> str:
+        return self._brevo.api_key  # Asking for the account at every run would use up an hourly allowance.
+
     def scopes(self) -> list[str]:
         return [self._settings.object]
 

@@ -7,7 +7,6 @@ from itertools import repeat
 from syncward.connectors.batches import send_in_halves
 from syncward.connectors.context import Context
 from syncward.connectors.destinations import Destination, Write, WriteResult, WriteResults
-from syncward.connectors.transport import Throttled, encode, exchange, persist, retry_after
 from syncward.core.errors import BadValue, Fault, ProviderError
 
 PROVIDER = "The HTTP destination"
@@ -37,6 +36,9 @@ class HttpDestination(Destination):
 
     def _post(self, writes: Sequence[Write]) -> bool:
         """False if the endpoint refuses these records."""
+        # A run with nothing to send is spared the import of httpx.
+        from syncward.connectors.transport import Throttled, encode, exchange, persist, retry_after
+
         context = self._context
         body = encode({"records": [write.values for write in writes]})
         # Random, not made from the body: values that change and then change back must be stored again.

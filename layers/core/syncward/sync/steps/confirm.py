@@ -68,6 +68,9 @@ def _after_refusal(decision: Decision, problem: BadValue, rules: Rules) -> Confi
 def _check_values(decision: Decision, found: Found, rules: Rules) -> Decision:
     write, record = decision.write, decision.record
     assert write
+    takes_away = write.leave or write.blocklist or write.blocklist_sms
+    if not takes_away and write.values.items() <= found.values.items() and set(write.join) <= set(found.lists):
+        return decision.replace(contact=found, written=True)
     undone = {
         JOINS_LIST: not set(write.join) <= set(found.lists),
         LEAVES_LIST: not set(write.leave).isdisjoint(found.lists),

@@ -45,6 +45,7 @@ class Conversion:
         self._destination = destination
         self._names = list(sync.definition.fields)
         self._people = sync.destination.takes_people
+        self._sms_field = sync.destination.sms_field
 
     def convert(self, page: MappedPage, compared: Compared, scope: bytes) -> tuple[list[Candidate], list[Decision]]:
         """The records that go on, and those that have failed here."""
@@ -137,7 +138,7 @@ class Conversion:
     def convert_allowed(self, page: MappedPage, row: int) -> Converted:
         """Only a subscriber's SMS number is written, so nobody else's can fail their record."""
         is_allowed = page.sms_consent_of(row) == "subscribed"
-        return self.convert_row(page.rows[row], without=None if is_allowed else self._sync.destination.sms_field)
+        return self.convert_row(page.rows[row], without=None if is_allowed else self._sms_field)
 
     def _candidate(self, page: MappedPage, row: int, known: Entry | None, scope: bytes) -> Candidate:
         values, problem, dropped = self.convert_allowed(page, row)
@@ -156,7 +157,7 @@ class Conversion:
         )
 
     def _number_in(self, row: tuple[Any, ...], values: dict[str, Any]) -> object:
-        name = self._sync.destination.sms_field
+        name = self._sms_field
         if name in values or name not in self._names:
             return values.get(name or "")
         at = self._names.index(name)

@@ -59,7 +59,7 @@ class Guard:
         """Returns what may be written of them, and those of which nothing may."""
         if not self._sync.is_guarded:
             return writes, []
-        for decision in writes:
+        for decision in filter(_is_to_someone_who_exists, writes):
             for kind, address in guarded_changes_in(decision):
                 self._note(scope, decision, kind, address)
         if ends_pass:
@@ -67,7 +67,7 @@ class Guard:
             for kind in KINDS:
                 if kind not in self._sync.cursor.holds and not self._may_grow(kind):
                     self.release_if_few(kind, ("waiting",))
-        decisions = list(map(self._allowed_part, writes))
+        decisions = [self._allowed_part(one) if _is_to_someone_who_exists(one) else one for one in writes]
         return [one for one in decisions if one.write], [one for one in decisions if not one.write]
 
     def read_again(self, scope: str, keys: Iterable[bytes]) -> None:
@@ -179,6 +179,10 @@ def guarded_changes_in(decision: Decision) -> Iterator[tuple[str, str]]:
         yield ADDRESS_CHANGES, record.address.hex()
     if exits := filter_exits(decision):
         yield LIST_REMOVALS, ",".join(exits)
+
+
+def _is_to_someone_who_exists(decision: Decision) -> bool:
+    return decision.write is not None and decision.write.found is not None
 
 
 def _broken_exchanges(allowed: list[Decision]) -> list[Decision]:

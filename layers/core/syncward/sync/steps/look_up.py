@@ -5,7 +5,7 @@ from functools import cache, partial
 from itertools import repeat
 
 from syncward.connectors.destinations import ADDRESS_FIELD, Found, Lookup
-from syncward.core.addresses import spellings
+from syncward.core.addresses import has_one_spelling, spellings
 from syncward.records.entries import NO_ADDRESS, Entry, State
 from syncward.records.people import Channel, Filled, Withdrawal
 from syncward.sync.open_sync import OpenSync
@@ -52,9 +52,10 @@ def overtaken(sync: OpenSync, written: list[Decision]) -> set[bytes]:
 
 def at_their_own_address(decisions: list[Decision]) -> list[Candidate]:
     """Withdrawals whose contact got another address at the destination. Another contact may have the record's."""
-    tokens = {decision.record.token for decision in decisions}
+    withdrawals = [decision for decision in decisions if decision.record.withdrawn_channels]
+    tokens = {decision.record.token for decision in decisions} if withdrawals else set()
     records = []
-    for decision in decisions:
+    for decision in withdrawals:
         record, contact = decision.record, decision.contact
         address = record.values.get(ADDRESS_FIELD)
         is_due = any(channel not in record.history.sent for channel in record.withdrawn_channels)
@@ -152,7 +153,7 @@ def _with_other_holders(record: Candidate, holders: list[Holder]) -> Candidate:
 def _under_any_spelling(sync: OpenSync, record: Candidate, found: Found | None) -> Found | None:
     """A destination may tell a domain's two forms apart. Of two contacts for one mailbox, an opt-out counts."""
     address = record.values.get(ADDRESS_FIELD)
-    if not address or (found and record.known and found.id == record.known.destination_id):
+    if not address or has_one_spelling(address) or (found and record.known and found.id == record.known.destination_id):
         return found
     others = [spelling for spelling in spellings(address) if spelling != address]
     if not (others and _is_worth_asking(record)):
@@ -173,6 +174,8 @@ def _contact_was_erased(sync: OpenSync, record: Candidate) -> bool:
 
 def _history_of(sync: OpenSync, record: Candidate, found: Found | None) -> History:
     people, known = sync.people, record.known
+    if not (known or found or people.remembers(record.address)):  # A stranger, as everyone in a first load is.
+        return History(address=record.address)
     # The address that the contact was delivered under. It differs from the record's if that has just changed.
     address = known.address if known and found and _is_contact_of(sync, known, found) else record.address
     addresses = {address, record.address}

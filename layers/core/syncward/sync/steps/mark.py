@@ -1,5 +1,8 @@
 """Part of writing: enter in the ledger what is about to be sent, so that a successor knows what to check."""
 
+from collections.abc import Iterable
+from itertools import groupby
+
 from syncward.connectors.destinations import ADDRESS_FIELD, Write
 from syncward.records.entries import Entry, Transition
 from syncward.records.people import Filled
@@ -10,7 +13,7 @@ from syncward.sync.values import Decision
 def mark_in_doubt(sync: OpenSync, decisions: list[Decision]) -> bool:
     """True if the ledger did not say so already."""
     if sync.takes_people:
-        return sum([_mark_person(sync, decision) + _mark_lists(sync, decision) for decision in decisions]) > 0
+        return sum([_mark_people(sync, some, are_new) for are_new, some in groupby(decisions, _is_plain_creation)]) > 0
     creates = [one.entry for one in decisions if one.entry and one.op == "insert"]
     updates = [one.entry for one in decisions if one.entry and one.op != "insert"]
     return sync.ledger.move(Transition.BEGIN_CREATE, creates) + sync.ledger.move(Transition.BEGIN_UPDATE, updates) > 0
@@ -21,6 +24,20 @@ def mark_as_unsent(sync: OpenSync, decision: Decision) -> None:
     assert decision.entry
     mark_in_doubt(sync, [decision.replace(entry=decision.entry.replace(added=True))])
     sync.cursor.live_in_flight = None
+
+
+def _is_plain_creation(decision: Decision) -> bool:
+    """There is no contact and no entry yet, so there is nothing else to put in doubt."""
+    record, write = decision.record, decision.write
+    is_new = decision.op == "insert" and not (record.known or record.replaces or record.exchange or record.problem)
+    return is_new and write is not None and not write.found
+
+
+def _mark_people(sync: OpenSync, decisions: Iterable[Decision], are_plain_creations: bool) -> int:
+    if are_plain_creations:  # All at once, since a first load has nothing else.
+        entries = [_before_confirmation(one.entry, None, one.write) for one in decisions if one.entry and one.write]
+        return sync.ledger.move(Transition.BEGIN_CREATE, entries)
+    return sum(_mark_person(sync, decision) + _mark_lists(sync, decision) for decision in decisions)
 
 
 def _mark_person(sync: OpenSync, decision: Decision) -> int:

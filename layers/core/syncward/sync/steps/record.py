@@ -14,6 +14,7 @@ from syncward.sync.values import PUT_OFF, Candidate, Decision, effects_of
 
 MAX_FINDINGS = 20
 
+_AMEND = Transition.AMEND  # Reading an enum's member is slow, and every record is held against this one.
 _REMOVAL_REFUSED = "The destination did not take some contacts off the list. The next run tries again."
 
 
@@ -76,11 +77,11 @@ class Recorder:
         if sync.takes_people:
             remember(sync, decision)
         clear_guarded_changes(sync, decision)
-        if decision.written:
-            self._summary.effects.update(effects_of(decision))
+        for effect in effects_of(decision) if decision.written else ():
+            self._summary.effects[effect] += 1
         for notice in decision.notices:
             self._notice(scope, record, notice)
-        if decision.transition is Transition.AMEND and (decision.written or not decision.write):
+        if decision.transition is _AMEND and (decision.written or not decision.write):
             self._amend(decision)
         if record.problem:
             if record.purpose == "consent":

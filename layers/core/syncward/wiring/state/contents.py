@@ -15,7 +15,7 @@ CARRIED = (
 )
 # These are about one installation, or last for minutes. Values kept for an undo must not outlive their days in a file.
 LEFT_BEHIND = (
-    *("pace", "heartbeat", "parked", "link_request", "hint", "webhooks", "transfer"),
+    *("pace", "heartbeat", "agenda", "changed", "parked", "link_request", "hint", "webhooks", "transfer"),
     *("undoable", "undo_part", "undo_expiry"),
     *("enrolment", "oauth_code", "oauth_tally", "sign_in", "sign_in_link"),
 )
