@@ -66,6 +66,8 @@ def to_text(value: object) -> str:
 
 def to_text_field(value: object) -> str:
     """For a field that holds text, where a code must not arrive as some tool spelt it on the way."""
+    if type(value) is str and value[-1:].isalpha():  # Neither a number nor a list in quotes.
+        return value
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return str(int(value))
     text = to_text(value)

@@ -65,6 +65,8 @@ class PackedRows:
         return rows
 
     def starting_with(self, prefix: bytes) -> list[bytes]:
+        if not self._count:
+            return []
         bucket = self._buckets[(prefix[0] << 16 | prefix[1] << 8 | prefix[2]) >> self._shift]
         return rows_starting_with(prefix, bucket, self._width) if bucket.find(prefix) >= 0 else []
 

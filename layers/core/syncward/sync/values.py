@@ -176,7 +176,7 @@ def effects_of(decision: Decision) -> list[str]:
     write, is_removal = decision.write, decision.record.purpose == "missing"
     if not write:
         return []
-    if not (write.found or write.leave or write.delete):
+    if decision.op == "insert" and not (write.leave or write.delete):
         return [LIST_JOINS] if write.join else []
     removed = write.leave if is_removal else filter_exits(decision)
     existed = write.found is not None and decision.op != "insert"

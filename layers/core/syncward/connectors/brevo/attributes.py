@@ -37,8 +37,12 @@ def to_found(reply: dict[str, Any], fields: dict[str, FieldSpec]) -> Found:
     """Keep only `fields`, spelt as we would send them, so that equal values compare equal."""
     values = {ADDRESS_FIELD: (reply.get("email") or "").lower()}
     for name, value in (reply.get("attributes") or {}).items():
-        if (spec := fields.get(name)) and not is_blank(value):
-            values[name] = str(value) if spec.type == "text" else _as_sent(value, spec)
+        spec = fields.get(name)
+        if spec and spec.type == "text" and type(value) is str:  # Most are, and need no call.
+            if value.strip():
+                values[name] = value
+        elif spec and not is_blank(value):
+            values[name] = _as_sent(value, spec)
     return Found(
         id=str(reply["id"]),
         values=values,
@@ -60,4 +64,6 @@ def _as_sent(value: Any, spec: FieldSpec) -> Any:
             return sorted(value) if isinstance(value, list) else [value]
         case "category" if isinstance(value, str):  # A single read gives the label, and a listing the number.
             return (spec.options or {}).get(value.casefold(), value)
+        case "text":
+            return str(value)
     return value

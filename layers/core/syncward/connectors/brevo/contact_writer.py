@@ -185,6 +185,8 @@ def _can_update_by_import(write: Write, contact: Found) -> bool:
 
 def _rest_of(write: Write, contact: Found) -> Write | None:
     """What an import has left undone. It drops booleans, for one."""
+    if not write.leave and write.join == contact.lists and write.values.items() <= contact.values.items():
+        return None
     values = {name: value for name, value in write.values.items() if contact.values.get(name) != value}
     join = [list_id for list_id in write.join if list_id not in contact.lists]
     leave = [list_id for list_id in write.leave if list_id in contact.lists]
@@ -199,7 +201,11 @@ def _row(address: str, write: Write) -> Row:
 
 def _attributes(write: Write) -> dict[str, Any]:
     """Brevo ignores null, and clears on an empty string."""
-    return {name: "" if value is None else value for name, value in write.values.items() if name != ADDRESS_FIELD}
+    attributes = write.values.copy()
+    attributes.pop(ADDRESS_FIELD, None)
+    if None in attributes.values():
+        return {name: "" if value is None else value for name, value in attributes.items()}
+    return attributes
 
 
 def _problem_in(error: BrevoError, write: Write) -> BadValue:

@@ -34,11 +34,12 @@ class Mirror:
 
     def by_id(self, contact_id: str | None) -> Found | None:
         packed = self._packed.get(contact_id)
-        return Found(*orjson.loads(packed)) if packed else None
+        return Found._make(orjson.loads(packed)) if packed else None
 
     def by_value(self, field: str, value: object) -> Found | None:
         """By address or by phone."""
-        contact = self.by_id(self._ids[field].get(value)) if value and field in self._ids else None
+        contact_id = self._ids[field].get(value) if value and field in self._ids else None
+        contact = self.by_id(contact_id) if contact_id else None
         # Old values stay in the index, so check that the contact still has this one.
         return contact if contact and contact.values.get(field) == value else None
 
