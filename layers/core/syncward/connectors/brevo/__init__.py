@@ -1,1 +1,1 @@
-"""Brevo: declared actions, and contacts, products and orders as destinations."""
+"""Brevo: declared actions, queries, contacts as a source, and contacts, products, orders and events as destinations."""

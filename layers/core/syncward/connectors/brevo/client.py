@@ -106,6 +106,14 @@ class Brevo:
             self.context.budget, "Brevo", lambda: self._once(method, path, query, body), repeatable=repeatable
         )
 
+    def delete(self, path: str, **query: Any) -> None:
+        """What is gone already is no error."""
+        try:
+            self.send("DELETE", path, **query)
+        except BrevoError as error:
+            if error.fault is not Fault.ALREADY_DONE:
+                raise
+
     def _once(self, method: str, path: str, query: dict[str, Any], body: object) -> Any:
         headers = {"api-key": self.api_key, "accept": "application/json", "content-type": "application/json"}
         rate_limiter = self._rate_limiter(f"{method} {path}")

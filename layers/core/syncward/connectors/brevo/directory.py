@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from syncward.connectors.brevo.attributes import to_found
-from syncward.connectors.brevo.by_id import ContactsById
-from syncward.connectors.brevo.client import Brevo, BrevoError, segment
+from syncward.connectors.brevo.by_id import ContactsById, holder_of
+from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.mirror import Mirror
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, Reply, contact_pager, moment_of, timestamp
 from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec, Found, Lookup
-from syncward.core.errors import Fault
 
 FEW_REQUESTS = 3  # Up to this many, just ask: pricing a listing would take as many requests.
 SECONDS_PER_PAGE = 0.3  # A guess, to tell whether a listing fits in the time left.
@@ -18,16 +17,6 @@ SECONDS_PER_PAGE = 0.3  # A guess, to tell whether a listing fits in the time le
 def listing_is_cheaper(brevo: Brevo, contacts: int, requests: float) -> bool:
     pages = math.ceil(contacts / CONTACTS_PER_PAGE)
     return pages < requests and pages * SECONDS_PER_PAGE < brevo.context.budget.remaining() / 2
-
-
-def contact_at(brevo: Brevo, address: str) -> Reply | None:
-    try:
-        reply: Reply | None = brevo.find(f"/contacts/{segment(address)}", identifierType="email_id")
-    except BrevoError as error:
-        if error.fault is not Fault.RECORD:
-            raise
-        return None  # Brevo will not even look this address up. A write will say so, for that record alone.
-    return reply
 
 
 class Directory:
@@ -76,7 +65,7 @@ class Directory:
         return found.id if found else None
 
     def by_address(self, address: str) -> Found | None:
-        reply = contact_at(self._brevo, address)
+        reply = holder_of(self._brevo, "email_id", address)
         return self._found(reply) if reply else None
 
     def read_written(self, ids: Sequence[str]) -> dict[str | None, Found]:

@@ -6,15 +6,14 @@ from typing import Any
 
 from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.details import Buyers
-from syncward.connectors.brevo.pager import Pager, Reply
+from syncward.connectors.brevo.pager import Reply, product_pager
+from syncward.connectors.brevo.products import IDS_PER_REQUEST, is_plain, products_by_id
 from syncward.connectors.brevo.query_fields import field_names
 from syncward.connectors.brevo.scan import BrevoScan
 from syncward.connectors.scans import Cost, Scan, ScanRequest
 from syncward.core.errors import BadValue
 from syncward.core.values import to_number, to_text
 
-PRODUCTS_PER_PAGE = 1000
-IDS_PER_REQUEST = 100
 MOST_PAGES_LISTED = 5  # A larger catalogue is read by id.
 _NOT_OF_A_LINE = ("id", "amount", "products")  # An order's amount would be summed once for each of its lines.
 
@@ -99,11 +98,11 @@ class _Names:
         return {"names": self._names, "has_all_names": self._has_all}
 
     def of(self, product_id: str, page: list[Reply]) -> str | None:
-        if self._lacks(product_id) and (self._may_list or not _is_plain(product_id)):
-            self._list(to_the_end=not _is_plain(product_id))
+        if self._lacks(product_id) and (self._may_list or not is_plain(product_id)):
+            self._list(to_the_end=not is_plain(product_id))
         if self._lacks(product_id):
             on_page = [to_text(line.get("productId")) for order in page for line in order.get("products") or ()]
-            wanted = [one for one in dict.fromkeys([product_id, *on_page]) if self._lacks(one) and _is_plain(one)]
+            wanted = [one for one in dict.fromkeys([product_id, *on_page]) if self._lacks(one) and is_plain(one)]
             self._read(wanted[:IDS_PER_REQUEST])
         return self._names.get(product_id)
 
@@ -112,7 +111,7 @@ class _Names:
 
     def _list(self, *, to_the_end: bool) -> None:
         self._may_list = False
-        pager = Pager(self._brevo, "/products", "products", PRODUCTS_PER_PAGE, {})
+        pager = product_pager(self._brevo)
         for page in pager.pages():
             self._keep(page)
             if pager.pages_left() > MOST_PAGES_LISTED and not to_the_end:
@@ -120,14 +119,9 @@ class _Names:
         self._has_all = True
 
     def _read(self, ids: list[str]) -> None:
-        found = self._brevo.get("/products", ids=ids, limit=IDS_PER_REQUEST).get("products") or []
+        found = products_by_id(self._brevo, ids)
         self._names |= dict.fromkeys(ids)
         self._keep(found)
 
     def _keep(self, products: list[Reply]) -> None:
         self._names |= {to_text(product["id"]): product.get("name") for product in products}
-
-
-def _is_plain(product_id: str) -> bool:
-    """Brevo reads a list of ids as comma-separated text, so one with punctuation can only be listed."""
-    return not any(sign in product_id for sign in ",\"'[] ")

@@ -8,6 +8,7 @@ from syncward.connectors.brevo.client import Brevo
 
 CONTACTS_PER_PAGE = 1000
 CONTACT_OVERLAP = 20
+PRODUCTS_PER_PAGE = 1000
 IDS_REMEMBERED = 3
 
 Reply = dict[str, Any]  # One record, as Brevo gives it.
@@ -78,6 +79,10 @@ class Pager:
 def contact_pager(brevo: Brevo, **filters: Any) -> Pager:
     """Oldest first, unless `sort` says otherwise."""
     return Pager(brevo, "/contacts", "contacts", CONTACTS_PER_PAGE, filters, CONTACT_OVERLAP)
+
+
+def product_pager(brevo: Brevo) -> Pager:
+    return Pager(brevo, "/products", "products", PRODUCTS_PER_PAGE, {})
 
 
 def moment_of(reply: Reply, name: str) -> float:

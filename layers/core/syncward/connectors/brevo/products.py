@@ -6,8 +6,8 @@ from typing import Any
 
 from syncward.connectors.batches import chunks
 from syncward.connectors.brevo.account import BrevoAccount
-from syncward.connectors.brevo.client import BrevoError
-from syncward.connectors.brevo.pager import Pager
+from syncward.connectors.brevo.client import Brevo, BrevoError
+from syncward.connectors.brevo.pager import Reply, product_pager
 from syncward.connectors.destinations import FieldSpec, Found, Lookup, Write, WriteResult, WriteResults
 from syncward.core.errors import BadValue, Fault
 from syncward.core.values import is_blank, to_text
@@ -24,7 +24,16 @@ PRODUCT_FIELDS = {
 BATCH_ROWS = 100
 BATCH_FROM = 10  # Batches and reads share an allowance of 100 an hour. Single writes have one of their own.
 IDS_PER_REQUEST = 100
-PAGE = 1000
+
+
+def is_plain(product_id: str) -> bool:
+    """Brevo reads a list of ids as comma-separated text, so one with punctuation can only be listed."""
+    return not any(sign in product_id for sign in ",\"'[] ")
+
+
+def products_by_id(brevo: Brevo, ids: Sequence[str]) -> list[Reply]:
+    """Those that exist, of up to `IDS_PER_REQUEST` plain ids."""
+    return brevo.get("/products", ids=ids, limit=IDS_PER_REQUEST).get("products") or []
 
 
 class Products(BrevoAccount):
@@ -64,12 +73,11 @@ class Products(BrevoAccount):
 
     def _read(self, ids: list[str]) -> dict[str, dict[str, Any]]:
         """By id or by one listing, whichever takes fewer requests."""
-        # Brevo reads a list of ids as comma-separated text, so one with punctuation can only be listed.
-        are_plain = not any(sign in product_id for product_id in ids for sign in ",\"'[] ")
+        are_plain = all(map(is_plain, ids))
         found: list[dict[str, Any]] = []
         unread = ids
         if len(ids) > IDS_PER_REQUEST or not are_plain:
-            pager = Pager(self._brevo, "/products", "products", PAGE, {})
+            pager = product_pager(self._brevo)
             for page in pager.pages():
                 found += page
                 if are_plain and pager.pages_left() - 1 > len(ids) / IDS_PER_REQUEST:
@@ -77,7 +85,7 @@ class Products(BrevoAccount):
             else:
                 unread = []
         for some in chunks(unread, IDS_PER_REQUEST):
-            found += self._brevo.get("/products", ids=some, limit=IDS_PER_REQUEST).get("products") or []
+            found += products_by_id(self._brevo, some)
         return {
             str(product["id"]): {name: product[name] for name in PRODUCT_FIELDS if not is_blank(product.get(name))}
             for product in found

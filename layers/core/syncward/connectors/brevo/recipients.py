@@ -10,6 +10,7 @@ from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.export_files import ExportFiles
 from syncward.connectors.brevo.pager import Position, Reply, contact_pager
 from syncward.connectors.brevo.query_fields import field_names
+from syncward.connectors.brevo.scan import SOME_MISSED
 from syncward.connectors.scans import Scan, ScanRequest
 from syncward.core.errors import Fault, ProviderError, Refusal, invalid
 
@@ -78,7 +79,7 @@ class Recipients(Scan):
 
     def warnings(self) -> list[str]:
         if self.may_have_missed():
-            return ["Many contacts were deleted during the query, so some others may have been missed."]
+            return [SOME_MISSED]
         if self._left_out:
             return [f"{self._left_out:,} recipients are left out, since no contact has their address now."]
         return []

@@ -8,7 +8,7 @@ from typing import Any
 
 from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.details import BuyerAddresses, Buyers, CampaignReports, Details
-from syncward.connectors.brevo.pager import Pager, Position, Reply, contact_pager, timestamp
+from syncward.connectors.brevo.pager import PRODUCTS_PER_PAGE, Pager, Position, Reply, contact_pager, timestamp
 from syncward.connectors.brevo.query_fields import field_names
 from syncward.connectors.scans import Cost, Scan, ScanRequest
 from syncward.core.clock import DAY
@@ -16,10 +16,12 @@ from syncward.core.errors import BadValue, ProviderError, invalid
 from syncward.core.paths import value_at
 from syncward.core.values import to_moment
 
+SOME_MISSED = "Many contacts were deleted during the query, so some others may have been missed."
+
 # Path and page size. Each reply lists its records under the object's name.
 _LISTINGS = {
     "orders": ("/orders", 100),
-    "products": ("/products", 1000),
+    "products": ("/products", PRODUCTS_PER_PAGE),
     "campaigns": ("/emailCampaigns", 100),
 }
 _SINCE = {
@@ -124,9 +126,7 @@ class BrevoScan(Scan):
         return self._position.shifted
 
     def warnings(self) -> list[str]:
-        if self._position.shifted:
-            return ["Many contacts were deleted during the query, so some others may have been missed."]
-        return []
+        return [SOME_MISSED] if self.may_have_missed() else []
 
     def _pager(self) -> Pager:
         name = self._request.object

@@ -7,9 +7,9 @@ from typing import Any
 
 from syncward.connectors.batches import chunks
 from syncward.connectors.brevo.account import account_of
-from syncward.connectors.brevo.by_id import ContactsById
+from syncward.connectors.brevo.by_id import ContactsById, holder_of
 from syncward.connectors.brevo.client import Brevo
-from syncward.connectors.brevo.directory import FEW_REQUESTS, contact_at, listing_is_cheaper
+from syncward.connectors.brevo.directory import FEW_REQUESTS, listing_is_cheaper
 from syncward.connectors.brevo.opt_out_history import cause_of
 from syncward.connectors.brevo.pager import Pager, Position, Reply, contact_pager, timestamp
 from syncward.connectors.brevo.settings import BrevoSource
@@ -102,7 +102,7 @@ class ContactSource(Source):
             for listed in contact_pager(self._brevo).pages():
                 yield from (one for one in listed if {str(one["id"]), one.get("email", "").lower()} & wanted)
             return
-        yield from filter(None, (contact_at(self._brevo, address) for address in addresses))
+        yield from filter(None, (holder_of(self._brevo, "email_id", address) for address in addresses))
         while some := ids[: self._by_id.per_request]:
             if (contacts := self._by_id.read(some)) is not None:
                 yield from contacts

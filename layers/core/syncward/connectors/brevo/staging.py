@@ -37,7 +37,7 @@ class StagingLists:
     def remove(self, list_id: str, name: str) -> None:
         """Call it only once the import has ended."""
         self._delete_recreated(list_id, created_since=name.removeprefix(self._prefix))
-        self._delete(f"/contacts/lists/{list_id}")
+        self._brevo.delete(f"/contacts/lists/{list_id}")
 
     def remove_leftovers(self) -> None:
         newest = self._brevo.get("/contacts/lists", limit=50, sort="desc").get("lists") or []
@@ -67,11 +67,4 @@ class StagingLists:
         for contact in newer:
             # One who is on another list, or has opted out, came back by some other way.
             if list(contact.lists) == [list_id] and not contact.opted_out:
-                self._delete(f"/contacts/{contact.id}", identifierType="contact_id")
-
-    def _delete(self, path: str, **query: str) -> None:
-        try:
-            self._brevo.send("DELETE", path, repeat=True, **query)
-        except BrevoError as error:
-            if error.fault is not Fault.ALREADY_DONE:
-                raise
+                self._brevo.delete(f"/contacts/{contact.id}", identifierType="contact_id")

@@ -6,7 +6,6 @@ from syncward.connectors.brevo.client import Brevo, BrevoError
 from syncward.connectors.brevo.pager import Reply
 from syncward.connectors.brevo.settings import BrevoSource
 from syncward.connectors.hooks import Subscriptions
-from syncward.core.errors import Fault
 
 _OPT_OUTS = ("unsubscribed", "hardBounce", "spam", "contactUpdated")  # The last is for a blocklisting by hand.
 _EVENTS = {"opt_outs": _OPT_OUTS, "contacts": (*_OPT_OUTS, "contactDeleted", "listAddition")}
@@ -27,13 +26,8 @@ class BrevoSubscriptions(Subscriptions):
 
     def replace_with(self, topics: Sequence[str]) -> None:
         """A new one is made each time, so that it has the secret as it is now."""
-        earlier = self._ours()
-        for webhook in earlier:
-            try:
-                self._brevo.send("DELETE", f"/webhooks/{webhook['id']}")
-            except BrevoError as error:
-                if error.fault is not Fault.ALREADY_DONE:
-                    raise
+        for webhook in self._ours():
+            self._brevo.delete(f"/webhooks/{webhook['id']}")
         if topics and self._secret_reference:
             auth = {"type": "bearer", "token": self._brevo.context.secret(self._secret_reference)}
             body = {"url": self._url, "type": "marketing", "events": topics, "auth": auth, "description": "Syncward"}

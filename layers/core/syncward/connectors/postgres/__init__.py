@@ -1,1 +1,1 @@
-"""PostgreSQL as a source."""
+"""PostgreSQL as a source and a destination."""

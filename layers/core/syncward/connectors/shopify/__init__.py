@@ -1,1 +1,1 @@
-"""Shopify as a source."""
+"""Shopify as a source, and as a destination for opt-outs."""

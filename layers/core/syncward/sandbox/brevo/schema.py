@@ -61,8 +61,8 @@ class Attribute:
 
     @property
     def clearable(self) -> bool:
-        """Assumed: an empty value leaves a phone number and a multiple choice as they were."""
-        return self.name != "SMS" and self.type != "multiple-choice"
+        """Assumed: an empty value leaves a multiple choice as it was."""
+        return self.type != "multiple-choice"
 
     def from_cell(self, cell: str) -> Any:
         if self.type in ("float", "id", "category") and DECIMAL.fullmatch(cell):

@@ -7,7 +7,8 @@ from pydantic import AfterValidator, Field, ValidationError, ValidatorFunctionWr
 from syncward.connectors.actions import Preview
 from syncward.connectors.brevo.action import Id, refused
 from syncward.connectors.brevo.attributes import PHONE_ATTRIBUTES, to_found, writable_fields
-from syncward.connectors.brevo.client import Brevo, BrevoError, segment
+from syncward.connectors.brevo.by_id import contact_by, holder_of
+from syncward.connectors.brevo.client import Brevo, BrevoError
 from syncward.connectors.brevo.names import Names, who_is
 from syncward.connectors.conversion import converter
 from syncward.connectors.destinations import ADDRESS_FIELD, FieldSpec
@@ -57,9 +58,7 @@ Identifier = Annotated[Email | Id, WrapValidator(_address_or_id), Field(descript
 
 
 def find_contact(brevo: Brevo, identifier: str | int) -> Contact | None:
-    kind = "contact_id" if isinstance(identifier, int) else "email_id"
-    found: Contact | None = brevo.find(f"/contacts/{segment(identifier)}", identifierType=kind)
-    return found
+    return contact_by(brevo, "contact_id" if isinstance(identifier, int) else "email_id", identifier)
 
 
 def has_opted_out(contact: Contact) -> bool:
@@ -96,11 +95,7 @@ def write_contact(brevo: Brevo, contact: Contact | None, body: dict[str, Any]) -
 
 
 def delete_contact(brevo: Brevo, contact: Contact) -> None:
-    try:
-        brevo.send("DELETE", f"/contacts/{contact['id']}", identifierType="contact_id")
-    except BrevoError as error:
-        if error.fault is not Fault.ALREADY_DONE:
-            raise
+    brevo.delete(f"/contacts/{contact['id']}", identifierType="contact_id")
 
 
 def typed_attributes(brevo: Brevo, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -130,15 +125,7 @@ def attribute_changes(brevo: Brevo, contact: Contact | None, attributes: dict[st
 
 
 def _holder_of(brevo: Brevo, name: str, value: object) -> Contact | None:
-    if name not in _UNIQUE or value == "":
-        return None
-    try:
-        holder: Contact | None = brevo.find(f"/contacts/{segment(value)}", identifierType=_UNIQUE[name][1])
-    except BrevoError as error:
-        if error.fault is not Fault.RECORD:
-            raise
-        return None  # Nobody can have a value that Brevo will not even look up.
-    return holder
+    return holder_of(brevo, _UNIQUE[name][1], value) if name in _UNIQUE and value != "" else None
 
 
 def _typed(fields: dict[str, FieldSpec], name: str, value: Any) -> Any:

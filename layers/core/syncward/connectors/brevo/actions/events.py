@@ -12,7 +12,8 @@ from syncward.connectors.brevo.actions.contact_values import (
     attribute_changes,
     typed_attributes,
 )
-from syncward.connectors.brevo.client import Brevo, segment
+from syncward.connectors.brevo.by_id import contact_by
+from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.names import Names, who_is
 from syncward.connectors.brevo.sightings import events_named
 from syncward.core.digests import canonical
@@ -109,9 +110,7 @@ class CreateEvent(BrevoWrite):
         return preview
 
     def _contact(self, brevo: Brevo) -> Contact | None:
-        kind, value = self.identifiers.chosen()
-        found: Contact | None = brevo.find(f"/contacts/{segment(value)}", identifierType=kind)
-        return found
+        return contact_by(brevo, *self.identifiers.chosen())
 
 
 ACTIONS = (ListEvents, CreateEvent)

@@ -8,9 +8,9 @@ import re
 from collections import defaultdict
 from typing import Literal, get_args
 
-from syncward.connectors.brevo.client import Brevo, BrevoError, segment
+from syncward.connectors.brevo.by_id import contact_by
+from syncward.connectors.brevo.client import Brevo
 from syncward.connectors.brevo.pager import Pager
-from syncward.core.errors import Fault
 
 DOMAIN = "example.com"  # Reserved by RFC 2606, so no address there is anyone's.
 LIST_PREFIX = "Syncward selftest"
@@ -56,18 +56,10 @@ def lists_by_token(brevo: Brevo) -> dict[str, set[int]]:
 def remove_contacts(brevo: Brevo, token: str) -> None:
     for role in ROLES:
         address = address_of(token, role)
-        contact = brevo.find(f"/contacts/{segment(address)}", identifierType="email_id")
+        contact = contact_by(brevo, "email_id", address)
         if contact and contact.get("email", "").lower() == address.lower():
-            _delete(brevo, f"/contacts/{contact['id']}", identifierType="contact_id")
+            brevo.delete(f"/contacts/{contact['id']}", identifierType="contact_id")
 
 
 def remove_list(brevo: Brevo, list_id: int) -> None:
-    _delete(brevo, f"/contacts/lists/{list_id}")
-
-
-def _delete(brevo: Brevo, path: str, **query: str) -> None:
-    try:
-        brevo.send("DELETE", path, repeat=True, **query)
-    except BrevoError as error:
-        if error.fault is not Fault.ALREADY_DONE:
-            raise
+    brevo.delete(f"/contacts/lists/{list_id}")

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from syncward.connectors.brevo.attributes import to_found, writable_fields
+from syncward.connectors.brevo.by_id import contact_by
 from syncward.connectors.brevo.client import Brevo, segment
 from syncward.connectors.brevo.imports import RUNNING, Row
 from syncward.connectors.brevo.pager import CONTACTS_PER_PAGE, Reply, moment_of, timestamp
@@ -116,7 +117,7 @@ class Trial:
             raise Untried("The account has no SMS attribute.")
         for _ in range(NUMBERS_DRAWN):
             number = f"{FICTIONAL_NUMBERS}{int(self.brevo.context.random_hex(4), 16) % 10_000:04}"
-            if not self.brevo.find(f"/contacts/{segment(number)}", identifierType="phone_id"):
+            if not contact_by(self.brevo, "phone_id", number):
                 return number
         raise Untried("Other contacts have the numbers that were drawn.")
 
@@ -128,7 +129,7 @@ class Trial:
         return to_found(self.reply(role), self.fields)
 
     def find(self, address: str) -> Found | None:
-        reply = self.brevo.find(f"/contacts/{segment(address)}", identifierType="email_id")
+        reply = contact_by(self.brevo, "email_id", address)
         return to_found(reply, self.fields) if reply else None
 
     def listed(self, **filters: Any) -> list[int]:
