@@ -99,9 +99,11 @@ class ContactSource(Source):
         requests = len(addresses) + math.ceil(len(ids) / self._by_id.per_request)
         if requests > FEW_REQUESTS and listing_is_cheaper(self._brevo, self._count, requests):
             wanted = {*addresses, *ids}
-            for listed in contact_pager(self._brevo).pages():
-                yield from (one for one in listed if {str(one["id"]), one.get("email", "").lower()} & wanted)
-            return
+            pager = contact_pager(self._brevo)
+            for listed in pager.pages():
+                yield from (one for one in listed if {str(one["id"]), (one.get("email") or "").lower()} & wanted)
+            if not pager.position.shifted:  # Otherwise one that it passed over would be taken as gone.
+                return
         yield from filter(None, (holder_of(self._brevo, "email_id", address) for address in addresses))
         while some := ids[: self._by_id.per_request]:
             if (contacts := self._by_id.read(some)) is not None:
