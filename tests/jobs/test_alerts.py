@@ -8,6 +8,7 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 from syncward.core.clock import MINUTE
+from syncward.jobs.alerts import Alerts
 from syncward.jobs.mail import ConfigurationWatch
 from syncward.jobs.scheduler import tick
 from syncward.platform.ports import MailError
@@ -56,6 +57,25 @@ def test_the_webhook_works_with_nobody_to_mail(world, monkeypatch):
     world.run()
     assert (ticks(world), chat.subjects, world.mails()) == ([], ["The sync customers has failed"], [])
     assert "&lt;!channel&gt;" in chat.texts[0] and b"s3cret" not in everything_stored(world.platform)
+
+
+def test_a_recovery_just_before_the_failure_is_posted_is_told_at_the_next_tick(world, monkeypatch):
+    world.config["approvers"] = []
+    chat = Chat(world, monkeypatch)
+    world.run()
+    telling_health = Alerts.telling_health
+
+    def recover_first(alerts, name):
+        world.export(customers(1))
+        world.run()
+        tick(world.services())
+        return telling_health(alerts, name)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Alerts, "telling_health", recover_first)
+        world.tick()
+    world.tick()
+    assert chat.subjects == ["The sync customers has failed", "The sync customers has recovered"]
 
 
 @pytest.mark.parametrize("broken", ["mail", "webhook"])

@@ -27,6 +27,10 @@ class Alert(Record):
     told: dict[Channel, str] = {}  # The last thing that each channel carried.
     in_doubt: bool = False  # Something else may have been carried since, by a job that then crashed.
 
+    def concerns_scheduler(self) -> bool:
+        """The health that is being told may be out of date, and a tick may already have passed over the newer one."""
+        return self.in_doubt
+
 
 class FailedWrites(Record):
     """Approved proposals that ended without being carried out, and that nobody has been mailed about."""

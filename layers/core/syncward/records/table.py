@@ -52,7 +52,7 @@ class Record(Part):
         return None
 
     def concerns_scheduler(self) -> bool:
-        """Whether saving it may change what is due for the sync that is its key, or that sync's health."""
+        """Whether saving it may change what is due for the sync that is its key, its health or its alerts."""
         return False
 
 
