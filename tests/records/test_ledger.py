@@ -156,7 +156,7 @@ def test_a_large_load_keeps_few_segments_too():
         ledger.move(Transition.MATCH, map(entry, range(batch * 1000, batch * 1000 + 1000)))
         ledger.flush()
         assert len(cursor.segments) <= math.log2(batch * 1000)
-    assert Ledger(platform, DIGESTS, cursor).size() == 40_000
+    assert len(list(Ledger(platform, DIGESTS, cursor))) == 40_000
 
 
 @given(st.lists(st.lists(st.sampled_from(b"\0\1"), min_size=12, max_size=12).map(bytes), max_size=30))

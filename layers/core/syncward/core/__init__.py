@@ -1,1 +1,1 @@
-"""Configuration, errors, digests and time: what every other package builds on."""
+"""Errors, digests, values and time: what every other package builds on."""

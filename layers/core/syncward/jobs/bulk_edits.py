@@ -55,8 +55,7 @@ class BulkEditWork:
             runtime = services.runtime(self.budget)
             edits.send_batch(runtime, sync, edit, targets, result, by=self.proposal.key, has_written=has_written)
         except AllRefused as error:
-            message = f"The first {len(error.keys)} contacts were refused in the same way, so no more were tried."
-            raise ProviderError(Fault.RECORD, message, reason=error.reason) from None
+            raise refused_alike(len(error.keys), error.reason) from None
         except BadValue as problem:
             raise invalid(f"attributes.{problem.field}: {REASONS[problem.reason]}") from None
         finally:
@@ -81,6 +80,11 @@ def leave_the_rest_to_the_worker(services: Services, proposal: Proposal) -> Prop
     if proposal.send_unasked:
         return proposal
     return services.proposals.change(proposal.key, lambda stored: setattr(stored, "send_unasked", True))
+
+
+def refused_alike(count: int, reason: str) -> ProviderError:
+    message = f"The first {count} contacts were refused in the same way, so no more were tried."
+    return ProviderError(Fault.RECORD, message, reason=reason)
 
 
 def save_result(services: Services, result: EditResult) -> None:

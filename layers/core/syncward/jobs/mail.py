@@ -95,14 +95,9 @@ class _Messenger:
 
     def _mail(self, letter: mail.Letter) -> bool:
         """True if it reached one of the operators."""
-        services, reached = self._services, False
-        for operator in services.config.operators or services.config.approvers:
-            try:
-                mail.send(services.platform, services.config, operator, letter)
-                reached = True
-            except MailError as error:
-                log("mail_failed", cause=str(error))
-        return reached
+        platform, config = self._services.platform, self._services.config
+        sent = [mail.try_to_send(platform, config, one, letter) for one in config.operators or config.approvers]
+        return any(sent)
 
     def _post(self, letter: mail.Letter) -> bool:
         reference = self._services.config.alert_webhook

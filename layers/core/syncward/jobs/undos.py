@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Any, Literal
 
 from syncward.core.clock import SHORTEST_CALL_SECONDS, Budget
-from syncward.core.errors import Fault, ProviderError, Refusal, invalid
-from syncward.jobs.bulk_edits import leave_the_rest_to_the_worker, outcome_of, save_result
+from syncward.core.errors import Refusal, invalid
+from syncward.jobs.bulk_edits import leave_the_rest_to_the_worker, outcome_of, refused_alike, save_result
 from syncward.records.edit_results import EditResult, results_under
 from syncward.records.proposal import Proposal
 from syncward.records.undo import KeptValues, Undoable, find_undoable, purge_expired_values
@@ -50,8 +50,7 @@ class UndoWork:
             if writes:
                 undo_part(runtime, services.config, job, writes, result, by=self.proposal.key, deletes=self.deletes)
         except AllRefused as error:
-            message = f"The first {len(error.keys)} contacts were refused in the same way, so no more were tried."
-            raise ProviderError(Fault.RECORD, message, reason=error.reason) from None
+            raise refused_alike(len(error.keys), error.reason) from None
         finally:
             save_result(services, result)
         self._counts_of_step = result.tally()

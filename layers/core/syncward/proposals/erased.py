@@ -30,4 +30,4 @@ class ErasedPeople:
             record_erasure(self._table, digest)
 
     def _opt_out(self, address: str) -> bytes:
-        return self._digests.short("opt-out", [address.encode()])[0]
+        return self._digests.short_of_text("opt-out", address)

@@ -9,8 +9,9 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, select_autoescape
 
 from syncward.config import Config
+from syncward.core.logs import log
 from syncward.core.text import visible
-from syncward.platform.ports import Platform
+from syncward.platform.ports import MailError, Platform
 
 # Long lines are allowed, so that a link stays in one piece for someone who reads the outbox in an editor.
 _POLICY = SMTP.clone(max_line_length=998)
@@ -43,6 +44,16 @@ def send(platform: Platform, config: Config, recipient: str, letter: Letter) -> 
     message.set_content(_templates().get_template("letter.txt").render(letter=letter))
     message.add_alternative(_templates().get_template("letter.html").render(letter=letter), subtype="html")
     platform.mailer.send(message)
+
+
+def try_to_send(platform: Platform, config: Config, recipient: str, letter: Letter) -> bool:
+    """True if it went out. A failure is logged."""
+    try:
+        send(platform, config, recipient, letter)
+    except MailError as error:
+        log("mail_failed", cause=str(error))
+        return False
+    return True
 
 
 @cache

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 from syncward.config import Config
 from syncward.core.clock import HOUR, MINUTE, is_ahead
 from syncward.core.errors import Refusal
-from syncward.core.logs import log
-from syncward.platform.ports import MailError
 from syncward.platform.store import Conflict
 from syncward.proposals.links import issue_link
 from syncward.proposals.repository import STOP_QUEUES, Proposals
@@ -160,12 +158,7 @@ class Notifier:
         from syncward.proposals.letters import Letters
 
         letters = Letters(self._config, self._table.platform.url, person, issue_link(self._proposals, person))
-        try:
-            mail.send(self._table.platform, self._config, person, compose(letters))
-        except MailError as error:
-            log("mail_failed", cause=str(error))
-            return False
-        return True
+        return mail.try_to_send(self._table.platform, self._config, person, compose(letters))
 
     def _mailing_times(self, queues: EntriesByQueue) -> set[float]:
         """One time for each round of mail whose proposals still wait. A decision clears an entry's time."""

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 from syncward.config import Config
 from syncward.core.clock import moment_in_words
 from syncward.core.digests import Digests
-from syncward.core.logs import log
-from syncward.platform.ports import MailError
 from syncward.records.grants import SignIn, SignInLink
 from syncward.records.lease import OwnedLease
 from syncward.records.passkeys import PasskeyNotice
@@ -102,9 +100,4 @@ class SignInMail:
     def _mail(self, person: str, letter: "Letter") -> bool:
         from syncward.proposals import mail
 
-        try:
-            mail.send(self._table.platform, self._config, person, letter)
-        except MailError as error:
-            log("mail_failed", cause=str(error))
-            return False
-        return True
+        return mail.try_to_send(self._table.platform, self._config, person, letter)

@@ -76,10 +76,6 @@ class Ledger:
     def __iter__(self) -> Iterator[Entry]:
         return (self._entry(row) for row in self._packed_rows() if row[STATE_AT])
 
-    def size(self) -> int:
-        states = b"".join(bucket[STATE_AT :: ROW.size] for bucket in self._packed_rows().buckets())
-        return len(states) - states.count(State.NEW)
-
     def people_at_stake(self) -> int:
         """The entries but those that are known to have no contact."""
         states = b"".join(bucket[STATE_AT :: ROW.size] for bucket in self._packed_rows().buckets())

@@ -33,7 +33,7 @@ class FilledLists:
         self._people.forget_filled(self._place(list_id, contact_id))
 
     def _place(self, list_id: str, contact_id: str) -> bytes:
-        return self._digests.short("filled", [f"{list_id}\0{contact_id}".encode()])[0]
+        return self._digests.short_of_text("filled", f"{list_id}\0{contact_id}")
 
     def _tag_of(self, sync: str) -> bytes:
-        return self._digests.short("sync", [sync.encode()])[0]
+        return self._digests.short_of_text("sync", sync)

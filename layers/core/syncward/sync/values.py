@@ -42,7 +42,7 @@ class Rules:
     list_id: str | None = None
     filtered_lists: frozenset[str] = frozenset()
     sms_field: str | None = None
-    list_change: Literal["join", "leave"] | None = None  # What a bulk edit does with that list.
+    list_change: Literal["join", "leave"] | None = None  # What a bulk edit does with `list_id`.
     suppress: bool = False
     recreate: bool = False
     repair: bool = False

@@ -121,7 +121,7 @@ def _update(record: Candidate, contact: Found, rules: Rules) -> Decision:
     if ADDRESS_FIELD in values and not record.exchange:
         record = record.replace(problem=record.problem or _objection_to_new_address(record, contact))
     write = consent_write(record, contact, rules)
-    notices = _notices(record, known, contact)
+    notices = _notices(record, contact)
     if record.problem or record.purpose == "consent":
         return _only_consent(record, known, write, rules).replace(notices=notices)
     was_listed = rules.list_id in contact.lists or bool(known and known.listed)
@@ -172,7 +172,7 @@ def _objection_to_new_address(record: Candidate, contact: Found) -> BadValue | N
     return None
 
 
-def _notices(record: Candidate, known: Entry | None, contact: Found) -> tuple[BadValue, ...]:
+def _notices(record: Candidate, contact: Found) -> tuple[BadValue, ...]:
     """Where the record and the contact disagree on consent, and a sync must not settle it."""
     if record.consent == "subscribed" and contact.blocklisted and record.purpose != "consent":
         return (BadValue("stays_blocklisted"),)
