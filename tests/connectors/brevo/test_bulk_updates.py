@@ -142,3 +142,20 @@ def test_an_address_changed_in_brevo_is_not_put_back_after_a_crash(world):
     crashing(world.run)
     world.clock.advance(16 * MINUTE)
     assert (world.counts(), world.emails_in_brevo()) == ({"update": 1}, {"own.choice@example.com"})
+
+
+def test_a_contact_that_the_import_made_again_is_not_deleted_once_it_has_opted_out(loaded):
+    def on_request(request, carry_out):
+        if request.url.path.endswith("/import"):
+            delete(loaded)
+        if request.method == "DELETE" and "/lists/" not in request.url.path:
+            loaded.on_request = None
+            unsubscribe(loaded)
+            return httpx.Response(503)
+        return carry_out()
+
+    loaded.on_request = on_request
+    loaded.run()
+    loaded.counts()
+    assert loaded.on_request is None
+    assert (loaded.contact(7).email_blacklisted, set(loaded.brevo.lists)) == (True, {2, 3})

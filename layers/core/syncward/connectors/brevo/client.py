@@ -106,10 +106,10 @@ class Brevo:
             self.context.budget, "Brevo", lambda: self._once(method, path, query, body), repeatable=repeatable
         )
 
-    def delete(self, path: str, **query: Any) -> None:
+    def delete(self, path: str, *, repeat: bool = True, **query: Any) -> None:
         """What is gone already is no error."""
         try:
-            self.send("DELETE", path, **query)
+            self.send("DELETE", path, repeat=repeat, **query)
         except BrevoError as error:
             if error.fault is not Fault.ALREADY_DONE:
                 raise

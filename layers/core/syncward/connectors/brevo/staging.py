@@ -67,4 +67,5 @@ class StagingLists:
         for contact in newer:
             # One who is on another list, or has opted out, came back by some other way.
             if list(contact.lists) == [list_id] and not contact.opted_out:
-                self._brevo.delete(f"/contacts/{contact.id}", identifierType="contact_id")
+                # Not repeated without another look, since deleting would erase an opt-out made in between.
+                self._brevo.delete(f"/contacts/{contact.id}", repeat=False, identifierType="contact_id")
