@@ -97,3 +97,9 @@ def test_a_sandbox_never_mails_through_the_configurations_own_server(shop):
     with running_sandbox(shop.config, shop.folder / ".syncward"):
         shop.call("brevo_propose", action="contacts.upsert", input={"email": "a@example.com"})
     assert len(list((shop.folder / ".syncward" / "outbox").iterdir())) == 1
+
+
+def test_a_sandbox_never_posts_alerts_to_the_configurations_webhook(shop):
+    shop.config.write_text(f'alert_webhook = "env:ALERT_URL"\n{shop.config.read_text()}')
+    with running_sandbox(shop.config, shop.folder / ".syncward") as sandbox:
+        assert sandbox.services().config.alert_webhook is None

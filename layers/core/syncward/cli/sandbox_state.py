@@ -55,4 +55,5 @@ def _redirected(urls: dict[str, str], config: Config) -> Config:
             message = f"connections.{name}: the sandbox cannot simulate {found.title}, so its writes would be real."
             raise Refusal("invalid_config", f"{message} Use a configuration without it.")
     connections = {name: found.model_copy(update=changes.get(found.type)) for name, found in config.connections.items()}
-    return config.model_copy(update={"connections": connections, "mail": MailSettings(), "public_url": None})
+    kept_here: dict[str, object] = {"mail": MailSettings(), "alert_webhook": None, "public_url": None}
+    return config.model_copy(update=kept_here | {"connections": connections})
