@@ -149,6 +149,17 @@ def test_a_preview_lists_its_changes_as_csv_and_never_over_a_file(shop, tmp_path
     assert listing.read_text(encoding="utf-8-sig") == text
 
 
+@pytest.mark.parametrize("cause", [KeyboardInterrupt, OSError])
+def test_a_preview_that_is_cut_short_leaves_no_csv_to_pass_for_the_whole(shop, tmp_path, monkeypatch, cause):
+    def cut_short(*arguments):
+        raise cause
+
+    monkeypatch.setattr("syncward.wiring.previews.preview_run", cut_short)
+    listing = tmp_path / "changes.csv"
+    assert shop.syncward("preview", "customers", "--csv", str(listing)).code != 0
+    assert not listing.exists()
+
+
 def test_a_batch_that_was_cut_off_is_not_reported_as_nothing(shop):
     shop.brevo.fail("POST", "/contacts", status=401, skip=3)
     run, status = shop.syncward("run", "customers"), shop.syncward("status")

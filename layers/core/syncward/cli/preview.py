@@ -22,7 +22,7 @@ from syncward.cli.options import (
 from syncward.cli.paths import DEFAULT_CONFIG, DEFAULT_STATE
 from syncward.cli.reports import in_commands, print_problems, print_sample, progress, tally_line
 from syncward.cli.run import HOLDS
-from syncward.core.errors import Refusal, invalid
+from syncward.core.errors import invalid
 from syncward.core.spreadsheets import row_writer
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def preview(
                 warn_of_running_here(stack_is_older=not here)
             report = _on_this_machine(open_installation(config, state, stack).services(), sync, write_row)
     print_json(report) if as_json else _print(report)
-    needs_attention = report["counts"]["failed"] or report["left_out"] or any(report[hold] for hold in HOLDS)
+    needs_attention = report["counts"]["failed"] or report["left_out"] or any(report.get(hold) for hold in HOLDS)
     raise typer.Exit(Exit.WAITING if needs_attention else Exit.OK)
 
 
@@ -95,7 +95,7 @@ def _listing_changes(path: Path | None) -> Iterator[WriteRow | None]:
             write_row = row_writer(file)
             write_row(("op", "line_or_id", "address", "field", "from", "to", "waits_for_a_person"))
             yield write_row
-    except Refusal:
+    except BaseException:
         path.unlink()  # It would pass for a whole list, and be in the way of the next try.
         raise
 
