@@ -13,11 +13,11 @@ from syncward.core.clock import Budget
 from syncward.core.digests import Digests
 from syncward.core.errors import unknown
 from syncward.platform.ports import Platform
-from syncward.proposals.repository import Proposals
-from syncward.records.proposal import Proposal
 from syncward.records.table import Table
 
 if TYPE_CHECKING:
+    from syncward.proposals.repository import Proposals
+    from syncward.records.proposal import Proposal
     from syncward.runtime import Runtime
     from syncward.sync.catalog import Syncs
 
@@ -44,7 +44,9 @@ class Services:
         return Digests(self.platform.secrets.digest_secret())
 
     @cached_property
-    def proposals(self) -> Proposals:
+    def proposals(self) -> "Proposals":
+        from syncward.proposals.repository import Proposals
+
         return Proposals(self.table, self.digests)
 
     @cached_property
@@ -81,7 +83,7 @@ class Services:
         connector = self.connection_with_actions(connection)
         return connector.client(self.context(connection, budget, read_only=read_only))
 
-    def write_action(self, proposal: Proposal) -> type[WriteAction] | None:
+    def write_action(self, proposal: "Proposal") -> type[WriteAction] | None:
         """None if its connection has since left the configuration, or no longer offers the action."""
         connection = self.config.connections.get(proposal.target)
         if proposal.kind != "connection" or not isinstance(connection, ConnectorWithActions):

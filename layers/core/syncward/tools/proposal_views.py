@@ -1,17 +1,19 @@
 """Proposals as the tools show them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from syncward.core.callers import Caller, out_of_reach
 from syncward.core.clock import iso
 from syncward.core.errors import Refusal
-from syncward.proposals.applier import Report
 from syncward.proposals.chains import CHAIN, StepStatus, progress_of, step_status
 from syncward.proposals.links import page_url
 from syncward.proposals.repository import Draft
 from syncward.records.proposal import NEEDS_A_PERSON, Input, Proposal, Status
 from syncward.tools.cap import ENVELOPE_BYTES, size_of
 from syncward.tools.tool import Call, Result, Shown
+
+if TYPE_CHECKING:
+    from syncward.proposals.applier import Report
 
 _NEXT_STEPS: dict[Status, str] = {
     "pending": "A person must decide, and is being mailed a link. Once proposals_get shows it approved, call {apply}.",
@@ -150,7 +152,7 @@ def propose(call: Call, draft: Draft) -> Proposed:
     return Proposed(**view_of(call, proposal), existing=not is_new, next=next_step_for(call, proposal))
 
 
-def applied_in(call: Call, report: Report) -> list[Applied]:
+def applied_in(call: Call, report: "Report") -> list[Applied]:
     """Every write is named. A response is left out where it would crowd the names out."""
     room = call.services.config.result_bytes - ENVELOPE_BYTES - 100 * len(report.applied)
     applied = []
@@ -164,7 +166,7 @@ def applied_in(call: Call, report: Report) -> list[Applied]:
     return applied
 
 
-def stopped_in(report: Report) -> Stopped | None:
+def stopped_in(report: "Report") -> Stopped | None:
     if not (stop := report.stop):
         return None
     said = f" The provider said: {stop.detail[:300]}" if stop.detail else ""

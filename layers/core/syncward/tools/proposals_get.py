@@ -4,7 +4,6 @@ from pydantic import Field
 
 from syncward.core.digests import canonical
 from syncward.core.models import Strict
-from syncward.jobs.bulk_edits import outcome_of
 from syncward.records import proposal as records
 from syncward.records.edit_results import results_under
 from syncward.tools.cap import size_of
@@ -51,6 +50,8 @@ def proposals_get(call: Call, arguments: Input) -> Output:
         next=next_step_for(call, proposal),
     )
     if proposal.send_unasked and (edited := results_under(call.services.table, f"{proposal.key}#")):
+        from syncward.jobs.bulk_edits import outcome_of
+
         result.result = outcome_of(call.services, edited, arguments.failures_after)
     if stored := call.services.table.get(records.Input, proposal.key):
         result.reason = stored.reason

@@ -14,19 +14,13 @@ from syncward.proposals.links import person_with, request_fresh_link
 from syncward.records.proposal import NEEDS_A_PERSON
 from syncward.services import Services
 from syncward.web.bodies import read_form
-from syncward.web.pages.activity import activity_page
-from syncward.web.pages.deciding import STATUSES
-from syncward.web.pages.inbox import inbox_page
-from syncward.web.pages.passkeys import enrolment_page, passkeys_page
-from syncward.web.pages.proposal import proposal_page
 from syncward.web.pages.rendering import HEADERS, render
-from syncward.web.pages.syncs import syncs_page
-from syncward.web.pages.visit import Visit
+from syncward.web.pages.visit import STATUSES, Visit
 from syncward.web.passkeys.site import LOCAL_ADDRESSES, site_of
 
 MAX_FORM_BYTES = 100_000
 
-_PAGES = {"approvals": inbox_page, "activity": activity_page, "syncs": syncs_page, "passkeys": passkeys_page}
+_PAGES = ("approvals", "activity", "syncs", "passkeys")
 
 
 def approval_routes(open_services: Callable[[], Services]) -> list[Route]:
@@ -53,13 +47,37 @@ def _answer(services: Services, page: str, request: Request, form: MultiDict | N
     if form is None and (address := _address_for_passkeys(services, page, request)):
         return RedirectResponse(address, 303, HEADERS)
     if page == "passkeys" and "enrol" in request.query_params:
+        from syncward.web.pages.passkeys import enrolment_page
+
         return enrolment_page(services, request.query_params["enrol"], form)
     token = str((form and form.get("token")) or request.query_params.get("token", ""))
     proposal_id = request.path_params.get("proposal_id")
     if not (person := person_with(services.proposals, services.config, token)):
         return _without_authority(services, page, proposal_id, form, has_token=bool(token))
-    visit = Visit(services, person, token, request.query_params, form)
-    return proposal_page(visit, proposal_id) if proposal_id else _PAGES[page](visit)
+    return _show(Visit(services, person, token, request.query_params, form), page, proposal_id)
+
+
+def _show(visit: Visit, page: str, proposal_id: str | None) -> Response:
+    """A page is imported when it is first shown, since most load the sync engine and /health needs none of them."""
+    if proposal_id:
+        from syncward.web.pages.proposal import proposal_page
+
+        return proposal_page(visit, proposal_id)
+    if page == "activity":
+        from syncward.web.pages.activity import activity_page
+
+        return activity_page(visit)
+    if page == "syncs":
+        from syncward.web.pages.syncs import syncs_page
+
+        return syncs_page(visit)
+    if page == "passkeys":
+        from syncward.web.pages.passkeys import passkeys_page
+
+        return passkeys_page(visit)
+    from syncward.web.pages.inbox import inbox_page
+
+    return inbox_page(visit)
 
 
 def _address_for_passkeys(services: Services, page: str, request: Request) -> str | None:

@@ -13,23 +13,13 @@ from syncward.proposals.gists import gist_of
 from syncward.web.pages.outcomes import who_settled
 from syncward.web.pages.rendering import prompt_reply
 from syncward.web.pages.review import Reviewer
-from syncward.web.pages.visit import Note, Visit
+from syncward.web.pages.visit import STATUSES, Note, Visit
 from syncward.web.passkeys.challenges import Statement
 from syncward.web.passkeys.signatures import signing_prompt, spend_signature
 
 MAX_COMMENT_CHARACTERS = 2000
 INBOX_PAGE = 50
 _NONE_TICKED = "Nothing was decided. Tick at least one request."
-
-STATUSES = {
-    "not_found": 404,
-    "too_large": 413,
-    "already_decided": 409,
-    "input_changed": 409,
-    "invalid_input": 400,
-    "not_an_approver": 403,
-    "passkey_refused": 403,
-}
 
 
 def passkey_prompt(visit: Visit, form: MultiDict, proposal_id: str | None) -> Response:
@@ -117,7 +107,7 @@ def _decide_ticked(visit: Visit, form: MultiDict, decision: Decision) -> None:
         # A rejection cancels the proposals that depend on it. Reject the later ones first, so that they are
         # recorded as rejected by this person, not as cancelled.
         ticked.reverse()
-    reviewer, done = Reviewer(visit.services), f"{'approved' if decision.verdict == 'approve' else 'rejected'}"
+    reviewer, done = Reviewer(visit.services), "approved" if decision.verdict == "approve" else "rejected"
     results: Counter[Note] = Counter()  # Each text follows its count, so that fifty alike make one line.
     for proposal_id, _, digest in ticked:
         review = reviewer.review(proposal_id)

@@ -11,6 +11,15 @@ from syncward.services import Services
 from syncward.web.pages.rendering import render
 
 PAGE_SECONDS = 15
+STATUSES = {
+    "not_found": 404,
+    "too_large": 413,
+    "already_decided": 409,
+    "input_changed": 409,
+    "invalid_input": 400,
+    "not_an_approver": 403,
+    "passkey_refused": 403,
+}
 
 
 class Note(NamedTuple):
