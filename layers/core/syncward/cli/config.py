@@ -41,9 +41,9 @@ def push(
     say(f"{config} is now the configuration of {stack}.")
 
 
-def _show_differences(old: bytes, new: bytes, *names: str) -> bool:
+def _show_differences(old: bytes, new: bytes, old_name: str, new_name: str) -> bool:
     before, after = (content.decode("utf-8-sig", "replace").splitlines() for content in (old, new))
-    lines = list(unified_diff(before, after, names[0], names[1], lineterm=""))
+    lines = list(unified_diff(before, after, old_name, new_name, lineterm=""))
     for line in lines:
         say(line, {"+": "green", "-": "red"}.get(line[0]))
     return bool(lines)

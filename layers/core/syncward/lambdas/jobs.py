@@ -87,7 +87,7 @@ def _send_test_mail() -> dict[str, Any]:
         ["This is a test. Requests for approval and news of failing syncs will come from this address."],
     )
     sent, failed = [], {}
-    for reader in dict.fromkeys([*services.config.approvers, *services.config.operators]):
+    for reader in services.config.people:
         try:
             mail.send(services.platform, services.config, reader, letter)
             sent.append(reader)

@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 
 from syncward.core.callers import AGENT_PERMISSIONS, Caller
-from syncward.records.activity import Activity, activity_id
+from syncward.records.activity import Activity
 from syncward.records.grants import Grant, IssuedToken
 from syncward.records.table import Table
-from syncward.web.keys import ACCESS_TOKEN_PREFIX, ID_LENGTH, fingerprint
+from syncward.web.keys import ACCESS_TOKEN_PREFIX, ID_LENGTH, activity_of_key, fingerprint
 
 REFRESH_TOKEN_PREFIX = "swr_"
 _TOKEN = re.compile(rf"(?:{ACCESS_TOKEN_PREFIX}|{REFRESH_TOKEN_PREFIX})([0-9a-f]{{{ID_LENGTH}}})[0-9a-f]{{64}}")
@@ -68,9 +68,6 @@ def revoke_grant(table: Table, grant_id: str, by: str, cause: str | None = None)
 
 
 def log_entry(table: Table, grant: Grant, by: str, what: str) -> Activity:
-    now, caller = table.clock.now(), caller_of(grant)
-    entry = Activity(key=activity_id(now, grant.key, what == "revoked"), at=now, by=by, kind="key", what=what)
-    entry.subject = grant.key
-    entry.action = f"{caller.owner}: {', '.join(caller.permissions)}"
+    entry = activity_of_key(grant.key, caller_of(grant), by, what, table.clock.now())
     entry.config = table.config_digest()
     return entry

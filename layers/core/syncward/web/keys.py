@@ -58,11 +58,16 @@ def revoke_key(platform: Platform, key_id: str, by: str = "cli") -> None:
         _log(platform, by, "revoked", key_id, key.caller)
 
 
-def _log(platform: Platform, by: str, what: str, key_id: str, caller: Caller) -> None:
-    table, now = Table(platform), platform.clock.now()
-    entry = Activity(key=activity_id(now, key_id, what == "revoked"), at=now, by=by, kind="key", what=what)
+def activity_of_key(key_id: str, caller: Caller, by: str, what: str, at: float) -> Activity:
+    """The log's entry about a key or a grant, without the configuration's digest."""
+    entry = Activity(key=activity_id(at, key_id, what == "revoked"), at=at, by=by, kind="key", what=what)
     entry.subject = key_id
     entry.action = f"{caller.owner}: {', '.join(caller.permissions)}"
+    return entry
+
+
+def _log(platform: Platform, by: str, what: str, key_id: str, caller: Caller) -> None:
+    table, entry = Table(platform), activity_of_key(key_id, caller, by, what, platform.clock.now())
     entry.config = last_config(table)
     table.save(entry)
 

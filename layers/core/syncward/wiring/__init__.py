@@ -1,1 +1,1 @@
-"""Builds the services for one platform. Nothing else imports the platforms' adapters."""
+"""Builds the services for one platform, and moves state between two."""

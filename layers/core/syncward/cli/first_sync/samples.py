@@ -1,6 +1,5 @@
 """The first records of a file or a table, by column. A column that may hold a password is never read."""
 
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +18,6 @@ MAX_ROWS = 20_000
 class Sample:
     values: dict[str, list[str]]  # By column, without the blanks.
     rows: int = 0
-    secrets: Sequence[str] = ()
 
     @property
     def columns(self) -> list[str]:
@@ -48,7 +46,7 @@ def take_sample(connection: Connector, context: Context, source: dict[str, Any],
     with closing(connection.open_source(context, parse(connection.source_settings, source), fields)) as opened:
         rows = opened.first_rows(opened.scopes()[0], MAX_ROWS)
     values = {name: [to_text(row[at]) for row in rows if not is_blank(row[at])] for at, name in enumerate(fields)}
-    return Sample({column: values[column] for column in readable}, len(rows), list(filter(names.is_secret, columns)))
+    return Sample({column: values[column] for column in readable}, len(rows))
 
 
 def _share_of_addresses(values: list[str]) -> float:

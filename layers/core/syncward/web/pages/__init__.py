@@ -1,1 +1,1 @@
-"""The pages for approvers and operators. They are rendered on the server, and need no JavaScript."""
+"""The pages for approvers and operators. They are rendered on the server, and only a passkey needs JavaScript."""
