@@ -26,7 +26,7 @@ from syncward.jobs.worker import work
 from syncward.platform.ports import MailError, Platform
 from syncward.platform.store import Conflict
 from syncward.proposals.decisions import Decision, decide, shown_digest
-from syncward.proposals.links import approver_with, request_fresh_link
+from syncward.proposals.links import person_with, request_fresh_link
 from syncward.records.proposal import Input
 from syncward.sandbox.brevo import BrevoSimulator
 from syncward.services import Services
@@ -103,7 +103,8 @@ def log_entry(record):
 
 
 def approver_of(services, token):
-    return approver_with(services.proposals, services.config, token)
+    person = person_with(services.proposals, services.config, token)
+    return person if person in services.config.approvers else None
 
 
 def ask_for_a_fresh_link(services):

@@ -20,7 +20,7 @@ MUTATIONS = {
         "if not (isinstance(error, ProviderError) and error.fault is Fault.IN_DOUBT):",
         "if True:",
         (Promise.LIVE_ONCE,),
-        seed=0,
+        seed=14,
         both_ways=True,
     ),
     "a live send in doubt is reported": Mutation(
@@ -44,7 +44,7 @@ MUTATIONS = {
         "connection.is_genuine(hook, secret)",
         "True",
         (Promise.FORGERY_IGNORED,),
-        seed=0,
+        seed=1,
         both_ways=True,
     ),
     "the lease is exclusive": Mutation(
@@ -74,7 +74,7 @@ MUTATIONS = {
         self._leased.checkpoint()""",
         "earlier = 0, None, None; self._leased.checkpoint(); mark_in_doubt(self._sync, decisions)",
         (Promise.CONVERGES, Promise.ONE_CONTACT, Promise.MISSING_REMOVED),
-        seed=8,
+        seed=4,
     ),
     "each batch is stored before the next": Mutation(
         "sync/delivery.py",
@@ -98,39 +98,39 @@ MUTATIONS = {
         seed=1,
     ),
     "a pause stops the next batch": Mutation(
-        "sync/delivery.py", "self._leased.stop_if_paused()\n        if", "if", (Promise.PAUSE_STOPS,), seed=17
+        "sync/delivery.py", "self._leased.stop_if_paused()\n        if", "if", (Promise.PAUSE_STOPS,), seed=136
     ),
     "an unfinished run is resumed": Mutation(
         "jobs/worker.py",
         "if work != HINTS and not is_plan(work):",
         "if work != HINTS and not (is_plan(work) or owed.started):",
         (Promise.RUN_FINISHED,),
-        seed=2,
+        seed=3,
     ),
     "a half-applied plan is resumed": Mutation(
-        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=62
+        "jobs/worker.py", "in filter(is_plan, _due_work(services, name)):", "in ():", (Promise.PLAN_FINISHED,), seed=51
     ),
     "stalled work is reported": Mutation(
-        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=82
+        "sync/health.py", "if has_stalled(control, lease, now):", "if False:", (Promise.DELIVERED_OR_TOLD,), seed=136
     ),
     "a failed run is reported": Mutation(
-        "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=99
+        "sync/leased_sync.py", 'lease.attention = "failed"', "pass", (Promise.DELIVERED_OR_TOLD,), seed=54
     ),
     "a failed record is reported": Mutation(
-        "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=0
+        "sync/leased_sync.py", "if cursor.failed or ", "if ", (Promise.DELIVERED_OR_TOLD,), seed=1
     ),
     "a source with nothing usable is reported": Mutation(
-        "sync/run.py", "offers.concern_about(sync)", "None", (Promise.DELIVERED_OR_TOLD,), seed=3
+        "sync/run.py", "offers.concern_about(sync)", "None", (Promise.DELIVERED_OR_TOLD,), seed=12
     ),
     "a change of health is mailed": Mutation(
         "jobs/scheduler.py",
         "alerts.untold_health(control, healths[sync.name]) or ",
         "",
         (Promise.DELIVERED_OR_TOLD,),
-        seed=0,
+        seed=1,
     ),
     "an alert that was not carried is sent again": Mutation(
-        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=3
+        "jobs/mail.py", "if was_carried:", "if True:", (Promise.DELIVERED_OR_TOLD,), seed=27
     ),
     "a lease from a wrong clock is not honoured": Mutation(
         "records/lease.py",

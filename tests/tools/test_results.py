@@ -160,3 +160,11 @@ def test_an_apply_that_could_not_send_an_approved_write_says_why_and_what_to_do(
     result = world.call("brevo_apply", proposal_id=second)
     assert (result["status"], result["applied"], result["waits_for"]) == ("approved", [], first)
     assert "was NOT sent" in result["next"] and "proposals_cancel" in result["next"]
+
+
+def test_a_sync_that_is_too_large_to_list_does_not_hide_those_after_it(world):
+    world.config["result_bytes"] = 8000
+    world.config["syncs"]["a-large"] = world.sync | {"source": world.sync["source"] | {"blanks": ["x" * 9000]}}
+    first = world.call("syncs_list")
+    assert (size(first) <= 8000, first["truncated"], "`after` 'a-large'" in first["next"]) == (True, True, True)
+    assert [sync["name"] for sync in world.call("syncs_list", after="a-large")["syncs"]] == ["customers"]

@@ -20,11 +20,6 @@ def issue_link(proposals: Proposals, person: str) -> str:
     return token
 
 
-def approver_with(proposals: Proposals, config: Config, token: str) -> str | None:
-    person = person_with(proposals, config, token)
-    return person if person in config.approvers else None
-
-
 def person_with(proposals: Proposals, config: Config, token: str) -> str | None:
     """An approver, or an operator who may only look and pause."""
     if not token:

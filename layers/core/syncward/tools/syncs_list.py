@@ -50,7 +50,8 @@ def syncs_list(call: Call, arguments: Input) -> Output:
                     "last_complete_at": optional_time(lease.last_complete_at if lease else None),
                 }
             )
-    shown = that_fit(listed, services.config.result_bytes - ENVELOPE_BYTES)
+    # One that is too large by itself is cut later, and must still give a name to go on from.
+    shown = that_fit(listed, services.config.result_bytes - ENVELOPE_BYTES) or listed[:1]
     step = (
         "syncs_status tells more of one, and syncs_dryRun previews it." if shown else "Start with connections_describe."
     )
