@@ -144,17 +144,17 @@ MUTATIONS = {
         " or is_ahead(max(control.ticked_at, control.scheduled_since or 0), now)",
         "",
         (Promise.RUN_FINISHED,),
-        seed=74,
+        seed=48,
     ),
     "a resumed search remembers what it saw": Mutation(
         "sync/seen.py",
         "for rows in (*stored, bytes(self._unstored)):",
         "for rows in ():",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=6,
+        seed=74,
     ),
     "a refused record is tried on request": Mutation(
-        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=0
+        "sync/retries.py", "return progress.retries_all or ", "return ", (Promise.CONVERGES,), seed=1
     ),
     "large removals wait for a person": Mutation(
         "sync/removals.py",
@@ -168,7 +168,7 @@ MUTATIONS = {
         "rules.delete_missing and known.created",
         "rules.delete_missing",
         (Promise.ONLY_MISSING_REMOVED,),
-        seed=66,
+        seed=6,
     ),
     "an erased person is skipped": Mutation(
         "sync/steps/look_up.py", "if address in sync.erased:", "if False:", (Promise.ERASED_STAYS_ERASED,), seed=8
@@ -181,21 +181,21 @@ MUTATIONS = {
         seed=70,
     ),
     "a contact taken off the list stays off": Mutation(
-        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=124
+        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=49
     ),
     "an opt-out's address is not changed": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or record.withdrawn_channels:",
         "if False:",
         (Promise.OPT_OUT_KEPT,),
-        seed=54,
+        seed=8,
     ),
     "an opt-out is not deleted": Mutation(
         "sync/steps/decide.py",
         "if contact.opted_out or is_wanted_elsewhere:",
         "if is_wanted_elsewhere:",
         (Promise.OPT_OUT_KEPT,),
-        seed=8,
+        seed=72,
     ),
     "a withdrawal is sent": Mutation(
         "connectors/brevo/contact_writer.py",
@@ -216,21 +216,21 @@ MUTATIONS = {
         "if changes and self.is_past_limit(",
         "if changes and kind != ADDRESS_CHANGES and self.is_past_limit(",
         (Promise.ADDRESS_CHANGES_GUARDED,),
-        seed=7,
+        seed=5,
     ),
     "a guard counts the whole day": Mutation(
         "sync/steps/guard.py",
         "self.in_last_day(kind) + len(changes)",
         "len(changes)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=6,
+        seed=28,
     ),
     "a rejection lets nothing through": Mutation(
         "sync/holds.py",
         'guard.set_state(held, "rejected")',
         "guard.release(kind, held)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=4,
+        seed=28,
     ),
     "someone who withdrew elsewhere is not created": Mutation(
         "sync/steps/decide.py",
@@ -244,21 +244,21 @@ MUTATIONS = {
         "would_join if not record.history.withdrawn else []",
         "would_join",
         (Promise.WITHDRAWN_STAYS_OUT,),
-        seed=12,
+        seed=30,
     ),
     "a withdrawal counts outside the filter": Mutation(
         "sync/steps/compare.py",
         "    if is_about_consent:",
         "    if is_about_consent and row not in page.left_out:",
         (Promise.WITHDRAWAL_ARRIVES, Promise.WITHDRAWN_STAYS_OUT),
-        seed=13,
+        seed=63,
     ),
     "a write that was overtaken is undone": Mutation(
         "sync/delivery.py",
         "tokens = overtaken(self._sync, decisions)",
         "tokens = set()",
         (Promise.OVERTAKEN_UNDONE,),
-        seed=197,
+        seed=279,
     ),
     "people leave the list while their blocklisting waits": Mutation(
         "sync/steps/consent.py",
@@ -275,52 +275,52 @@ MUTATIONS = {
         seed=3,
     ),
     "a contact that another sync holds is spared": Mutation(
-        "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=10
+        "sync/steps/decide.py", "bool(record.other_lists) or ", "", (Promise.HELD_CONTACT_SPARED,), seed=3
     ),
     "an import is read back and repaired": Mutation(
         "connectors/brevo/contact_writer.py",
         "elif rest := _rest_of(write, contact):",
         "elif rest := None:",
         (Promise.CONVERGES,),
-        seed=2,
+        seed=1,
     ),
     "a plan is written once": Mutation(
         "sync/apply.py", 'ENDED = ("applied", "superseded")', "ENDED = ()", (Promise.PLAN_WRITTEN_ONCE,), seed=2
     ),
     "an apply writes only what was planned": Mutation(
-        "sync/apply.py", "planned.digest == digests[record.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=8
+        "sync/apply.py", "planned.digest == digests[record.key]", "True", (Promise.ONLY_PLANNED_WRITTEN,), seed=4
     ),
     "a plan is refused once its cursor has moved": Mutation(
         "sync/apply.py",
         "if (plan.cursor_version, plan.floor) != (sync.cursor.version, sync.cursor.floor):",
         "if False:",
         (Promise.STALE_PLAN_REFUSED,),
-        seed=2,
+        seed=4,
     ),
     "a plan expires": Mutation(
         "sync/apply.py",
         "sync.runtime.now() >= plan.expires_at",
         "False",
         (Promise.EXPIRED_PLAN_REFUSED,),
-        seed=4,
+        seed=5,
     ),
     "a write needs approval": Mutation(
         "proposals/repository.py", "if draft.approved_in_advance:", "if True:", (Promise.WRITE_APPROVED,), seed=1
     ),
     "the approved digest is checked again": Mutation(
-        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=9
+        "proposals/applier.py", "== head.approved_digest", "is not None", (Promise.INPUT_AS_APPROVED,), seed=26
     ),
     "only the queue's head is sent": Mutation(
         "proposals/queues.py", "header.entries[0]", "header.entries[-1]", (Promise.WRITES_IN_ORDER,), seed=0
     ),
     "a send in doubt is not repeated": Mutation(
-        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=24
+        "proposals/applier.py", 'work.when_in_doubt == "repeat" and now', "now", (Promise.SENT_ONCE,), seed=18
     ),
     "a repeated email keeps its key": Mutation(
         "proposals/applier.py",
         "proposal.first_claim, proposal.steps_done",
         "self._clock.now()",
         (Promise.SENT_ONCE,),
-        seed=52,
+        seed=42,
     ),
 }
