@@ -11,4 +11,4 @@ def trim_start_up() -> None:
     # pydantic would search every installed package for plugins, and could hand them the values that it validates.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
     # Imports and batches make many objects and few cycles, so the default threshold only wastes time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(200_000)

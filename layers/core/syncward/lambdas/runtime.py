@@ -1,5 +1,6 @@
 """What every function shares: its stack, its log and its metrics."""
 
+import gc
 import os
 from collections.abc import Callable
 from functools import cache, wraps
@@ -16,6 +17,8 @@ Handler = Callable[[dict[str, Any], Any], Any]
 # Named as the package's own logger, so that its lines come out in Powertools' format.
 _logger = Logger(service="syncward", log_uncaught_exceptions=False)
 _metrics = Metrics(namespace="Syncward", service="syncward")
+
+gc.freeze()  # What the imports made lasts, so a cold start need not pay for a collection that walks through it.
 
 
 @cache
