@@ -199,6 +199,30 @@ def test_someone_erased_under_an_address_that_was_never_sent_is_not_mailed_at_th
     assert world.brevo.contact("new@example.com") is None
 
 
+@pytest.mark.parametrize("has_opted_out", [False, True])
+def test_an_erasure_does_not_delete_what_a_crashed_run_created_under_another_address(world, has_opted_out):
+    world.crash_at_write(1, after=True)
+    crashing(run_with, world, customer(1))
+    world.contact(1).email_blacklisted = has_opted_out
+    world.clock.advance(1000)
+    world.approved("privacy.erase", {"email": "new@example.com"})
+    world.call("brevo_apply")
+    run_with(world, customer(1, Email="new@example.com"))
+    assert (world.contact(1).email_blacklisted, world.contact(1).list_ids) == (has_opted_out, set())
+    assert run_with(world, customer(1, Email="new@example.com", City="Nice")).skipped_because == {"erased": 1}
+    assert world.brevo.contact("new@example.com") is None
+
+
+def test_a_withdrawal_arrives_though_its_records_earlier_address_was_erased(world):
+    run_with(world, customer(1))
+    world.approved("privacy.erase", {"email": "person1@example.com"})
+    world.call("brevo_apply")
+    run_with(world, customer(1, Email="new@example.com"))
+    contact = world.brevo.add_contact("new@example.com")
+    run_with(world, customer(1, Email="new@example.com", **NO))
+    assert (contact.email_blacklisted, contact.attributes) == (True, {})
+
+
 def test_an_erasure_never_ends_and_is_not_called_a_deletion(world):
     run_with(world, customer(1))
     world.approved("privacy.erase", {"email": "person1@example.com"})

@@ -78,6 +78,8 @@ def _is_in_broken_swap(sim, sync, person):
     people = sim.shop.swapped[person]
     rows = [row for row in sync.rows() if row.person in people and sync.passes_filter(row)]
     is_whole = len(rows) == len(people) and not any(_may_fail(sim, sync, row, []) for row in rows)
+    # A key that had an erased address stays erased under the one that a swap gives it.
+    is_whole = is_whole and not any(map(sim.observer.people.is_erased, people))
     return not is_whole or sync.batch_size < len(sync.rows()) or person in sim.shop.swapped_in_doubt
 
 

@@ -62,15 +62,19 @@ def may_drop(field: str | None, write: Write, rules: Rules) -> bool:
 
 
 def _is_our_unconfirmed_creation(record: Candidate, contact: Found, rules: Rules) -> bool:
-    was_creating = record.known is not None and record.known.state is State.CREATING
-    # Deleting would lose an opt-out, but an erased address is kept out for good anyway.
-    return was_creating and is_only_on_our_lists(contact, rules) and (bool(record.erased) or not contact.opted_out)
+    known = record.known
+    if not (known and known.state is State.CREATING and is_only_on_our_lists(contact, rules)):
+        return False
+    if record.erased:
+        # Deleting loses an opt-out, which is safe only for an address that its erasure keeps out for good.
+        return known.address in (record.erased, record.address)
+    return not contact.opted_out
 
 
 def _stop_mailing_old_address(record: Candidate, contact: Found, rules: Rules) -> Decision | None:
     """An erasure under an address that was never sent has not found the contact, which still has the old one."""
     known = entry_for(record, contact)
-    if not (known and known.destination_id):
+    if not known:
         return None
     record = record.replace(consent="withdrawn" if record.consent == "withdrawn" else "unasked")
     write = consent_write(record, contact, rules)

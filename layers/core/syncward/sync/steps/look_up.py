@@ -51,20 +51,30 @@ def overtaken(sync: OpenSync, written: list[Decision]) -> set[bytes]:
 
 
 def at_their_own_address(decisions: list[Decision]) -> list[Candidate]:
-    """Withdrawals whose contact got another address at the destination. Another contact may have the record's."""
+    """Withdrawals that have not reached the record's address, under which there may be another contact."""
     withdrawals = [decision for decision in decisions if decision.record.withdrawn_channels]
     tokens = {decision.record.token for decision in decisions} if withdrawals else set()
     records = []
     for decision in withdrawals:
-        record, contact = decision.record, decision.contact
+        record = decision.record
         address = record.values.get(ADDRESS_FIELD)
         is_due = any(channel not in record.history.sent for channel in record.withdrawn_channels)
-        if not (is_due and address and contact and record.known and record.known.address == record.address):
+        if not (is_due and address and _passed_its_address_by(decision)):
             continue
-        alone = record.replace(purpose="consent", known=None, values={ADDRESS_FIELD: address}, problem=None, dropped=())
-        if contact.values.get(ADDRESS_FIELD) != address and alone.token not in tokens:
-            records.append(alone)
+        alone = record.replace(purpose="consent", known=None, values={ADDRESS_FIELD: address})
+        if alone.token not in tokens:
+            records.append(alone.replace(problem=None, dropped=(), erased=None))
     return records
+
+
+def _passed_its_address_by(decision: Decision) -> bool:
+    """Its earlier address was erased, or its contact got another address at the destination."""
+    record, contact, known = decision.record, decision.contact, decision.record.known
+    if not known:
+        return False
+    if known.address != record.address:
+        return known.address == record.erased
+    return contact is not None and contact.values.get(ADDRESS_FIELD) != record.values[ADDRESS_FIELD]
 
 
 def _check_erasure(sync: OpenSync, record: Candidate) -> Candidate:
