@@ -258,7 +258,7 @@ MUTATIONS = {
         "tokens = overtaken(self._sync, decisions)",
         "tokens = set()",
         (Promise.OVERTAKEN_UNDONE,),
-        seed=279,
+        seed=424,
     ),
     "people leave the list while their blocklisting waits": Mutation(
         "sync/steps/consent.py",

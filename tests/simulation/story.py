@@ -88,6 +88,7 @@ def _plan_busy_spell(sim, after):
 def _calm(sim, mends):
     """No resync or reconciliation helps here: the ordinary work must be enough."""
     sim.stop_faults()
+    _step(sim, sim.tick)  # A schedule counts from the first tick that sees it, and a story has few ticks.
     for mend in mends:  # The trouble outlasts the faults.
         _until_quiet(sim, patience=ROUNDS_TO_NOTICE)
         _require_delivered_or_told(sim)
