@@ -161,7 +161,7 @@ MUTATIONS = {
         "return recent + count <= min(limits.most, limits.share * (size + recent))",
         "return True",
         (Promise.REMOVALS_GUARDED,),
-        seed=46,
+        seed=6,
     ),
     "a sync deletes only what it created": Mutation(
         "sync/steps/decide.py",
@@ -181,7 +181,7 @@ MUTATIONS = {
         seed=70,
     ),
     "a contact taken off the list stays off": Mutation(
-        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=49
+        "sync/steps/decide.py", " or bool(known and known.listed)", "", (Promise.BREVO_EDITS_KEPT,), seed=56
     ),
     "an opt-out's address is not changed": Mutation(
         "sync/steps/decide.py",
@@ -202,7 +202,7 @@ MUTATIONS = {
         '"emailBlacklisted": write.blocklist,',
         "",
         (Promise.WITHDRAWAL_ARRIVES,),
-        seed=2,
+        seed=0,
     ),
     "many blocklistings wait for a person": Mutation(
         "sync/steps/guard.py",
@@ -230,7 +230,7 @@ MUTATIONS = {
         'guard.set_state(held, "rejected")',
         "guard.release(kind, held)",
         (Promise.BLOCKLISTINGS_GUARDED, Promise.ADDRESS_CHANGES_GUARDED),
-        seed=28,
+        seed=4,
     ),
     "someone who withdrew elsewhere is not created": Mutation(
         "sync/steps/decide.py",
